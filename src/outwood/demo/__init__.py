@@ -1,0 +1,1 @@
+"""Synthetic logs, for the demo and for tests."""

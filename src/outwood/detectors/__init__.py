@@ -1,0 +1,1 @@
+"""Matrices become scores, higher for stranger rows. Nothing here knows of logs."""

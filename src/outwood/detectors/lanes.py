@@ -1,0 +1,102 @@
+"""A vector of `LANES` numbers as one numba value.
+
+These emit LLVM's generic vector operations, which it lowers to whatever the processor has. Left to
+itself, numba does not keep a tile of rows in registers from one tree node to the next.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.registry import cpu_target
+from numba.extending import intrinsic, models, register_model
+
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
+# Eight registers of float32: enough to hide latency, few enough not to spill.
+LANES = 128 if "+avx512f" in _FEATURES else 64 if "+avx" in _FEATURES else 32
+
+
+class Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, dtype: Any) -> None:
+        self.dtype = dtype
+        super().__init__(name=f"Lanes({dtype})")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
+    first = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
+    return builder.bitcast(first, context.get_value_type(Lanes(kind.dtype)).as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any) -> Any:
+    """`array[start : start + LANES]`, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, array, *args), align=4)
+
+    return Lanes(array.dtype)(array, types.intp), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """`array[start : start + LANES] = lanes`, unchecked."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, array, *args[:2]), align=4)
+
+    return types.void(array, types.intp, Lanes(array.dtype)), emit
+
+
+@intrinsic
+def accumulate(_: Any, totals: Any, start: Any, lanes: Any) -> Any:
+    """`totals[start : start + LANES] += lanes`, widening float32 to float64."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        address = _address(context, builder, totals, *args[:2])
+        before = builder.load(address, align=4)
+        builder.store(builder.fadd(before, builder.fpext(args[2], before.type)), address, align=4)
+
+    return types.void(totals, types.intp, Lanes(types.float32)), emit
+
+
+@intrinsic
+def splat(_: Any, number: Any) -> Any:
+    """The same number in every lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        blank = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+        first = builder.insert_element(blank, args[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+
+    return Lanes(number)(number), emit
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, fused where the processor can."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        vector = args[0].type
+        name = f"llvm.fmuladd.v{LANES}f{a.dtype.bitwidth}"
+        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector, [vector] * 3), name)
+        return builder.call(function, args)
+
+    return a(a, a, a), emit
+
+
+@intrinsic
+def choose(_: Any, value: Any, limit: Any, low: Any, high: Any) -> Any:
+    """`low` in the lanes where `value <= limit`, and `high` in the rest."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<=", args[0], args[1]), args[2], args[3])
+
+    return low(value, value, low, low), emit

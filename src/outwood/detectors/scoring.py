@@ -1,0 +1,88 @@
+"""Compiled loops that send rows through isolation trees.
+
+An isolation tree is small: 256 rows leave about 50 splits. So the kernel follows no path. It
+evaluates every split for a whole tile of rows with vector instructions, from the leaves up, and
+each split picks between its children's results. No branch or address depends on a row's values.
+"""
+
+import numpy as np
+from numba import njit
+
+from outwood.detectors.lanes import LANES, accumulate, choose, load, multiply_add, splat, store
+from outwood.detectors.trees import LEAF, Array
+
+CACHE_LINE = 64
+# A block's columns stay in the first-level cache while every tree passes over them.
+BLOCK_BYTES = 24 * 1024
+# A result waits only for its sibling, so there is at most one for each level of a tree.
+MOST_WAITING = 64
+# New rows may lie any distance out. Short of overflow, they stay on the right side of every cut.
+FARTHEST = 1e30
+
+
+@njit(cache=True)
+def _aligned(size: int, like: Array) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    spare = np.zeros(size + CACHE_LINE, like.dtype)
+    skip = (CACHE_LINE - np.int64(spare.ctypes.data) % CACHE_LINE) // spare.itemsize
+    return spare[skip : skip + size]
+
+
+@njit(cache=True)
+def _fill_tiles(rows: Array, centre: Array, factor: Array, tiles: Array) -> None:
+    """Lay rows out as tile, column, lane."""
+    width = rows.shape[1]
+    for first in range(0, len(rows), LANES):
+        for column in range(width):
+            at = np.uint64(first * width + column * LANES)
+            middle, stretch = centre[column], factor[column]
+            for lane in range(np.uint64(min(LANES, len(rows) - first))):
+                value = (rows[np.uint64(first) + lane, column] - middle) * stretch
+                tiles[at + lane] = min(max(value, -FARTHEST), FARTHEST)
+
+
+@njit(cache=True, nogil=True)
+def sweep(
+    rows: Array, centre: Array, factor: Array, totals: Array,
+    sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
+) -> None:  # fmt: skip
+    """Write each row's path length, summed over the trees, into `totals`."""
+    width, terms = rows.shape[1], columns.shape[1]
+    block = LANES * max(1, BLOCK_BYTES // (LANES * width * thresholds.itemsize))
+    tiles, sums = _aligned(block * width, thresholds), _aligned(block, totals)
+    waiting = _aligned(MOST_WAITING * LANES, lengths)
+    for start in range(0, len(rows), block):
+        count = min(block, len(rows) - start)
+        _fill_tiles(rows[start : start + count], centre, factor, tiles)
+        sums[:] = 0.0
+        root = 0
+        for size in sizes:
+            for first in range(0, count, LANES):
+                tile, top = first * width, 0
+                length = splat(np.float32(0))
+                # Pre-order, backwards, meets the right subtree, then the left, then their parent.
+                for back in range(size):
+                    node = np.uint64(root + size - 1 - back)
+                    if terms == 1:
+                        value = load(tiles, tile + columns[node, 0] * LANES)
+                    else:
+                        value = splat(thresholds.dtype.type(0))
+                        for term in range(terms):
+                            column = load(tiles, tile + columns[node, term] * LANES)
+                            value = multiply_add(column, splat(weights[node, term]), value)
+                    limit = splat(thresholds[node])
+                    if children[node, 0] == LEAF and children[node, 1] == LEAF:
+                        store(waiting, top, length)
+                        top += LANES
+                        length = choose(value, limit, splat(lengths[node, 0]), splat(lengths[node, 1]))
+                    elif children[node, 0] == LEAF:
+                        length = choose(value, limit, splat(lengths[node, 0]), length)
+                    elif children[node, 1] == LEAF:
+                        length = choose(value, limit, length, splat(lengths[node, 1]))
+                    else:
+                        top -= LANES
+                        length = choose(value, limit, length, load(waiting, top))
+                accumulate(sums, first, length)
+            root += size
+        for i in range(count):
+            totals[start + i] = sums[i]

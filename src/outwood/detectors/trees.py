@@ -1,0 +1,26 @@
+"""How a forest's trees lie in memory."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+LEAF = 0
+"""In `children`: that side ends here. No child is ever zero nodes away."""
+
+
+class Trees(NamedTuple):
+    """Every tree's splits in pre-order, one tree after another. Leaves take no node of their own.
+
+    A row goes left when its projection is at most the threshold. With one column a node, the
+    projection is that column's value and the weight is unused.
+    """
+
+    sizes: NDArray[np.int32]  # (trees,) nodes in each
+    children: NDArray[np.int32]  # (nodes, 2) how many nodes further on each child lies, or LEAF
+    lengths: NDArray[np.float32]  # (nodes, 2) the path length on a side that is a leaf
+    thresholds: Array  # (nodes,)
+    columns: NDArray[np.int32]  # (nodes, level + 1)
+    weights: Array  # (nodes, level + 1)

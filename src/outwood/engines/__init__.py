@@ -1,0 +1,1 @@
+"""Engines run the stages. They differ only in how rows reach them."""

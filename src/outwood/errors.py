@@ -1,0 +1,5 @@
+"""The one error that users are meant to see."""
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message is a sentence that says what was expected."""

@@ -1,0 +1,1 @@
+"""Frames become named features, each with a suspicious side and a phrase."""

@@ -1,0 +1,1 @@
+"""Scores become ranked, folded and explained findings."""
