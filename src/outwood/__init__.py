@@ -1,0 +1,33 @@
+"""Outwood finds intruders and insiders in unlabelled logs.
+
+Names load on first use, so that `outwood --help` does not wait for polars or numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from outwood.engines.local import Hunt, hunt
+    from outwood.errors import InputError
+    from outwood.findings.record import Finding, Severity, Summary
+    from outwood.settings import Settings
+
+__all__ = ["Finding", "Hunt", "InputError", "Settings", "Severity", "Summary", "hunt"]
+
+_HOMES = {
+    "engines.local": ("Hunt", "hunt"),
+    "errors": ("InputError",),
+    "findings.record": ("Finding", "Severity", "Summary"),
+    "settings": ("Settings",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"outwood.{module}"), name)
+    raise AttributeError(f"module 'outwood' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

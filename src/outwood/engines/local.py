@@ -1,0 +1,141 @@
+"""Runs a hunt on this machine."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import polars as pl
+
+from outwood.errors import InputError
+from outwood.features import units
+from outwood.features.conversations import conversations, with_owners
+from outwood.features.network import VIEWS, behaviours
+from outwood.features.places import find_inside, with_directions
+from outwood.features.summaries import CONVERSATION, PORT, summarise
+from outwood.findings import ranking
+from outwood.findings.explaining import explain
+from outwood.findings.kind import CRITICAL
+from outwood.findings.model import fit
+from outwood.findings.record import Finding, Severity, Summary, iso_time
+from outwood.readers.files import PathLike, find_files
+from outwood.readers.times import parse_moment
+from outwood.readers.zeek import ZeekReader
+from outwood.settings import Settings, load_settings
+
+# No floor can be reached with fewer.
+FEWEST_RECORDS = 20
+
+Progress = Callable[[str, int, int], None]
+"""Told the stage, the work done in it, and its total. A total of 0 is unknown."""
+
+
+@dataclass(frozen=True)
+class Hunt:
+    findings: list[Finding]
+    summary: Summary
+    scores: Callable[[], pl.DataFrame] = field(repr=False, compare=False)
+    """Call it for a score for each record. Higher is more suspicious."""
+
+
+def hunt(
+    logs: PathLike | Iterable[PathLike] | Any,
+    *,
+    top: int = 20,
+    since: str | datetime | None = None,
+    until: str | datetime | None = None,
+    seed: int = 0,
+    config: Settings | PathLike | None = None,
+    partitions: int = 1,
+    progress: Progress = lambda stage, done, total: None,
+) -> Hunt:
+    """Find what stands out in logs: a path, several paths, or a polars or pandas data frame.
+
+    `top=0` returns every finding. `since` is inclusive and `until` exclusive. Raises `InputError`
+    on bad input. The result does not depend on `partitions`.
+    """
+    if top < 0 or seed < 0 or partitions < 1:
+        raise InputError("top and seed must be 0 or more, and partitions 1 or more.")
+    settings = load_settings(config)
+    period = _period(since, until, settings)
+    reader, frames = _read(logs, settings, progress)
+    connections = pl.concat([frame.filter(period) for frame in frames])
+    if connections.is_empty():
+        raise InputError("No record lies between --since and --until; expected a period that the logs cover.")
+
+    progress("Summarising", 0, 0)
+    part = pl.struct("source", "destination", pl.col("ts") // 3_600_000_000).hash() % partitions
+    parts = [connections] if partitions == 1 else connections.with_columns(part=part).partition_by("part")
+    summaries = pl.concat([summarise(each) for each in parts])
+    table = conversations(summaries)
+    inside = find_inside(table, settings.local_networks)
+    table = with_owners(with_directions(table, inside))
+
+    progress("Scoring", 0, 0)
+    seen = {view: behaviours(view, table, summaries) for view in VIEWS}
+    models = {view: fit(view, seen[view], seed) for view in VIEWS}
+    found = {}
+    for view in VIEWS:
+        candidates = ranking.named(view, seen[view])
+        found[view] = ranking.folded(view, candidates.with_columns(models[view].score(candidates)))
+    found = ranking.corroborated(found)
+    order = ranking.ranked(found)
+
+    names = dict(reader.names().select("address", "name").iter_rows())
+    findings = list(explain(order.head(top) if top else order, found, models, table, summaries, names))
+    warnings = list(reader.warnings)
+    if inside.assumed:
+        warnings.append(f"Assumed that {inside.assumed[0]} is inside; if not, set local_networks in the --config file.")
+    if len(connections) < FEWEST_RECORDS:
+        warnings.append(f"Only {units.counted(len(connections), 'record')}: too few to judge what is typical.")
+    summary = Summary(
+        records=len(connections),
+        skipped=reader.skipped,
+        files=reader.files,
+        rows_by_log=dict(sorted(reader.rows.items())),
+        first_seen=iso_time(table.select(pl.min("first")).item()),
+        last_seen=iso_time(table.select(pl.max("last")).item()),
+        findings=len(order),
+        by_severity={each: int((order["severity"] == each.level).sum()) for each in reversed(Severity)},
+        warnings=warnings,
+    )
+
+    def scores() -> pl.DataFrame:
+        parts = []
+        for view in VIEWS:
+            band = found[view].select(*view.key, "severity")
+            scored = seen[view].select(*view.key, models[view].score(seen[view])).join(band, on=view.key, how="left")
+            owned = table.filter(pl.col("owner") == view.name).select(CONVERSATION).join(scored, on=view.key)
+            parts.append(
+                owned.select(*CONVERSATION, score=(pl.col("severity").fill_null(-1) + 1 + pl.col("score")) / (CRITICAL + 2))
+            )
+        rows = connections.select("uid", "source", "destination", "proto", PORT)
+        return rows.join(pl.concat(parts), on=CONVERSATION, how="left", maintain_order="left").select("uid", "score")
+
+    return Hunt(findings, summary, scores)
+
+
+def _period(since: str | datetime | None, until: str | datetime | None, settings: Settings) -> pl.Expr:
+    period = pl.lit(True)
+    if since is not None:
+        period &= pl.col("ts") >= parse_moment(since, "--since", settings.date_order)
+    if until is not None:
+        period &= pl.col("ts") < parse_moment(until, "--until", settings.date_order)
+    return period
+
+
+def _read(logs: Any, settings: Settings, progress: Progress) -> tuple[ZeekReader, Iterator[pl.DataFrame]]:
+    if isinstance(logs, pl.LazyFrame) or hasattr(logs, "columns"):
+        reader = ZeekReader(settings)
+        return reader, reader.read_frame(logs)
+    files = find_files([logs] if isinstance(logs, str | os.PathLike) else logs)
+    done, total = 0, sum(file.size for file in files)
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        progress("Reading", done, total)
+
+    reader = ZeekReader(settings, advance)
+    return reader, reader.read_files(files)

@@ -1,0 +1,165 @@
+"""The features of network behaviour, seen by conversation, by source and by target.
+
+A conversation's feature is an expression over its row. A source's or a target's is an aggregate
+over the conversations that its view owns.
+"""
+
+import polars as pl
+
+from outwood.features import protocols, units
+from outwood.features.conversations import (
+    FLOOD_CONNECTION_RATE,
+    FLOOD_PACKET_RATE,
+    HOUSEKEEPING_PORT,
+    INBOUND,
+    INTERNAL,
+    SCAN_PORTS,
+    SERVICE,
+    SWEEP_HOSTS_INSIDE,
+    UNANSWERED,
+)
+from outwood.features.feature import Feature, View
+from outwood.features.rhythm import SHORTEST_PERIOD, rhythms
+from outwood.features.summaries import CONVERSATION, SIZE_STEPS
+from outwood.readers.times import MICROSECONDS
+
+_COUNT = pl.col("count")
+_SIZE_SPREAD = (pl.col("size_squares") / _COUNT - (pl.col("size_sum") / _COUNT) ** 2).clip(0).sqrt() / SIZE_STEPS
+# One or two connections are always alike, and always all answered or not.
+_REPEATED = _COUNT >= 10
+# Housekeeping messages are small. Larger ones on those ports are something else.
+HOUSEKEEPING_PACKET_BYTES = 600
+# Names, time and discovery still count for a little, so that their extremes can be ranked.
+HOUSEKEEPING_WEIGHT = 0.2
+
+CONNECTIONS = Feature(
+    "connections", _COUNT, usual=2, large=1000, suffices=True,
+    phrase="{value} connection[s] (typical {typical})",
+)  # fmt: skip
+ACTIVE_HOURS = Feature(
+    "active_hours", pl.col("hours"), usual=1, large=24,
+    phrase="active in {value} separate hour[s] (typical {typical})",
+)  # fmt: skip
+STEADINESS = Feature(
+    "steadiness", pl.when(pl.col("period") >= SHORTEST_PERIOD).then("in_step").otherwise(0), usual=0, large=0.7,
+    phrase="{value} of the gaps are in step (typical {typical})", unit=units.percent,
+)  # fmt: skip
+SAMENESS = Feature(
+    "sameness", pl.when(_REPEATED & (pl.col("sent") > 0)).then((1 - _SIZE_SPREAD).clip(0)).otherwise(0),
+    usual=0, large=0.85,
+    phrase="request sizes are {value} alike (typical {typical})", unit=units.percent,
+)  # fmt: skip
+UNANSWERED_SHARE = Feature(
+    "unanswered", pl.when(pl.col("broadcast")).then(0).otherwise(UNANSWERED), usual=0, large=0.7,
+    phrase="{value} went unanswered (typical {typical})", unit=units.percent,
+)  # fmt: skip
+CONNECTION_RATE = Feature(
+    "connections_a_second", pl.when(pl.col("busiest_hour") >= 100).then("connection_rate").otherwise(0),
+    usual=0, large=FLOOD_CONNECTION_RATE,
+    phrase="{value} connection[s] a second (typical {typical})",
+)  # fmt: skip
+PACKET_RATE = Feature(
+    "unanswered_packets_a_second",
+    pl.col("packet_rate") * (1 - 4 * pl.col("replies") / pl.col("packets").clip(1)).clip(0),
+    usual=1, large=FLOOD_PACKET_RATE,
+    phrase="{value} one-way packet[s] a second (typical {typical})",
+)  # fmt: skip
+CROWD = Feature(
+    "simultaneous_sources", pl.col("crowd"), usual=0, large=200,
+    phrase="{value} source[s] began within ten seconds (typical {typical})",
+)  # fmt: skip
+BYTES_SENT = Feature(
+    "bytes_sent", pl.when(INBOUND).then("received").otherwise("sent"), usual=2e3, large=50e6, suffices=True,
+    phrase="{value} sent by the inside host (typical {typical})", unit=units.size,
+)  # fmt: skip
+LONGEST = Feature(
+    "longest_connection", pl.col("longest") / MICROSECONDS, usual=5, large=4 * 3600,
+    phrase="one connection lasted {value} (typical {typical})", unit=units.duration,
+)  # fmt: skip
+CLIENTS = Feature(
+    "hosts_using_service", pl.len().over(SERVICE), usual=5, large=1,
+    phrase="this service is used by {value} host[s] (typical {typical})",
+)  # fmt: skip
+PORT_USERS = Feature(
+    "hosts_using_port",
+    pl.when(pl.col("unlisted_port")).then(pl.col("source").n_unique().over("proto", "port")),
+    usual=10, large=1,
+    phrase="an uncommon port, used by {value} host[s] here",
+)  # fmt: skip
+
+CONVERSATIONS = View(
+    "conversation",
+    CONVERSATION,
+    (
+        CONNECTIONS, ACTIVE_HOURS, STEADINESS, SAMENESS, UNANSWERED_SHARE, CONNECTION_RATE, PACKET_RATE,
+        CROWD, BYTES_SENT, LONGEST, CLIENTS, PORT_USERS,
+    ),
+    weight=pl.when(pl.col("housekeeping")).then(HOUSEKEEPING_WEIGHT).otherwise(1.0),
+)  # fmt: skip
+
+PORTS_TRIED = Feature(
+    "ports_tried", pl.col("pair_size").max(), usual=1, large=SCAN_PORTS,
+    phrase="{value} port[s] tried on one host (typical {typical})",
+)  # fmt: skip
+HOSTS_TRIED = Feature(
+    "hosts_tried", pl.col("destination").filter("probe").n_unique(), usual=1, large=SWEEP_HOSTS_INSIDE,
+    phrase="{value} host[s] probed (typical {typical})",
+)  # fmt: skip
+ATTEMPTS = Feature(
+    "connections", _COUNT.sum(), usual=2, large=1000,
+    phrase="{value} connection[s]",
+)  # fmt: skip
+ATTEMPTS_UNANSWERED = Feature(
+    "unanswered", pl.col("failed").sum() / _COUNT.sum(), usual=0, large=0.7,
+    phrase="{value} went unanswered (typical {typical})", unit=units.percent,
+)  # fmt: skip
+PROBERS = Feature(
+    "outside_sources", pl.col("source").n_unique(), usual=1, large=100,
+    phrase="{value} outside host[s] probed it",
+)  # fmt: skip
+PORTS_PROBED = Feature(
+    "ports_probed", pl.col("port").n_unique(), usual=1, large=100,
+    phrase="{value} port[s] tried",
+)  # fmt: skip
+
+SOURCES = View("source", ("source",), (PORTS_TRIED, HOSTS_TRIED, ATTEMPTS_UNANSWERED, ATTEMPTS))
+TARGETS = View("target", ("destination",), (PROBERS, PORTS_PROBED, ATTEMPTS_UNANSWERED, ATTEMPTS))
+VIEWS = (CONVERSATIONS, SOURCES, TARGETS)
+
+# What kinds need to know of a source or target, besides its features.
+_GROUP_FACTS = [
+    pl.col("in_scan", "in_sweep").any(),
+    pl.col("count").sum(),
+    pl.col("first").min(),
+    pl.col("end").max(),
+    (pl.col("owner") != "conversation").any().alias("owns"),
+    INTERNAL.mean().alias("internal_share"),
+    pl.col("probe").mean().alias("probe_share"),
+]
+
+
+def behaviours(view: View, conversations: pl.DataFrame, summaries: pl.DataFrame) -> pl.DataFrame:
+    """One row for each of a view's behaviours, with its features."""
+    own = pl.col("owner") == view.name
+    values = [feature.value.cast(pl.Float64).alias(feature.name) for feature in view.features]
+    if view is CONVERSATIONS:
+        return _with_context(rhythms(summaries, conversations.filter(own))).with_columns(values).collect()
+    # A host that owns no conversation is measured on all of its own, and so shows what is typical.
+    side = conversations.lazy().filter(INBOUND if view is TARGETS else ~INBOUND)
+    return side.filter(own | ~own.any().over(view.key)).group_by(view.key).agg(*values, *_GROUP_FACTS).collect()
+
+
+def _with_context(conversations: pl.DataFrame) -> pl.LazyFrame:
+    port, service = pl.col("port"), pl.col("service")
+    expected = HOUSEKEEPING_PORT & (service.is_null() | service.is_in(protocols.HOUSEKEEPING_SERVICES))
+    small = pl.col("sent") <= HOUSEKEEPING_PACKET_BYTES * pl.max_horizontal("packets", "count")
+    # Windows RPC and FTP agree on a high port for each session.
+    negotiated = (INTERNAL & (port >= protocols.FIRST_EPHEMERAL_PORT)) | service.str.contains("ftp-data|dce_rpc")
+    has_ports = pl.col("proto").is_in(["tcp", "udp"]) & (pl.col("strays") < _COUNT) & ~pl.col("broadcast")
+    return conversations.lazy().with_columns(
+        housekeeping=(expected & small) | pl.col("broadcast") | ((pl.col("proto") == "icmp") & (pl.col("strays") > 0)),
+        unlisted_port=has_ports & ~port.is_in(protocols.EVERYDAY_PORTS) & ~negotiated.fill_null(False),
+        # Periods within about a tenth of each other share a pace.
+        pace=(pl.col("period").log() * 10).round(),
+        local_clients=pl.col("source").filter(~INBOUND).n_unique(),
+    )

@@ -1,0 +1,92 @@
+"""Which addresses are inside the network, and so which way each conversation runs."""
+
+import ipaddress
+import socket
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc00::/7")
+# These never cross a router, so they are inside whatever the settings say.
+ON_LINK = ("0.0.0.0/32", "127.0.0.0/8", "169.254.0.0/16", "255.255.255.255/32", "::/127", "fe80::/10")
+MULTICAST = ("224.0.0.0/4", "ff00::/8")
+
+DIRECTIONS = pl.Enum(["outbound", "inbound", "internal", "unplaced"])
+
+# A sensor sees traffic because one end is local. So when most pairs of hosts have no known local
+# end, a network that takes part in nearly all of those is assumed to be the sensor's own.
+ASSUMED_SHARE = 0.8
+FEWEST_PAIRS_TO_ASSUME = 10
+
+
+@dataclass(frozen=True)
+class Inside:
+    networks: tuple[str, ...]
+    flagged: pl.Series
+    """Addresses that Zeek marked as local."""
+    assumed: tuple[str, ...] = ()
+
+    def holds(self, addresses: pl.Series) -> pl.Series:
+        networks = (*self.networks, *self.assumed, *ON_LINK, *MULTICAST)
+        return within(addresses, networks) | addresses.is_in(self.flagged.implode())
+
+
+def find_inside(conversations: pl.DataFrame, local_networks: Sequence[str]) -> Inside:
+    if local_networks:
+        return Inside(tuple(local_networks), pl.Series([], dtype=pl.String))
+    ends = [conversations.lazy().filter(f"{end}_flagged").select(address=end) for end in ("source", "destination")]
+    inside = Inside(PRIVATE, pl.concat(ends).unique().collect().to_series())
+    unflagged = conversations.filter(~pl.col("source_flagged"), ~pl.col("destination_flagged"))
+    if 2 * len(unflagged) <= len(conversations):
+        return inside
+    pairs = conversations.select("source", "destination").unique()
+    unplaced = pairs.filter(~inside.holds(pairs["source"]) & ~inside.holds(pairs["destination"]))
+    if 2 * len(unplaced) <= len(pairs) or len(unplaced) < FEWEST_PAIRS_TO_ASSUME:
+        return inside
+    return Inside(PRIVATE, inside.flagged, _dominant_network(unplaced))
+
+
+def _dominant_network(pairs: pl.DataFrame) -> tuple[str, ...]:
+    """The one IPv4 /16 that nearly every pair touches, if there is one."""
+    prefixes = pairs.select(pl.all().str.extract(r"^(\d+\.\d+)\."))
+    touched = pl.concat([prefixes["source"], prefixes.filter(pl.nth(0) != pl.nth(1))["destination"]]).drop_nulls()
+    counts = touched.value_counts().filter(pl.col("count") >= ASSUMED_SHARE * len(pairs))
+    return (f"{counts.item(0, 0)}.0.0/16",) if len(counts) == 1 else ()
+
+
+def with_directions(conversations: pl.DataFrame, inside: Inside) -> pl.DataFrame:
+    """Adds `direction`, and `broadcast` for destinations from which no answer is due."""
+    addresses = pl.concat([conversations["source"], conversations["destination"]]).unique()
+    local = addresses.filter(inside.holds(addresses))
+    groups = local.filter(within(local, MULTICAST) | local.str.ends_with(".255"))
+    source, destination = (pl.col(end).is_in(local.implode()) for end in ("source", "destination"))
+    code = pl.when(source & destination).then(2).when(source).then(0).when(destination).then(1).otherwise(3)
+    return conversations.with_columns(
+        direction=pl.lit(pl.Series(DIRECTIONS.categories, dtype=DIRECTIONS)).gather(code),
+        broadcast=pl.col("destination").is_in(groups.implode()),
+    )
+
+
+def within(addresses: pl.Series, networks: Sequence[str]) -> pl.Series:
+    """Whether each address lies in any of the networks."""
+    parsed = [ipaddress.ip_network(network, strict=False) for network in networks]
+    octets = addresses.str.split_exact(".", 3).struct.unnest().select(pl.all().cast(pl.Int64, strict=False))
+    number = sum(pl.nth(i) * 256 ** (3 - i) for i in range(4))
+    numbers = octets.select(number).to_series()
+    result = _in_ranges(numbers, [network for network in parsed if network.version == 4])
+    if len(others := numbers.is_null().arg_true()):
+        sixes = addresses.gather(others)
+        distinct = sixes.unique()
+        wide = [int.from_bytes(socket.inet_pton(socket.AF_INET6, address)) for address in distinct]
+        hits = _in_ranges(pl.Series(wide, dtype=pl.UInt128), [network for network in parsed if network.version == 6])
+        result = result.scatter(others, sixes.is_in(distinct.filter(hits).implode()))
+    return result
+
+
+def _in_ranges(numbers: pl.Series, networks: Sequence[ipaddress.IPv4Network | ipaddress.IPv6Network]) -> pl.Series:
+    result = pl.repeat(False, len(numbers), eager=True)
+    for network in networks:
+        low, high = (pl.lit(int(network[end]), numbers.dtype) for end in (0, -1))
+        result |= numbers.is_between(low, high)
+    return result

@@ -1,0 +1,39 @@
+"""General facts about protocols and ports. Nothing here comes from any one network."""
+
+# Echo, timestamp and mask requests. Every other ICMP message answers or announces something.
+ICMP_REQUESTS = (8, 13, 17, 128)
+TRACEROUTE_PORTS = (33434, 33534)
+LAST_SYSTEM_PORT = 1023
+FIRST_EPHEMERAL_PORT = 32768
+
+WEB_PORTS = (80, 443)
+
+# Names, time, addresses and discovery: every host does these all day, on timers.
+HOUSEKEEPING_PORTS = (53, 67, 68, 123, 137, 138, 546, 547, 1900, 3702, 5351, 5353, 5355)
+HOUSEKEEPING_SERVICES = ("dns", "ntp", "dhcp")
+
+# Services that give a shell, a desktop or files on another machine, with their ATT&CK sub-technique.
+REMOTE_SERVICES = {
+    22: ("SSH", "T1021.004"),
+    23: ("Telnet", "T1021"),
+    139: ("SMB", "T1021.002"),
+    445: ("SMB", "T1021.002"),
+    3389: ("RDP", "T1021.001"),
+    5900: ("VNC", "T1021.005"),
+    5901: ("VNC", "T1021.005"),
+    5985: ("WinRM", "T1021.006"),
+    5986: ("WinRM", "T1021.006"),
+}
+
+# A person logs in to these, so many short sessions are odd.
+LOGIN_PORTS = (21, 22, 23, 2222, 2323, 3389, 5900, 5901)
+LOGIN_SERVICES = ("ssh", "ftp", "rdp", "rfb")
+# Programs log in to these all day, so only a rapid run of short sessions is odd.
+PROGRAM_LOGIN_PORTS = (25, 88, 110, 139, 143, 389, 445, 465, 587, 636, 993, 995, 1433, 3306, 5432, 5985, 5986)
+
+# Ports on which it is no surprise to find a client: web, mail, calls, push, VPN, directory and printing.
+EVERYDAY_PORTS = (
+    *WEB_PORTS, *HOUSEKEEPING_PORTS, *REMOTE_SERVICES, *PROGRAM_LOGIN_PORTS,
+    20, 21, 43, 111, 135, 161, 162, 464, 500, 514, 515, 548, 631, 853, 1194, 1812, 1883, 2049, 3128, 3268, 3269,
+    3478, 3479, 3480, 3481, 4500, 5060, 5061, 5222, 5223, 5228, 8080, 8801, 8883, 9100, 19302, 19305,
+)  # fmt: skip

@@ -1,0 +1,147 @@
+"""Stage 1: connections become one summary for each conversation and hour.
+
+Summaries merge exactly. However the rows are split up or ordered, the result is the same: sums are
+of integers, and timing is kept as the set of seconds in which a connection began. A histogram of
+gaps could not do that, because Zeek writes a connection when it ends, out of order.
+"""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from outwood.features import protocols
+from outwood.readers.times import MICROSECONDS
+
+CONVERSATION = ("source", "destination", "proto", "port")
+BUCKET_SECONDS = 3600
+UIDS_KEPT = 3
+# Sizes are summed as logarithms, in steps of this fraction of a doubling.
+SIZE_STEPS = 16
+# With no payload counts, a packet larger than its headers can be carries data.
+HEADER_BYTES = 80
+
+_ICMP = pl.col("proto") == "icmp"
+_STATE = pl.col("conn_state")
+
+# Zeek puts an ICMP message's type in the source port. The type is what tells conversations apart.
+PORT = pl.when(_ICMP).then(pl.col("source_port").fill_null(0)).otherwise("port").alias("port")
+
+TOTALS = [
+    pl.col("count", "failed", "carried", "strays", "sent", "received", "packets", "replies").sum(),
+    pl.col("size_sum", "size_squares").sum(),
+    pl.col("first").min(),
+    pl.col("last", "end", "longest", "largest", "source_flagged", "destination_flagged").max(),
+    pl.col("service").min(),
+]
+"""How the parts of a summary add up, over any set of summaries."""
+
+_DETAILS = [
+    pl.col("prominence").max(),
+    pl.col("largest_at", "largest_uid").max_by("prominence"),
+    pl.col("seconds").explode(),
+    pl.col("uids").explode(),
+]
+
+
+def summarise(connections: pl.DataFrame) -> pl.DataFrame:
+    return merge(_each_alone(connections))
+
+
+def merge(summaries: pl.DataFrame) -> pl.DataFrame:
+    alone, repeated = split_repeated(summaries, (*CONVERSATION, "bucket"))
+    merged = (
+        repeated.lazy()
+        .group_by(*CONVERSATION, "bucket")
+        .agg(*TOTALS, *_DETAILS)
+        .with_columns(
+            pl.col("seconds").list.unique().list.sort(),
+            pl.col("uids").list.drop_nulls().list.sort().list.head(UIDS_KEPT),
+        )
+    )
+    return pl.concat([alone, merged.select(alone.columns).collect()])
+
+
+def split_repeated(table: pl.DataFrame, key: Sequence[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Rows whose key is theirs alone, and the rest. Most are alone, and grouping them is wasted work."""
+    repeated = table.lazy().select(pl.len().over(key) > 1).collect().to_series()
+    return table.filter(~repeated), table.filter(repeated)
+
+
+def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
+    second = pl.col("ts") // MICROSECONDS
+    length = (pl.col("duration").fill_null(0) * MICROSECONDS).cast(pl.Int64)
+    # Payload counts come from TCP sequence numbers and can be off by gigabytes.
+    sent = pl.coalesce("orig_ip_bytes", "orig_bytes", 0)
+    received = pl.coalesce("resp_ip_bytes", "resp_bytes", 0)
+    size = _log_size(sent)
+    return (
+        connections.lazy()
+        .with_columns(failed=_failed())
+        .select(
+            "source",
+            "destination",
+            "proto",
+            PORT,
+            "service",
+            bucket=(second // BUCKET_SECONDS).cast(pl.Int32),
+            count=pl.lit(1, pl.UInt32),
+            failed=pl.col("failed").cast(pl.UInt32),
+            carried=(~pl.col("failed") & ~_ICMP & _has_payload()).cast(pl.UInt32),
+            strays=_stray().cast(pl.UInt32),
+            sent=sent,
+            received=received,
+            packets=pl.col("orig_pkts").fill_null(0),
+            replies=pl.col("resp_pkts").fill_null(0),
+            size_sum=size,
+            size_squares=size * size,
+            first="ts",
+            last="ts",
+            end=pl.col("ts") + length,
+            longest=length,
+            largest=sent + received,
+            source_flagged=pl.col("local_orig").fill_null(False),
+            destination_flagged=pl.col("local_resp").fill_null(False),
+            # Size first, then an arbitrary order that does not depend on the order of rows.
+            prominence=_log_size(sent + received) * 2**48 + (pl.struct("uid", "ts").hash() % 2**48).cast(pl.Int64),
+            largest_at="ts",
+            largest_uid="uid",
+            seconds=pl.concat_list((second % BUCKET_SECONDS).cast(pl.UInt16)),
+            uids=pl.concat_list("uid"),
+        )
+        .collect()
+    )
+
+
+def _log_size(size: pl.Expr) -> pl.Expr:
+    return ((size + 1).cast(pl.Float32).log(2) * SIZE_STEPS).cast(pl.Int64)
+
+
+def _failed() -> pl.Expr:
+    """Nobody answered, or the answer was a refusal."""
+    silent = pl.coalesce("resp_pkts", "resp_ip_bytes", "resp_bytes") == 0
+    refused = _STATE.is_in(["S0", "REJ", "RSTOS0", "RSTRH", "SH"])
+    return pl.when(_STATE != "OTH").then(refused).otherwise(silent).fill_null(False)
+
+
+def _has_payload() -> pl.Expr:
+    payload, wire, packets = (
+        pl.coalesce(pl.col(f"orig_{part}") + pl.col(f"resp_{part}"), f"orig_{part}", f"resp_{part}")
+        for part in ("bytes", "ip_bytes", "pkts")
+    )
+    return pl.coalesce(payload > 0, wire > HEADER_BYTES * packets, _STATE == "SF", True)
+
+
+def _stray() -> pl.Expr:
+    """Not an attempt to connect: a reply, or a later piece of a connection, logged on its own."""
+    backwards = (pl.col("source_port") <= protocols.LAST_SYSTEM_PORT) & (
+        pl.col("port") >= protocols.FIRST_EPHEMERAL_PORT
+    )
+    tcp = _STATE.is_in(["OTH", "SHR", "RSTRH"]) & (backwards | (pl.col("orig_bytes") + pl.col("resp_bytes") > 0))
+    return (
+        pl.when(_ICMP)
+        .then(~PORT.is_in(protocols.ICMP_REQUESTS))
+        .when(pl.col("proto") == "tcp")
+        .then(tcp)
+        .otherwise(backwards)
+        .fill_null(False)
+    )

@@ -1,0 +1,34 @@
+"""Numbers in the analyst's words."""
+
+from collections.abc import Callable
+
+Unit = Callable[[float], str]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def counted(value: float, noun: str) -> str:
+    return f"{number(value)} {noun}{'' if round(value) == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    # Rounding must not turn "nearly all" into "all".
+    return "99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def size(value: float) -> str:
+    for unit in ("B", "kB", "MB", "GB", "TB"):  # noqa: B007
+        if value < 999.5 or unit == "TB":
+            break
+        value /= 1000
+    return f"{value:.1f} {unit}" if value < 9.95 and unit != "B" else f"{value:,.0f} {unit}"
+
+
+def duration(seconds: float) -> str:
+    for unit, length, until in (("s", 1, 120), ("min", 60, 120), ("h", 3600, 48), ("days", 86400, None)):  # noqa: B007
+        if until is None or seconds < length * until:
+            break
+    value = seconds / length
+    return f"{value:.1f} {unit}".replace(".0 ", " ") if value < 10 else f"{value:,.0f} {unit}"

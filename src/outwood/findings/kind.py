@@ -1,0 +1,59 @@
+"""What it takes to name a behaviour."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from outwood.features.feature import Feature, View
+from outwood.findings.record import Attack
+
+LOW, MEDIUM, HIGH, CRITICAL = range(4)
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Behaviours of one kind become one finding when at least `least` of them share these columns."""
+
+    key: tuple[str, ...]
+    least: int = 3
+    own_id: bool = False
+    """The members come and go, so the finding takes its id from the key, not from the earliest member."""
+
+
+@dataclass(frozen=True)
+class Story:
+    """The words from which a title is made."""
+
+    who: str
+    """An address, or a count such as "3 hosts"."""
+    whom: str
+    where: str
+    """The port or ports, ready to follow "on"."""
+    lead: dict[str, Any]
+    """The strongest behaviour's row."""
+    answered: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class Kind:
+    name: str
+    view: View
+    floor: pl.Expr
+    """True of a behaviour that fits the name and is large enough, in its own units, to report."""
+    severity: pl.Expr
+    title: Callable[[Story], str]
+    attack: Callable[[Story], list[Attack]]
+    shows: tuple[Feature, ...]
+    """The features that define the kind. They are always among the reasons."""
+    folds: tuple[Fold, ...] = ()
+    least_score: float = 0.0
+
+
+def grade(*, high: pl.Expr | bool = False, medium: pl.Expr | bool = False) -> pl.Expr:
+    return pl.when(high).then(HIGH).when(medium).then(MEDIUM).otherwise(LOW)
+
+
+def technique(tactic: str, *techniques: str) -> Callable[[Story], list[Attack]]:
+    return lambda story: [Attack(tactic, each) for each in techniques]

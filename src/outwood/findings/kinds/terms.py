@@ -1,0 +1,31 @@
+"""Terms that several kinds use to describe a conversation."""
+
+import polars as pl
+
+from outwood.features.conversations import SERVICE
+from outwood.features.network import CLIENTS
+from outwood.findings.kind import Fold
+from outwood.readers.times import MICROSECONDS
+
+MINUTE, HOUR = 60, 3600
+MB = 1e6
+
+COUNT, CARRIED = pl.col("count"), pl.col("carried")
+TCP = pl.col("proto") == "tcp"
+BYTES = pl.col("sent") + pl.col("received")
+SPAN = (pl.col("last") - pl.col("first")) / MICROSECONDS
+HOUSEKEEPING = pl.col("housekeeping")
+UNLISTED_PORT = pl.col("unlisted_port")
+LOCAL_CLIENTS = pl.col("local_clients")
+
+# Two hosts may be one person's. On a large network, so few are within one team.
+RARE = CLIENTS.column <= (LOCAL_CLIENTS / 100).clip(2, 10)
+ON_A_TIMER = (pl.col("exact") >= 0.5).fill_null(False)
+
+BY_SERVICE = Fold(SERVICE)
+BY_SOURCE = Fold(("source",))
+
+
+def hosts_alike(behaviour: pl.Expr) -> pl.Expr:
+    """How many hosts use this service in the same way."""
+    return behaviour.sum().over(SERVICE)

@@ -1,0 +1,50 @@
+"""Stages 3 and 4: fit a model of a view on a bounded sample, and score behaviours with it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from outwood.detectors.forest import FittedForest, Forest
+from outwood.features.feature import View
+
+FIT_ROWS = 8192
+# Every fit includes this many behaviours with each feature at its usual value. Without them, the
+# only host in a capture would be typical of it, whatever it did.
+ORDINARY_ROWS = 64
+# Excess is mostly zero, so trees need a large sample to meet the behaviours that have any.
+TREES, SAMPLE = 200, 1024
+
+
+@dataclass(frozen=True)
+class Model:
+    view: View
+    typical: dict[str, float]
+    detector: FittedForest
+
+    def excess(self, behaviours: pl.DataFrame) -> np.ndarray:
+        return _excess(self.view, self.typical, behaviours)
+
+    def score(self, behaviours: pl.DataFrame) -> pl.Series:
+        return pl.Series("score", self.detector.score(self.excess(behaviours)))
+
+
+def fit_sample(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
+    """Chosen by a hash of the key, so that a sample of samples is a sample of the whole."""
+    chance = pl.concat_str(view.key, separator=" ").hash()
+    return behaviours[behaviours.select(chance.arg_sort().head(FIT_ROWS)).to_series()]
+
+
+def fit(view: View, behaviours: pl.DataFrame, seed: int) -> Model:
+    sample = fit_sample(view, behaviours)
+    typical = {
+        feature.name: float(np.median(np.r_[sample[feature.name].drop_nulls(), [feature.usual] * ORDINARY_ROWS]))
+        for feature in view.features
+    }
+    rows = np.vstack([_excess(view, typical, sample), np.zeros((ORDINARY_ROWS, len(view.features)))])
+    # Excess already has one scale, and on it a rare feature's small wobble stays small.
+    return Model(view, typical, Forest(TREES, SAMPLE, scale=False, seed=seed).fit(rows))
+
+
+def _excess(view: View, typical: dict[str, float], behaviours: pl.DataFrame) -> np.ndarray:
+    return behaviours.select(view.excess(typical)).to_numpy(order="c").reshape(-1, len(view.features))

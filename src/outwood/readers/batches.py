@@ -1,0 +1,46 @@
+"""What every format is read into, and the names by which columns are recognised."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+LINE = "line"
+NO_LINES = pl.Series(LINE, [], pl.Int64)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of one layout: the recognised columns under their usual names, unchecked, and `line`."""
+
+    rows: pl.DataFrame
+    malformed: pl.Series
+    """The lines that could not be split into this layout's columns."""
+    fault: str = ""
+    """What is wrong with those lines."""
+    header: tuple[str, ...] | None = None
+    """The columns as the file spells them. None for JSON, where each row has its own."""
+    log: str = ""
+    """The kind of log, where a header declares it."""
+
+
+class Vocabulary:
+    """The columns that a reader wants, and their other spellings. Earlier spellings win."""
+
+    def __init__(self, spellings: Mapping[str, Iterable[str]]) -> None:
+        self.spellings = {name: tuple(dict.fromkeys(others)) for name, others in spellings.items()}
+        self._plain = {name: [*map(plain, others)] for name, others in self.spellings.items()}
+
+    def locate(self, header: Iterable[str]) -> dict[str, int]:
+        """Where each wanted column stands in a header."""
+        places: dict[str, int] = {}
+        for place, cell in enumerate(header):
+            places.setdefault(plain(cell), place)
+        found = {name: [places[key] for key in keys if key in places] for name, keys in self._plain.items()}
+        return {name: candidates[0] for name, candidates in found.items() if candidates}
+
+
+def plain(name: str) -> str:
+    """Case, padding and the choice of dot, space or underscore do not tell columns apart."""
+    return re.sub(r"[\s._-]+", "_", name.strip().lower())

@@ -1,0 +1,163 @@
+"""Finds log files and reads them as blocks of whole lines."""
+
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, cast
+
+import numpy as np
+
+from outwood.errors import InputError
+
+STANDARD_INPUT = "-"
+LONGEST_LINE = 16 * 2**20
+# Large enough to keep polars' threads busy, and no larger than the longest line.
+BLOCK_SIZE = 16 * 2**20
+GZIP_MAGIC = b"\x1f\x8b"
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class LogFile:
+    path: Path | None
+    """None for standard input."""
+    named: bool
+    """The user named this file, rather than a folder that holds it."""
+
+    @property
+    def name(self) -> str:
+        return str(self.path or "standard input")
+
+    @property
+    def stem(self) -> str:
+        """`conn` for `conn.19:00:00-20:00:00.log.gz`."""
+        return self.path.name.split(".")[0].lower() if self.path else ""
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path else 0
+
+
+class Block(NamedTuple):
+    text: bytes
+    """Whole lines of valid UTF-8, each ended by a line feed."""
+    first_line: int
+
+
+class DamagedError(Exception):
+    """The rest of a compressed file cannot be read, from this line on."""
+
+    def __init__(self, line: int) -> None:
+        self.line = line
+
+
+def find_files(paths: Iterable[PathLike]) -> list[LogFile]:
+    """Each file once, however many paths lead to it, in an order that does not depend on theirs."""
+    found: dict[str, LogFile] = {}
+    for given in paths:
+        path = Path(given)
+        if given == STANDARD_INPUT:
+            found[STANDARD_INPUT] = LogFile(None, named=True)
+        elif not os.fspath(given) or not os.path.exists(path):  # noqa: PTH110 (Path.exists can raise)
+            raise InputError(f"Cannot find {given}; expected a log file, a folder of logs, or - for standard input.")
+        elif path.is_dir():
+            for inner in _walk(path, set()):
+                found.setdefault(os.path.realpath(inner), LogFile(inner, named=False))
+        else:
+            found[os.path.realpath(path)] = LogFile(path, named=True)
+    return [found[key] for key in sorted(found)]
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    # Zeek's `current` folder is a link, so links are followed; `seen` stops them from looping.
+    seen.add(folder.resolve())
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+    except OSError as error:
+        raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from None
+    for entry in entries:
+        if entry.is_dir() and entry.resolve() not in seen:
+            yield from _walk(entry, seen)
+        elif entry.is_file():
+            yield entry
+
+
+@contextmanager
+def opened(file: LogFile) -> Iterator[io.BufferedReader]:
+    try:
+        if file.path is None:
+            yield cast(io.BufferedReader, sys.stdin.buffer)
+        else:
+            with file.path.open("rb") as stream:
+                yield stream
+    except OSError as error:
+        raise InputError(f"Cannot read {file.name}: {error.strerror or error}.") from None
+
+
+def read_blocks(stream: BinaryIO, start: bytes, name: str, advance: Callable[[int], None]) -> Iterator[Block]:
+    """Lines of a plain or gzip stream whose first bytes, `start`, were peeked at."""
+    counted = _Counted(stream, advance)
+    chunks = _inflate(counted) if start.startswith(GZIP_MAGIC) else iter(lambda: counted.read(BLOCK_SIZE), b"")
+    line, rest = 1, b""
+    try:
+        for chunk in chunks:
+            if len(rest) + len(chunk) > LONGEST_LINE:
+                head = chunk[: LONGEST_LINE - len(rest) + 1]
+                if b"\n" not in head and b"\r" not in head:
+                    raise InputError(f"Line {line:,} of {name} is over 16 MiB long; expected a record a line.")
+            # A carriage return at the very end may be the first half of a Windows line ending.
+            cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            if not cut:
+                rest += chunk
+                continue
+            text, rest = _as_lines(b"".join((rest, memoryview(chunk)[:cut]))), chunk[cut:]
+            yield Block(text, line)
+            line += count_lines(text)
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise DamagedError(line) from None
+    if rest:
+        yield Block(_as_lines(rest + b"\n"), line)
+
+
+def count_lines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+
+
+def _as_lines(text: bytes) -> bytes:
+    if not text.isascii():
+        text = text.decode("utf-8-sig", "replace").encode()
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _inflate(stream: "_Counted") -> Iterator[bytes]:
+    """Yields all that came before any damage, which one large `read` would throw away."""
+    held = bytearray()
+    try:
+        with gzip.GzipFile(fileobj=stream, mode="rb") as inflated:  # type: ignore[call-overload]
+            while piece := inflated.read1(BLOCK_SIZE - len(held)):
+                held += piece
+                if len(held) == BLOCK_SIZE:
+                    yield bytes(held)
+                    held.clear()
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        yield bytes(held)
+        raise
+    yield bytes(held)
+
+
+@dataclass
+class _Counted:
+    stream: BinaryIO
+    advance: Callable[[int], None]
+
+    def read(self, size: int) -> bytes:
+        data = self.stream.read(size)
+        self.advance(len(data))
+        return data

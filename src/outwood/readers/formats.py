@@ -1,0 +1,75 @@
+"""Tells a file's format from its first bytes, never from its name, and reads it as batches."""
+
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from outwood.errors import InputError
+from outwood.readers import delimited, jsonlines
+from outwood.readers.batches import LINE, NO_LINES, Batch, Vocabulary
+from outwood.readers.files import DamagedError, LogFile, opened, read_blocks
+
+PARQUET_MAGIC = b"PAR1"
+PARQUET_BATCH_ROWS = 250_000
+
+
+class UnknownFormatError(InputError):
+    """The file is no kind of log at all."""
+
+
+def read_batches(file: LogFile, vocabulary: Vocabulary, advance: Callable[[int], None]) -> Iterator[Batch]:
+    with opened(file) as stream:
+        start = stream.peek(len(PARQUET_MAGIC))
+        if start.startswith(PARQUET_MAGIC):
+            yield from _read_parquet(stream if stream.seekable() else stream.read(), file.name, vocabulary)
+            advance(file.size)
+            return
+        blocks = read_blocks(stream, start, file.name, advance)
+        try:
+            first = next((block for block in blocks if not block.text.isspace()), None)
+            if first is None:
+                return
+            if delimited.has_header(first, vocabulary) and not first.text.lstrip().startswith(b"{"):
+                yield from delimited.read_delimited(chain([first], blocks), vocabulary)
+            elif jsonlines.looks_like_json(first):
+                yield from jsonlines.read_json_lines(chain([first], blocks), vocabulary)
+            else:
+                raise UnknownFormatError(
+                    f"{file.name} is not a log that Outwood reads; expected UTF-8 text with a header that names"
+                    " the columns, JSON lines or Parquet, plain or gzipped."
+                )
+        except DamagedError as damage:
+            fault = "the gzip is cut off or damaged there, so whatever followed is lost"
+            yield Batch(NO_LINES.to_frame(), pl.Series(LINE, [damage.line]), fault)
+
+
+def _read_parquet(source: Any, name: str, vocabulary: Vocabulary) -> Iterator[Batch]:
+    try:
+        table = pl.scan_parquet(source)
+        header = tuple(table.collect_schema())
+        for rows in _wanted(table, header, vocabulary).collect_batches(chunk_size=PARQUET_BATCH_ROWS):
+            yield Batch(rows, NO_LINES, header=header)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{name} is a damaged Parquet file: {str(error).splitlines()[0]}") from None
+
+
+def frame_batch(frame: Any, vocabulary: Vocabulary) -> Batch:
+    """A polars frame, or any other that speaks Arrow, such as pandas'."""
+    if hasattr(frame, "reset_index"):
+        # pandas users often index by time, and their frames hold labels of any type.
+        frame = frame.reset_index(drop=frame.index.name in (None, *frame.columns)).rename(columns=str)
+        header = tuple(frame.columns)
+        frame = frame.iloc[:, sorted(set(vocabulary.locate(header).values()))]
+        mixed = {name: "string" for name, kind in frame.dtypes.items() if kind == "object"}
+        table = pl.from_pandas(frame.astype(mixed)).lazy()
+    else:
+        table = frame.lazy() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame).lazy()
+        header = tuple(table.collect_schema())
+    return Batch(_wanted(table, tuple(table.collect_schema()), vocabulary).collect(), NO_LINES, header=header)
+
+
+def _wanted(table: pl.LazyFrame, header: tuple[str, ...], vocabulary: Vocabulary) -> pl.LazyFrame:
+    columns = [pl.nth(place).alias(name) for name, place in vocabulary.locate(header).items()]
+    return table.select(*columns, pl.int_range(1, pl.len() + 1, dtype=pl.Int64).alias(LINE))

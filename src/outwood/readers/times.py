@@ -1,0 +1,121 @@
+"""Reads times however they are spelled, into microseconds since 1970 in UTC."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import polars as pl
+
+from outwood.errors import InputError
+from outwood.readers.values import ValueType, decimal
+from outwood.settings import DateOrder
+
+MICROSECONDS = 1_000_000
+# In seconds this is the year 2286, so a larger number must count a smaller unit.
+LAST_SECOND = 1e10
+ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
+CERT_FORM = r"^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d$"
+PARTS = (
+    r"(?i)^(?P<date>.*?\w)[T\s,_@]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"\s*(?P<half>[ap]m)?\s*(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?: UTC)?$"
+)
+# Every mark in a date has become one space by the time these apply.
+PLAIN_DATES = {
+    r"^\d{4} \d\d? \d\d?$": "%Y %m %d",
+    r"^\d{8}$": "%Y%m%d",
+    r"^\d\d? [a-z]+ \d{4}$": "%d %B %Y",
+    r"^\d\d? [a-z]+ \d\d$": "%d %B %y",
+    r"^[a-z]+ \d\d? \d{4}$": "%B %d %Y",
+}
+ORDERS: dict[DateOrder, str] = {"day-first": "%d %m", "month-first": "%m %d"}
+
+
+@dataclass
+class Clock:
+    """Reads one file's times. It remembers the file's date order from one batch to the next."""
+
+    name: str
+    order: DateOrder | None = None
+    assumed: bool = False
+    """The order came from the form of the dates, not from their values or a setting."""
+
+    @property
+    def value_type(self) -> ValueType:
+        return ValueType("a date and time", _epoch, self.read)
+
+    def read(self, text: pl.Series) -> pl.Series:
+        times = text.str.to_datetime(ISO_UTC, time_unit="us", strict=False).dt.epoch("us")
+        if times.null_count() > text.null_count():
+            numbers = decimal(text).to_frame("number").select(_epoch(pl.col("number"))).to_series()
+            times = times.fill_null(numbers).fill_null(self._read_words(text))
+        return times.set(~times.is_between(0, int(LAST_SECOND) * MICROSECONDS).fill_null(True), None)
+
+    def _read_words(self, text: pl.Series) -> pl.Series:
+        parts = text.str.extract_groups(PARTS).struct.unnest()
+        spellings = parts["date"].unique().drop_nulls()
+        days = self._days(spellings, cert_form=text.filter(parts["date"].is_not_null()).str.contains(CERT_FORM).all())
+        hour, minute, hours, minutes = (
+            pl.col(name).cast(pl.Int64, strict=False) for name in ("hour", "minute", "hours", "minutes")
+        )
+        second = pl.col("second").str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+        half = pl.col("half").str.to_lowercase()
+        clock_hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm").cast(pl.Int64))
+        offset = (hours * 60 + minutes.fill_null(0)) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+        day = pl.col("date").replace_strict(spellings, days, default=None, return_dtype=pl.Int64)
+        whole_minutes = (day * 24 + clock_hour) * 60 + minute - offset.fill_null(0)
+        time = whole_minutes * 60 * MICROSECONDS + (second * MICROSECONDS).round().cast(pl.Int64)
+        return parts.select(pl.when(hour < 24, minute < 60, second < 61).then(time)).to_series()
+
+    def _days(self, spellings: pl.Series, cert_form: bool) -> pl.Series:
+        dates = spellings.str.to_lowercase().str.replace_all(r"[^a-z0-9]+", " ")
+        dates = dates.str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]* ", "")
+        readings = {
+            order: _first_fit(dates, {r"^\d\d? \d\d? \d{4}$": f"{form} %Y", r"^\d\d? \d\d? \d\d$": f"{form} %y"})
+            for order, form in ORDERS.items()
+        }
+        if self.order is None or self.assumed:
+            self._settle_order(spellings, readings, cert_form)
+        return _first_fit(dates, PLAIN_DATES).fill_null(readings[self.order or "month-first"])
+
+    def _settle_order(self, spellings: pl.Series, readings: dict[DateOrder, pl.Series], cert_form: bool) -> None:
+        day_first, month_first = readings["day-first"], readings["month-first"]
+        differ = day_first.ne_missing(month_first)
+        if not differ.any():
+            return
+        only_day = (month_first.is_null() & differ).any()
+        only_month = (day_first.is_null() & differ).any()
+        if only_day != only_month and not (only_day and self.assumed):
+            self.order, self.assumed = "day-first" if only_day else "month-first", False
+        elif cert_form and not only_day:
+            self.order, self.assumed = "month-first", True
+        else:
+            raise InputError(
+                f"{self.name} has dates such as {spellings.filter(differ).min()!r} that could be day-first or"
+                ' month-first; set date_order = "day-first" or "month-first" in the --config file.'
+            )
+
+
+def _first_fit(dates: pl.Series, forms: dict[str, str]) -> pl.Series:
+    date = pl.col("date")
+    readings = [
+        pl.when(date.str.contains(shape)).then(date.str.to_date(form, strict=False)) for shape, form in forms.items()
+    ]
+    return dates.to_frame("date").select(pl.coalesce(readings).cast(pl.Int64)).to_series()
+
+
+def _epoch(column: pl.Expr) -> pl.Expr:
+    """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
+    number = column.cast(pl.Float64, strict=False)
+    unit = pl.when(number < 0).then(None)
+    for steps in (1, 1e3, 1e6, 1e9):
+        unit = unit.when(number < LAST_SECOND * steps).then(MICROSECONDS / steps)  # type: ignore[assignment]
+    return (number * unit).round().cast(pl.Int64, strict=False)
+
+
+def parse_moment(given: str | datetime, option: str, order: DateOrder | None) -> int:
+    """A time that the user typed. A date alone means its midnight."""
+    text = str(given).strip()
+    clock = Clock(option, order)
+    for spelling in (f"{text} 00:00", text):
+        if (moment := clock.read(pl.Series([spelling]))[0]) is not None:
+            return int(moment)
+    raise InputError(f"{option} is {text!r}; expected a time such as 2024-04-19 or 2024-04-19T14:30:00Z.")

@@ -1,0 +1,163 @@
+"""Gives columns their types, and rejects the rows whose values fit none."""
+
+import socket
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import polars as pl
+
+from outwood.readers.batches import LINE
+from outwood.readers.tally import Tally
+
+# How Zeek, spreadsheets, pandas and databases write a missing value.
+UNSET = ["", "-", "(empty)", "nan", "null", "none", "na", "n/a", "#n/a", "<na>", "nat", "\\n"]
+# Counts are unsigned 64-bit. Capped at 17 TB a record, their sums stay within a signed integer.
+LARGEST_COUNT = 2**44
+LONGEST_SECONDS = 1e9
+OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+IPV4 = rf"^{OCTET}\.{OCTET}\.{OCTET}\.{OCTET}$"
+MOST_QUOTED = 60
+
+
+@dataclass(frozen=True)
+class ValueType:
+    """Both readings give null for a value that they cannot read.
+
+    `quick` reads a column as its tool wrote it. `patient` gets trimmed text, and runs only on a
+    column where `quick` failed.
+    """
+
+    expected: str
+    quick: Callable[[pl.Expr], pl.Expr]
+    patient: Callable[[pl.Series], pl.Series]
+
+
+def typed(
+    rows: pl.DataFrame, types: Mapping[str, ValueType], needed: tuple[str, ...], tally: Tally
+) -> pl.DataFrame:
+    """The good rows, with a column for each of `types`. The bad ones go to the tally."""
+    absent = [pl.lit(None, pl.String).alias(name) for name in types if name not in rows]
+    rows = rows.with_columns(*absent).select(LINE, *(_comparable(name, rows.schema.get(name)) for name in types))
+    read = rows.lazy().select(LINE, *(kind.quick(pl.col(name)).alias(name) for name, kind in types.items()))
+    result = read.collect()
+    faults: dict[str, pl.Series] = {}
+    for name, kind in types.items():
+        given = rows[name]
+        if result[name].null_count() > given.null_count():
+            given = trimmed(given)
+            result = result.with_columns(kind.patient(given).alias(name))
+        if result[name].null_count() > (0 if name in needed else given.null_count()):
+            faults[name] = result[name].is_null() & (given.is_not_null() | (name in needed))
+    if faults:
+        blank = pl.DataFrame([trimmed(rows[name]) for name in types]).select(pl.all_horizontal(pl.all().is_null()))
+        bad = pl.DataFrame(faults).select(pl.any_horizontal(pl.all())).to_series()
+        if len(counted := (bad & ~blank.to_series()).arg_true()):
+            name = next(name for name, fault in faults.items() if fault[counted[0]])
+            tally.reject(rows[LINE].gather(counted), _fault(name, rows[name][counted[0]], types[name]))
+        result = result.filter(~bad)
+    tally.good += len(result)
+    return result
+
+
+def trimmed(column: pl.Series) -> pl.Series:
+    text = column.cast(pl.String).str.strip_chars()
+    return text.set(text.str.to_lowercase().is_in(UNSET).fill_null(False), None)
+
+
+def _comparable(name: str, kind: pl.DataType | None) -> pl.Expr:
+    """Parquet files and data frames come typed. Make each column text or a number."""
+    column = pl.col(name)
+    if kind is None or kind.is_float() or kind.is_integer():
+        return column
+    if isinstance(kind, pl.Duration):
+        return column.dt.total_microseconds() / 1e6
+    if isinstance(kind, pl.List):
+        return column.cast(pl.List(pl.String)).list.join(",")
+    if isinstance(kind, pl.Struct):
+        return column.struct.json_encode()
+    return column.cast(pl.String)
+
+
+def _fault(name: str, value: object, kind: ValueType) -> str:
+    if value is None:
+        return f"{name} is missing"
+    return f"{name} is {str(value)[:MOST_QUOTED]!r}, not {kind.expected}"
+
+
+def decimal(text: pl.Series) -> pl.Series:
+    """Numbers with thousands marks, or with a comma for the decimal point."""
+    text = text.str.replace_all(r"[\s'\u{2019}]", "")
+    comma_last = text.str.contains(r"^[^,]*,[^.,]*$")
+    european = text.str.replace_all(".", "", literal=True).str.replace(",", ".", literal=True)
+    return european.zip_with(comma_last, text.str.replace_all(",", "", literal=True)).cast(pl.Float64, strict=False)
+
+
+def _apply(reading: Callable[[pl.Expr], pl.Expr], column: pl.Series) -> pl.Series:
+    return column.to_frame("value").select(reading(pl.col("value"))).to_series()
+
+
+def _whole(kind: type[pl.DataType]) -> Callable[[pl.Series], pl.Series]:
+    def patient(text: pl.Series) -> pl.Series:
+        grouped = text.str.contains(r"^\d{1,3}(?:,\d{3})+$")
+        number = decimal(text.str.replace_all(",", "", literal=True).zip_with(grouped, text))
+        number = number.set(((number != number.floor()) | (number > 2**64)).fill_null(False), None)
+        return number.clip(upper_bound=LARGEST_COUNT).cast(kind, strict=False)
+
+    return patient
+
+
+def _count(column: pl.Expr) -> pl.Expr:
+    return column.cast(pl.UInt64, strict=False).clip(upper_bound=LARGEST_COUNT).cast(pl.Int64)
+
+
+def _seconds(column: pl.Expr) -> pl.Expr:
+    number = column.cast(pl.Float64, strict=False)
+    # Zeek writes a slightly negative duration when packets arrive out of order.
+    return pl.when(number.abs() < LONGEST_SECONDS).then(number.clip(lower_bound=0))
+
+
+def _flag(column: pl.Expr) -> pl.Expr:
+    text = column.cast(pl.String)
+    return pl.when((text == "T") | (text == "true")).then(True).when((text == "F") | (text == "false")).then(False)
+
+
+def _worded_flag(text: pl.Series) -> pl.Series:
+    words = dict.fromkeys(["t", "true", "yes", "y", "1", "1.0"], True)
+    words |= dict.fromkeys(["f", "false", "no", "n", "0", "0.0"], False)
+    return text.str.to_lowercase().replace_strict(words, default=None, return_dtype=pl.Boolean)
+
+
+def _addresses(column: pl.Series) -> pl.Series:
+    """One spelling for each address. Only the distinct values that are not plain IPv4 reach Python."""
+    distinct = column.unique().drop_nulls()
+    others = distinct.filter(~distinct.str.contains(IPV4))
+    changes = {text: spelling for text in others if (spelling := _ipv6(text)) != text}
+    return column.replace(changes) if changes else column
+
+
+def _ipv6(text: str) -> str | None:
+    try:
+        packed = socket.inet_pton(socket.AF_INET6, text.strip("[]"))
+    except (OSError, ValueError):
+        return None
+    if packed.startswith(bytes(10) + b"\xff\xff"):
+        return socket.inet_ntop(socket.AF_INET, packed[12:])
+    return socket.inet_ntop(socket.AF_INET6, packed)
+
+
+def one_of(words: pl.Enum, expected: str, patient: Callable[[pl.Series], pl.Series]) -> ValueType:
+    return ValueType(
+        expected,
+        lambda column: column.cast(pl.String).cast(words, strict=False),
+        lambda text: patient(text).cast(words, strict=False),
+    )
+
+
+TEXT = ValueType("text", lambda column: column.cast(pl.String), lambda text: text)
+COUNT = ValueType("a count", _count, lambda text: _whole(pl.UInt64)(text).cast(pl.Int64))
+PORT = ValueType("a port from 0 to 65535", lambda column: column.cast(pl.UInt16, strict=False), _whole(pl.UInt16))
+SECONDS = ValueType("a number of seconds", _seconds, lambda text: _apply(_seconds, decimal(text)))
+FLAG = ValueType("T or F", _flag, _worded_flag)
+ADDRESS = ValueType(
+    "an IP address", lambda column: column.cast(pl.String).map_batches(_addresses, pl.String), _addresses
+)

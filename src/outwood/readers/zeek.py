@@ -1,0 +1,168 @@
+"""Reads Zeek logs into connections, and keeps account of all else that they hold."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from outwood.errors import InputError
+from outwood.readers import names, zeek_columns
+from outwood.readers.batches import LINE, Batch
+from outwood.readers.files import LogFile
+from outwood.readers.formats import UnknownFormatError, frame_batch, read_batches
+from outwood.readers.tally import Tally
+from outwood.readers.times import Clock
+from outwood.readers.values import typed
+from outwood.readers.zeek_columns import CHECKS, CONN_TYPES, NEEDED, TELLTALES
+from outwood.settings import Settings
+
+# What else a Zeek log folder holds. These are passed over by name, unopened.
+OTHER_LOGS = frozenset(
+    """analyzer broker capture_loss cluster conn-summary config dce_rpc dhcp dnp3 dpd files ftp intel irc
+    kerberos known_certs known_hosts known_services ldap ldap_search loaded_scripts modbus mqtt_connect
+    mqtt_publish mysql notice notice_alarm ntlm ntp ocsp open_http open_ssl packet_filter pe postgresql prof
+    quic radius rdp redis reporter rfb signatures sip smb_cmd smb_files smb_mapping smtp snmp socks software
+    ssh stats stderr stdout syslog telemetry telemetry_histogram traceroute tunnel websocket weird
+    x509""".split()  # noqa: SIM905
+)
+# These repeat a connection for as long as it stays open.
+STILL_OPEN = r"open_conn|conn_long"
+RENAMED = {"id.orig_h": "source", "id.orig_p": "source_port", "id.resp_h": "destination", "id.resp_p": "port"}
+MOST_FILES_NAMED = 3
+
+
+@dataclass
+class ZeekReader:
+    """Yields frames of connections. Its other fields are complete once the last has been taken."""
+
+    settings: Settings
+    advance: Callable[[int], None] = lambda size: None
+    files: int = 0
+    skipped: int = 0
+    rows: Counter[str] = field(default_factory=Counter)
+    """Good rows by kind of log."""
+    warnings: list[str] = field(default_factory=list)
+    _sightings: list[pl.DataFrame] = field(default_factory=list)
+    _open: list[pl.DataFrame] = field(default_factory=list)
+    _closed_uids: list[pl.Series] = field(default_factory=list)
+    _checks_off: dict[str, str] = field(default_factory=dict)
+
+    def read_files(self, files: Iterable[LogFile]) -> Iterator[pl.DataFrame]:
+        vocabulary = zeek_columns.vocabulary(self.settings.columns)
+        strangers = []
+        for file in files:
+            if file.stem in OTHER_LOGS and not file.named:
+                self.advance(file.size)
+                continue
+            try:
+                yield from self._read(read_batches(file, vocabulary, self.advance), file)
+            except UnknownFormatError:
+                if file.stem not in OTHER_LOGS and (file.named or _is_conn(file.stem)):
+                    raise
+                strangers += [file.name] * (file.stem not in OTHER_LOGS)
+        if strangers:
+            more = f" and {len(strangers) - MOST_FILES_NAMED} more" * (len(strangers) > MOST_FILES_NAMED)
+            self.warnings.append(f"Not Zeek logs, so not read: {', '.join(strangers[:MOST_FILES_NAMED])}{more}.")
+        yield from self._finish()
+
+    def read_frame(self, frame: Any) -> Iterator[pl.DataFrame]:
+        batch = frame_batch(frame, zeek_columns.vocabulary(self.settings.columns))
+        yield from self._read([batch], LogFile(None, named=True), "The data frame")
+        yield from self._finish()
+
+    def names(self) -> pl.DataFrame:
+        return names.best_names(pl.concat([names.SIGHTINGS.to_frame(), *self._sightings]))
+
+    def _read(self, batches: Iterable[Batch], file: LogFile, name: str = "") -> Iterator[pl.DataFrame]:
+        tally = Tally(name or file.name)
+        types = {"ts": Clock(tally.name, self.settings.date_order).value_type, **CONN_TYPES}
+        for batch in batches:
+            tally.reject(batch.malformed, batch.fault)
+            for log, rows in _by_log(batch, file):
+                if log in ("conn", "open_conn"):
+                    self._check_columns(batch, rows, tally)
+                    rows = typed(rows, types, NEEDED, tally).drop(LINE).rename(RENAMED)
+                else:
+                    tally.good += len(rows)
+                self.rows[log] += len(rows)
+                if log == "conn":
+                    self._closed_uids.append(rows["uid"])
+                    yield rows
+                elif log == "open_conn":
+                    self._open.append(rows)
+                elif log in names.TRUST:
+                    self._sightings.append(names.sightings(rows, log))
+        self.files += 1
+        self.skipped += tally.bad
+        if warning := tally.verdict():
+            self.warnings.append(warning)
+
+    def _check_columns(self, batch: Batch, rows: pl.DataFrame, tally: Tally) -> None:
+        # In JSON a missing key is one row's fault, unless no row of the file has had it.
+        missing = [name for name in NEEDED if name not in rows]
+        if missing and (batch.header or not tally.good):
+            raise InputError(
+                f"{tally.name} has no {' or '.join(missing)} column; expected {', '.join(NEEDED)}, or their"
+                f' names here under [columns] in the --config file, as in "{missing[0]}" = "its name".'
+            )
+        for check, columns in CHECKS.items():
+            if not any(name in rows for name in columns) and (batch.header or columns != ("duration",)):
+                self._checks_off.setdefault(check, f"{tally.name} has no {columns[0]} column, so these are off")
+
+    def _finish(self) -> Iterator[pl.DataFrame]:
+        self.warnings += [f"{cause} for it: {check}." for check, cause in self._checks_off.items()]
+        if self._open:
+            closed = pl.concat([pl.Series("uid", [], pl.String), *self._closed_uids])
+            yield _latest(pl.concat(self._open)).filter(~pl.col("uid").is_in(closed.implode()).fill_null(False))
+        if not self.rows["conn"] and not self.rows["open_conn"]:
+            found = ", ".join(f"{count:,} {log} rows" for log, count in sorted(self.rows.items()) if count)
+            only = f", only {found}" if found else ""
+            raise InputError(" ".join([f"Found no connection records{only}; expected a Zeek conn log.", *self.warnings]))
+
+
+def _is_conn(log: str) -> bool:
+    return re.fullmatch(f"conn|{STILL_OPEN}", log) is not None
+
+
+def _latest(still_open: pl.DataFrame) -> pl.DataFrame:
+    """An open connection keeps its start time, so its latest row is the one that has grown most."""
+    grown = ["duration", "orig_pkts", "resp_pkts"]
+    ordered = still_open.sort(*grown, *(name for name in still_open.columns if name not in grown))
+    return ordered.unique(["uid", "source", "source_port", "destination", "port"], keep="last")
+
+
+def _by_log(batch: Batch, file: LogFile) -> Iterator[tuple[str, pl.DataFrame]]:
+    """A batch's rows by kind of log: conn, open_conn, dns, ssl, http or other."""
+    rows = batch.rows
+    if rows.is_empty():
+        return
+    declared = pl.lit(batch.log or None, pl.String)
+    if "_path" in rows:
+        declared = pl.coalesce(pl.col("_path").cast(pl.String).str.to_lowercase(), declared)
+
+    def has(*columns: str) -> pl.Expr:
+        present = [name for name in columns if name in rows]
+        if present and (batch.header is None or "_path" in rows):
+            return pl.any_horizontal(pl.col(present).is_not_null())
+        return pl.lit(bool(present))
+
+    is_open = pl.coalesce(declared, pl.lit(file.path.name if file.path else "")).str.contains(STILL_OPEN)
+    conn = pl.when(is_open).then(pl.lit("open_conn")).otherwise(pl.lit("conn"))
+    told = pl.coalesce(
+        pl.when(has(*TELLTALES["conn"]) | declared.is_in(["conn", "open_conn"])).then(conn),
+        pl.when(declared.is_in(list(names.TRUST))).then(declared).when(declared.is_not_null()).then(pl.lit("other")),
+        *(pl.when(has(*columns)).then(pl.lit(kind)) for kind, columns in TELLTALES.items() if kind != "conn"),
+    )
+    logs = rows.select(told).to_series()
+    if logs.has_nulls():
+        # Unless something suggests another log, such a row is taken for a connection, so its faults are told.
+        known = set(logs.unique().drop_nulls())
+        only_conn = _is_conn(file.stem) or (known <= {"conn", "open_conn"} and (file.named or bool(known)))
+        likely = (has("proto") | only_conn) & (file.stem not in OTHER_LOGS)
+        logs = rows.select(told.fill_null(pl.when(likely).then(conn).otherwise(pl.lit("other")))).to_series()
+    kinds = logs.unique().sort()
+    for kind in kinds:
+        yield kind, rows if len(kinds) == 1 else rows.filter(logs == kind)

@@ -1,0 +1,88 @@
+"""The Zeek columns that Outwood uses: their spellings, their types, and what depends on them."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from outwood.errors import InputError
+from outwood.readers import values
+from outwood.readers.batches import Vocabulary, plain
+
+PROTOCOLS = pl.Enum(["tcp", "udp", "icmp", "other"])
+STATES = pl.Enum(["S0", "S1", "SF", "REJ", "S2", "S3", "RSTO", "RSTR", "RSTOS0", "RSTRH", "SH", "SHR", "OTH"])
+PROTOCOL_ALIASES = {"6": "tcp", "17": "udp", "1": "icmp", "58": "icmp", "icmp6": "icmp", "ipv6-icmp": "icmp"}
+
+
+def _protocol(text: pl.Series) -> pl.Series:
+    name = text.str.to_lowercase().replace(PROTOCOL_ALIASES)
+    unlisted = name.str.contains(r"^(?:unknown_transport|gre|esp|ah|sctp|igmp|ospf|\d{1,3})$")
+    return name.set(unlisted.fill_null(False), "other")
+
+
+NEEDED = ("ts", "id.orig_h", "id.resp_h", "id.resp_p", "proto")
+CONN_TYPES = {
+    "uid": values.TEXT,
+    "id.orig_h": values.ADDRESS,
+    "id.orig_p": values.PORT,
+    "id.resp_h": values.ADDRESS,
+    "id.resp_p": values.PORT,
+    "proto": values.one_of(PROTOCOLS, "tcp, udp or icmp", _protocol),
+    "service": values.TEXT,
+    "duration": values.SECONDS,
+    "orig_bytes": values.COUNT,
+    "resp_bytes": values.COUNT,
+    "conn_state": values.one_of(STATES, "one of Zeek's states", lambda text: text.str.to_uppercase()),
+    "local_orig": values.FLAG,
+    "local_resp": values.FLAG,
+    "orig_pkts": values.COUNT,
+    "resp_pkts": values.COUNT,
+    "orig_ip_bytes": values.COUNT,
+    "resp_ip_bytes": values.COUNT,
+}
+
+# A row with one of these belongs to that log, whatever its file is called. The first match wins.
+TELLTALES = {
+    "conn": ("conn_state", "orig_pkts", "orig_ip_bytes"),
+    "dns": ("query", "trans_id"),
+    "ssl": ("server_name", "cipher", "established"),
+    "other": ("note", "facility", "failure_reason", "fuid", "call_id", "mailfrom", "helo"),
+    "http": ("trans_depth", "uri"),
+}
+NAMING_COLUMNS = ("query", "answers", "server_name", "host")
+
+OTHER_SPELLINGS = {
+    "ts": ("timestamp", "@timestamp", "datetime", "time"),
+    "id.orig_h": ("src_ip_zeek", "src_ip"),
+    "id.orig_p": ("src_port_zeek", "src_port"),
+    "id.resp_h": ("dest_ip_zeek", "dest_ip"),
+    "id.resp_p": ("dest_port_zeek", "dest_port"),
+    "proto": ("protocol",),
+    "_path": ("@stream", "_stream", "@path"),
+}
+
+# Each check, and the columns of which it needs at least one.
+CHECKS = {
+    "sweeps and retries to a dead controller": ("conn_state", "resp_pkts", "resp_bytes", "resp_ip_bytes"),
+    "large uploads and logins after guessing": ("orig_ip_bytes", "orig_bytes"),
+    "packet floods": ("orig_pkts",),
+    "long connections": ("duration",),
+    "ping sweeps": ("id.orig_p",),
+    "uids as evidence": ("uid",),
+}
+
+
+def vocabulary(renamed: Mapping[str, str]) -> Vocabulary:
+    telltales = [name for names in TELLTALES.values() for name in names]
+    names = dict.fromkeys(["ts", *CONN_TYPES, *NAMING_COLUMNS, *telltales, "_path"])
+    theirs = {plain(name): spelling for name, spelling in renamed.items()}
+    if unknown := sorted(theirs.keys() - set(map(plain, names))):
+        raise InputError(
+            f"The columns setting maps {unknown[0]!r}, which is not a Zeek column that Outwood uses;"
+            ' put Zeek\'s name on the left, as in "id.orig_h" = "src".'
+        )
+    return Vocabulary(
+        {
+            name: [theirs.get(plain(name), name), name, name.replace(".", "_"), *OTHER_SPELLINGS.get(name, ())]
+            for name in names
+        }
+    )
