@@ -77,8 +77,16 @@ LONGEST = Feature(
     phrase="one connection lasted {value} (typical {typical})", unit=units.duration,
 )  # fmt: skip
 CLIENTS = Feature(
-    "hosts_using_service", pl.len().over(SERVICE), usual=5, large=1,
+    "hosts_using_service", pl.when(~INBOUND).then("clients"), usual=5, large=1,
     phrase="this service is used by {value} host[s] (typical {typical})",
+)  # fmt: skip
+OUTSIZED = Feature(
+    "times_other_clients",
+    pl.when(pl.col("clients") >= 5, CONNECTIONS.value >= CONNECTIONS.large)
+    .then(_COUNT / _COUNT.median().over(SERVICE))
+    .otherwise(1),
+    usual=1, large=20, suffices=True,
+    phrase="{value} times as many connections as this service's typical client",
 )  # fmt: skip
 PORT_USERS = Feature(
     "hosts_using_port",
@@ -92,7 +100,7 @@ CONVERSATIONS = View(
     CONVERSATION,
     (
         CONNECTIONS, ACTIVE_HOURS, STEADINESS, SAMENESS, UNANSWERED_SHARE, CONNECTION_RATE, PACKET_RATE,
-        CROWD, BYTES_SENT, LONGEST, CLIENTS, PORT_USERS,
+        CROWD, BYTES_SENT, LONGEST, CLIENTS, OUTSIZED, PORT_USERS,
     ),
     weight=pl.when(pl.col("housekeeping")).then(HOUSEKEEPING_WEIGHT).otherwise(1.0),
 )  # fmt: skip
@@ -103,7 +111,7 @@ PORTS_TRIED = Feature(
 )  # fmt: skip
 HOSTS_TRIED = Feature(
     "hosts_tried", pl.col("destination").filter("probe").n_unique(), usual=1, large=SWEEP_HOSTS_INSIDE,
-    phrase="{value} host[s] probed (typical {typical})",
+    phrase="{value} host[s] probed with no data exchanged (typical {typical})",
 )  # fmt: skip
 ATTEMPTS = Feature(
     "connections", _COUNT.sum(), usual=2, large=1000,
@@ -156,8 +164,9 @@ def _with_context(conversations: pl.DataFrame) -> pl.LazyFrame:
     # Windows RPC and FTP agree on a high port for each session.
     negotiated = (INTERNAL & (port >= protocols.FIRST_EPHEMERAL_PORT)) | service.str.contains("ftp-data|dce_rpc")
     has_ports = pl.col("proto").is_in(["tcp", "udp"]) & (pl.col("strays") < _COUNT) & ~pl.col("broadcast")
-    return conversations.lazy().with_columns(
-        housekeeping=(expected & small) | pl.col("broadcast") | ((pl.col("proto") == "icmp") & (pl.col("strays") > 0)),
+    announcement = pl.col("broadcast") | ((pl.col("proto") == "icmp") & (pl.col("strays") > 0))
+    return conversations.lazy().with_columns(clients=pl.len().over(SERVICE)).with_columns(
+        housekeeping=(expected & small & (OUTSIZED.value < OUTSIZED.large)) | announcement,
         unlisted_port=has_ports & ~port.is_in(protocols.EVERYDAY_PORTS) & ~negotiated.fill_null(False),
         # Periods within about a tenth of each other share a pace.
         pace=(pl.col("period").log() * 10).round(),

@@ -55,6 +55,8 @@ def _gap() -> pl.Expr:
 
 def _steadiness(seconds: pl.LazyFrame) -> pl.LazyFrame:
     gap, period = pl.col("gap"), pl.col("period")
+    in_step = gap.is_between(period / IN_STEP, period * IN_STEP)
+    exact = (gap - period).abs() <= (period * EXACT).clip(lower_bound=1)
     return (
         seconds.select("row", gap=_gap())
         .drop_nulls()
@@ -63,8 +65,8 @@ def _steadiness(seconds: pl.LazyFrame) -> pl.LazyFrame:
         .agg(
             period.first(),
             check_ins=pl.len() + 1,
-            in_step=gap.is_between(period / IN_STEP, period * IN_STEP).mean(),
-            exact=((gap - period).abs() <= (period * EXACT).clip(lower_bound=1)).mean(),
+            in_step=in_step.mean(),
+            exact=(in_step & exact).sum() / in_step.sum().clip(lower_bound=1),
         )
         .filter(pl.col("check_ins") > FEWEST_GAPS)
     )

@@ -168,7 +168,8 @@ def _leads(behaviours: pl.DataFrame, model: Model) -> Iterator[tuple[dict[str, A
 def _reasons(kind: Kind, lead: dict[str, Any], excess: np.ndarray, model: Model) -> list[Reason]:
     features = model.view.features
     order = [i for i in np.argsort(-excess, kind="stable") if excess[i] >= min(TELLING_EXCESS, excess.max()) > 0]
-    chosen = list(dict.fromkeys([*kind.shows, *(features[i] for i in order)]))[:MOST_REASONS]
+    defining = [each for each in kind.shows if excess[features.index(each)] > 0]
+    chosen = list(dict.fromkeys([*defining, *(features[i] for i in order)]))[:MOST_REASONS] or kind.shows
     return [
         Reason(each.name, round(value, 4), round(typical, 4), each.describe(value, typical))
         for each in chosen

@@ -46,7 +46,7 @@ class Kind:
     title: Callable[[Story], str]
     attack: Callable[[Story], list[Attack]]
     shows: tuple[Feature, ...]
-    """The features that define the kind. They are always among the reasons."""
+    """The features that define the kind. They lead the reasons."""
     folds: tuple[Fold, ...] = ()
     least_score: float = 0.0
 

@@ -2,8 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, to_builtins
 
 
 class Severity(StrEnum):
@@ -17,11 +18,24 @@ class Severity(StrEnum):
         return list(Severity).index(self)
 
 
+class Record(Struct, frozen=True):
+    """Reads like its JSON too: `finding.kind` or `finding["kind"]`."""
+
+    def __getitem__(self, field: str) -> Any:
+        return self.to_dict()[field]
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_builtins(self)  # type: ignore[no-any-return]
+
+
 class Reason(Struct, frozen=True):
     feature: str
     value: float
     typical: float
     text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Attack(Struct, frozen=True):
@@ -30,8 +44,11 @@ class Attack(Struct, frozen=True):
     tactic: str
     technique: str
 
+    def __str__(self) -> str:
+        return f"{self.tactic} {self.technique}"
 
-class Finding(Struct, frozen=True, kw_only=True):
+
+class Finding(Record, frozen=True, kw_only=True):
     rank: int
     id: str
     score: float
@@ -56,7 +73,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     names: dict[str, str] = {}
 
 
-class Summary(Struct, frozen=True, kw_only=True):
+class Summary(Record, frozen=True, kw_only=True):
     records: int
     skipped: int
     files: int

@@ -24,6 +24,7 @@ from outwood.findings.kinds.terms import (
     RARE,
     SPAN,
     TCP,
+    TIMER_SHARE,
     UNLISTED_PORT,
     hosts_alike,
 )
@@ -56,8 +57,12 @@ _POLLING = (
 # A video player also fetches on a beat, but far more than a controller has to say.
 _STREAMING = (pl.col("received") - pl.col("largest")) / COUNT > 0.2 * MB
 
-_ALIKE = hosts_alike(_STEADY)
-_MANY_DO_IT = _ALIKE >= pl.when(OUTBOUND).then((0.3 * LOCAL_CLIENTS).clip(3, 25)).otherwise(3)
+_MANY_DO_IT = (
+    pl.when(OUTBOUND)
+    .then(hosts_alike(_STEADY) >= (0.3 * LOCAL_CLIENTS).clip(3, 25))
+    # A public server's callers have nothing in common, except for an uptime monitor's stations.
+    .otherwise(hosts_alike(_STEADY & ON_A_TIMER, "pace") >= 3)
+)
 _MONITOR = (_STEADY & INTERNAL).sum().over("source") >= 5
 # Honest software has no reason to hide its timer, so jitter counts against a beacon.
 _JITTERED = ~ON_A_TIMER
@@ -71,7 +76,7 @@ _BEACON = (
     & ~UNANSWERED_SHARE.is_large
     & ~_STREAMING
     & ~_MANY_DO_IT
-    & ~(HOUSEKEEPING & (ON_A_TIMER | ~OUTBOUND | ~RARE))
+    & ~(HOUSEKEEPING & (ON_A_TIMER | ~OUTBOUND | ~RARE | (COUNT > 2 * _CHECK_INS)))
     & ~(INTERNAL & (_MONITOR | ~RARE | (ON_A_TIMER & ~UNLISTED_PORT)))
     # From outside, only a steady exchange of data is a beacon. The rest is probing or guessing.
     & ~(INBOUND & (LOGIN_SERVICE | (CARRIED < 0.8 * COUNT)))
@@ -83,7 +88,7 @@ def _beacon_title(story: Story) -> str:
     if lead["period"] < SHORTEST_PERIOD:
         return f"{story.who} polled {story.whom} on {story.where} without pause, with requests of one size."
     pace = f"every {units.duration(lead['period'])}"
-    pace = pace if lead["exact"] >= 0.5 else f"about {pace}, with jitter,"
+    pace = pace if lead["exact"] >= TIMER_SHARE else f"about {pace}, with jitter,"
     span = units.duration((lead["last"] - lead["first"]) / MICROSECONDS)
     return f"{story.who} called {story.whom} on {story.where} {pace} for {span}."
 

@@ -3,7 +3,6 @@
 import polars as pl
 
 from outwood.features.conversations import SERVICE
-from outwood.features.network import CLIENTS
 from outwood.findings.kind import Fold
 from outwood.readers.times import MICROSECONDS
 
@@ -19,13 +18,15 @@ UNLISTED_PORT = pl.col("unlisted_port")
 LOCAL_CLIENTS = pl.col("local_clients")
 
 # Two hosts may be one person's. On a large network, so few are within one team.
-RARE = CLIENTS.column <= (LOCAL_CLIENTS / 100).clip(2, 10)
-ON_A_TIMER = (pl.col("exact") >= 0.5).fill_null(False)
+RARE = pl.col("clients") <= (LOCAL_CLIENTS / 100).clip(2, 10)
+# Even 10% jitter leaves fewer of the steady gaps exact than this.
+TIMER_SHARE = 0.7
+ON_A_TIMER = (pl.col("exact") >= TIMER_SHARE).fill_null(False)
 
 BY_SERVICE = Fold(SERVICE)
 BY_SOURCE = Fold(("source",))
 
 
-def hosts_alike(behaviour: pl.Expr) -> pl.Expr:
+def hosts_alike(behaviour: pl.Expr, *same: str) -> pl.Expr:
     """How many hosts use this service in the same way."""
-    return behaviour.sum().over(SERVICE)
+    return behaviour.sum().over(*SERVICE, *same)

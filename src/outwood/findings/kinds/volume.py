@@ -4,7 +4,7 @@ import polars as pl
 
 from outwood.features import network, units
 from outwood.features.conversations import CROWD_SOURCES, INBOUND, INTERNAL, OUTBOUND
-from outwood.features.network import BYTES_SENT, CLIENTS, CONNECTIONS, CROWD
+from outwood.features.network import BYTES_SENT, CLIENTS, CONNECTIONS, CROWD, OUTSIZED
 from outwood.findings import attack
 from outwood.findings.kind import Fold, Kind, Story, grade, technique
 from outwood.findings.kinds.terms import (
@@ -87,7 +87,7 @@ UNUSUAL = Kind(
     "unusual",
     network.CONVERSATIONS,
     floor=pl.any_horizontal(feature.is_large for feature in network.CONVERSATIONS.features if feature.suffices)
-    & RARE
+    & (RARE | OUTSIZED.is_large)
     & ~HOUSEKEEPING,
     severity=grade(medium=OUTBOUND & (CONNECTIONS.column >= 10 * CONNECTIONS.large)),
     title=lambda s: f"Traffic from {s.who} to {s.whom} on {s.where} is unlike the rest of this network's.",

@@ -1,0 +1,3 @@
+from outwood.cli.main import main
+
+main()

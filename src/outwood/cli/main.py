@@ -1,0 +1,45 @@
+"""The `outwood` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from outwood.cli import demo, hunt
+from outwood.errors import InputError
+from outwood.outputs.text import printable
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(hunt.hunt)
+app.command()(demo.demo)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"outwood {version('outwood')}")
+        raise typer.Exit
+
+
+@app.callback()
+def outwood(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Find intruders and insiders in unlabelled logs."""
+
+
+def main() -> None:
+    # A name from a log may not exist in the terminal's character set.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="outwood")
+    except InputError as error:
+        print(f"outwood: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,82 @@
+"""Findings and scores for other programs: JSON, JSON lines, CSV and Parquet."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from outwood.errors import InputError
+from outwood.findings.record import Finding, Summary
+from outwood.outputs.text import CONTROLS, FORMULA_START
+
+SCORE_FORMATS = (".csv", ".parquet")
+
+
+def as_json(findings: Sequence[Finding], summary: Summary) -> str:
+    # The standard encoder writes ASCII alone, so no byte of it can reach a terminal as a control.
+    return _encode({"summary": summary, "findings": findings}, indent=2)
+
+
+def as_json_lines(findings: Sequence[Finding]) -> str:
+    return "".join(map(_encode, findings))
+
+
+def _encode(value: Any, indent: int | None = None) -> str:
+    return json.dumps(msgspec.to_builtins(value), indent=indent) + "\n"
+
+
+def as_csv(findings: Sequence[Finding]) -> str:
+    rows = [[_cell(value) for value in msgspec.structs.astuple(finding)] for finding in findings]
+    return _inert(pl.DataFrame(rows, dict.fromkeys(Finding.__struct_fields__, pl.String), orient="row")).write_csv()
+
+
+def _cell(value: Any) -> str | None:
+    if isinstance(value, dict):
+        value = [f"{key} {item}" for key, item in value.items()]
+    if isinstance(value, list):
+        return "; ".join(map(str, value))
+    return None if value is None else str(value)
+
+
+def _inert(table: pl.DataFrame) -> pl.DataFrame:
+    text = pl.col(pl.String)
+    return table.with_columns(text.str.replace_all(CONTROLS, "\ufffd").str.replace(FORMULA_START, "'$1"))
+
+
+def write_scores(scores: pl.DataFrame, path: Path) -> None:
+    with replacing(path) as draft:
+        if path.suffix.lower() == ".parquet":
+            scores.write_parquet(draft)
+        else:
+            _inert(scores).write_csv(draft, float_precision=6)
+
+
+def check_output(path: Path, option: str, suffixes: Sequence[str], inputs: Sequence[str]) -> None:
+    """Refuse before the work is done, not after."""
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{option} is {path}; expected a file name that ends in {' or '.join(suffixes)}.")
+    if not path.parent.is_dir():
+        raise InputError(f"{option} is {path}, but there is no folder {path.parent}.")
+    if path.resolve() in {Path(each).resolve() for each in inputs}:
+        raise InputError(f"{option} would overwrite the input {path}; expected another file name.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft that takes the file's place only once it is whole. Only its owner can read it."""
+    try:
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".outwood-") as folder:
+            draft = Path(folder, path.name)
+            draft.touch(0o600)
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

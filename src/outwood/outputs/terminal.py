@@ -1,0 +1,74 @@
+"""Findings for a person at a terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from outwood.features import units
+from outwood.findings.record import Finding, Severity, Summary
+from outwood.outputs.text import printable
+
+STYLES = {
+    Severity.CRITICAL: "bold reverse red",
+    Severity.HIGH: "bold red",
+    Severity.MEDIUM: "bold yellow",
+    Severity.LOW: "cyan",
+}
+WIDEST = 110
+MOST_HOSTS_SHOWN = 3
+MOST_EVIDENCE_SHOWN = 3
+
+
+def print_findings(findings: Sequence[Finding], summary: Summary, console: Console) -> None:
+    width = min(console.width, WIDEST)
+    indent = len(str(len(findings))) + 2
+    console.print(Text(_headline(summary)), width=width)
+    for finding in findings:
+        console.print()
+        lines = [line for text in _lines(finding) for line in text.wrap(console, width - indent)]
+        for place, line in enumerate(lines):
+            line.rstrip()
+            margin = f"{finding.rank:<{indent}}" if place == 0 else " " * indent
+            console.print(Text.assemble((margin, "bold"), line), soft_wrap=True)
+    if (hidden := summary.findings - len(findings)) > 0:
+        console.print(Text(f"\n{hidden:,} more not shown; --top 0 shows all."))
+
+
+def _headline(summary: Summary) -> str:
+    tally = ", ".join(f"{count:,} {severity}" for severity, count in summary.by_severity.items() if count)
+    found = f"{units.counted(summary.findings, 'finding')} ({tally})" if tally else "Nothing stands out"
+    skipped = f", {summary.skipped:,} skipped" * (summary.skipped > 0)
+    period = _period(summary.first_seen, summary.last_seen)
+    return f"{found} in {units.counted(summary.records, 'record')}{skipped}\n{period} UTC"
+
+
+def _period(first: str, last: str) -> str:
+    start, end = (moment[:16].replace("T", " ") for moment in (first, last))
+    return start if start == end else f"{start} to {end.removeprefix(start[:11])}"
+
+
+def _lines(finding: Finding) -> list[Text]:
+    source = finding.source or units.counted(finding.source_count, "host")
+    destination = finding.destination or units.counted(finding.destination_count, "host")
+    heading = Text.assemble(
+        (finding.severity, STYLES[finding.severity]),
+        (f"  {finding.kind.replace('-', ' ').capitalize()}  {source} -> {destination}", "bold"),
+        *(f"  {attack.technique}" for attack in finding.attack),
+    )
+    details = [finding.title, "; ".join(reason.text for reason in finding.reasons)]
+    details += _hosts("From", finding.sources, finding.source_count, finding.names)
+    details += _hosts("To", finding.destinations, finding.destination_count, finding.names)
+    trail = [f"{_period(finding.first_seen, finding.last_seen)}  {units.counted(finding.count, 'record')}  id {finding.id}"]
+    if finding.evidence:
+        trail.append(f"uids {' '.join(finding.evidence[:MOST_EVIDENCE_SHOWN])}")
+    return [heading, *(Text(printable(line)) for line in details), *(Text(printable(line), "dim") for line in trail)]
+
+
+def _hosts(label: str, addresses: list[str], total: int, names: dict[str, str]) -> list[str]:
+    """Says nothing of a lone address with no name, which the heading already gives."""
+    shown = addresses[:MOST_HOSTS_SHOWN]
+    if total == 1 and shown[0] not in names:
+        return []
+    listed = ", ".join(f"{address} ({names[address]})" if address in names else address for address in shown)
+    return [f"{label} {listed}" + f" and {total - len(shown):,} more" * (total > len(shown))]
