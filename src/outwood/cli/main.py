@@ -1,5 +1,6 @@
 """The `outwood` command."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -43,3 +44,6 @@ def main() -> None:
     except InputError as error:
         print(f"outwood: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)
+    finally:
+        # Spares the interpreter a last, slow walk through numba's objects on its way out.
+        gc.freeze()

@@ -8,19 +8,20 @@ from typing import Any
 
 import polars as pl
 
+from outwood.engines.ahead import ahead
 from outwood.errors import InputError
 from outwood.features import units
 from outwood.features.conversations import conversations, with_owners
 from outwood.features.network import VIEWS, behaviours
 from outwood.features.places import find_inside, with_directions
-from outwood.features.summaries import CONVERSATION, PORT, summarise
+from outwood.features.summaries import BUCKET_SECONDS, CONVERSATION, PORT, merge, summarise
 from outwood.findings import ranking
 from outwood.findings.explaining import explain
 from outwood.findings.kind import CRITICAL
 from outwood.findings.model import fit
 from outwood.findings.record import Finding, Severity, Summary, iso_time
 from outwood.readers.files import PathLike, find_files
-from outwood.readers.times import parse_moment
+from outwood.readers.times import MICROSECONDS, parse_moment
 from outwood.readers.zeek import ZeekReader
 from outwood.settings import Settings, load_settings
 
@@ -60,14 +61,18 @@ def hunt(
     settings = load_settings(config)
     period = _period(since, until, settings)
     reader, frames = _read(logs, settings, progress)
-    connections = pl.concat([frame.filter(period) for frame in frames])
-    if connections.is_empty():
+    records, parts = [], []
+    for frame in ahead(frames):
+        connections = frame.filter(period)
+        records.append(connections.select("uid", "source", "destination", "proto", PORT))
+        parts += [summarise(part) for part in _partitioned(connections, partitions)]
+    rows = pl.concat(records)
+    if rows.is_empty():
         raise InputError("No record lies between --since and --until; expected a period that the logs cover.")
 
     progress("Summarising", 0, 0)
-    part = pl.struct("source", "destination", pl.col("ts") // 3_600_000_000).hash() % partitions
-    parts = [connections] if partitions == 1 else connections.with_columns(part=part).partition_by("part")
-    summaries = pl.concat([summarise(each) for each in parts])
+    summaries = merge(parts)
+    del parts
     table = conversations(summaries)
     inside = find_inside(table, settings.local_networks)
     table = with_owners(with_directions(table, inside))
@@ -87,10 +92,10 @@ def hunt(
     warnings = list(reader.warnings)
     if inside.assumed:
         warnings.append(f"Assumed that {inside.assumed[0]} is inside; if not, set local_networks in the --config file.")
-    if len(connections) < FEWEST_RECORDS:
-        warnings.append(f"Only {units.counted(len(connections), 'record')}: too few to judge what is typical.")
+    if len(rows) < FEWEST_RECORDS:
+        warnings.append(f"Only {units.counted(len(rows), 'record')}: too few to judge what is typical.")
     summary = Summary(
-        records=len(connections),
+        records=len(rows),
         skipped=reader.skipped,
         files=reader.files,
         rows_by_log=dict(sorted(reader.rows.items())),
@@ -110,10 +115,16 @@ def hunt(
             parts.append(
                 owned.select(*CONVERSATION, score=(pl.col("severity").fill_null(-1) + 1 + pl.col("score")) / (CRITICAL + 2))
             )
-        rows = connections.select("uid", "source", "destination", "proto", PORT)
         return rows.join(pl.concat(parts), on=CONVERSATION, how="left", maintain_order="left").select("uid", "score")
 
     return Hunt(findings, summary, scores)
+
+
+def _partitioned(connections: pl.DataFrame, partitions: int) -> list[pl.DataFrame]:
+    if partitions == 1:
+        return [connections]
+    hour = pl.col("ts") // (BUCKET_SECONDS * MICROSECONDS)
+    return connections.with_columns(part=pl.struct("source", "destination", hour).hash() % partitions).partition_by("part")
 
 
 def _period(since: str | datetime | None, until: str | datetime | None, settings: Settings) -> pl.Expr:

@@ -7,7 +7,7 @@ source view, and probing from outside to the target view. The rest are judged on
 import polars as pl
 
 from outwood.features import protocols
-from outwood.features.summaries import CONVERSATION, TOTALS, split_repeated
+from outwood.features.summaries import CONVERSATION, TOTALS
 from outwood.readers.times import MICROSECONDS
 
 OWNERS = pl.Enum(["conversation", "source", "target"])
@@ -34,7 +34,7 @@ FLOOD_CONNECTIONS = 1000
 FLOOD_CONNECTION_RATE = 20
 FLOOD_PACKETS = 10_000
 FLOOD_PACKET_RATE = 500
-CROWD_SOURCES = 200
+CROWD_SOURCES, CROWD_SECONDS = 200, 10
 
 SERVICE = ("destination", "proto", "port")
 INBOUND = pl.col("direction") == "inbound"
@@ -45,20 +45,32 @@ UNANSWERED = pl.col("failed") / pl.col("count")
 HOUSEKEEPING_PORT = (pl.col("proto") == "udp") & pl.col("port").is_in(protocols.HOUSEKEEPING_PORTS)
 
 _PEAKS = pl.col("busiest_hour", "connection_rate", "packet_rate").max()
+_COUNT, _PACKETS = pl.col("count"), pl.col("packets")
+_EMPTY = pl.col("carried") == 0
+_UNFED = INBOUND & _EMPTY
+_ATTEMPTED = (pl.col("strays") < _COUNT) & ~pl.col("broadcast")
+_DEAD = _ATTEMPTED & (pl.col("failed") == _COUNT)
+_SLIGHT = (
+    (_COUNT < SLIGHT_CONNECTIONS)
+    & (pl.col("largest") < SLIGHT_BYTES)
+    & (pl.col("longest") < SLIGHT_SECONDS * MICROSECONDS)
+)
+_OUTCOMES = {
+    "probe": pl.col("dead") | (_ATTEMPTED & _EMPTY & (_PACKETS <= PROBE_PACKETS)),
+    "flooding": ((pl.col("busiest_hour") >= FLOOD_CONNECTIONS) & (pl.col("connection_rate") >= FLOOD_CONNECTION_RATE))
+    | ((_PACKETS >= FLOOD_PACKETS) & (pl.col("packet_rate") >= FLOOD_PACKET_RATE) & (pl.col("replies") * 20 < _PACKETS)),
+}
 
 
 def conversations(summaries: pl.DataFrame) -> pl.DataFrame:
     """One row for each conversation, over all of its hours."""
     count, packets = pl.col("count"), pl.col("packets")
-    hourly = summaries.drop("seconds", "uids", "prominence", "largest_at", "largest_uid", "bucket").with_columns(
-        hours=pl.lit(1, pl.UInt32),
+    hourly = summaries.lazy().with_columns(
         busiest_hour=count,
-        connection_rate=count / _seconds("last").clip(lower_bound=1),
-        packet_rate=packets / _seconds("end").clip(lower_bound=1),
+        connection_rate=(count / _seconds("last").clip(lower_bound=1)).cast(pl.Float32),
+        packet_rate=(packets / _seconds("end").clip(lower_bound=1)).cast(pl.Float32),
     )
-    alone, repeated = split_repeated(hourly, CONVERSATION)
-    merged = repeated.lazy().group_by(CONVERSATION).agg(*TOTALS, pl.col("hours").sum(), _PEAKS)
-    return pl.concat([alone, merged.select(alone.columns).collect()])
+    return hourly.group_by(CONVERSATION).agg(*TOTALS, _PEAKS, hours=pl.len()).collect()
 
 
 def _seconds(until: str) -> pl.Expr:
@@ -67,64 +79,82 @@ def _seconds(until: str) -> pl.Expr:
 
 def with_owners(table: pl.DataFrame) -> pl.DataFrame:
     """Adds `owner`, and the measures of breadth that decide it."""
-    count, probe, dead = pl.col("count"), pl.col("probe"), pl.col("dead")
+    table = table.hstack(table.lazy().with_columns(dead=_DEAD).select("dead", **_OUTCOMES).collect())
+    breadth = _breadth(table)
+    flooding = pl.col("flooding") | (_UNFED & (pl.col("crowd") >= CROWD_SOURCES))
+    in_either = pl.col("in_scan") | pl.col("in_sweep")
+    weather = (in_either | (_UNFED & (pl.col("dead") | _SLIGHT))) & ~pl.col("flooding")
+    owner = (
+        pl.when(INBOUND & weather)
+        .then(pl.lit("target", OWNERS))
+        .when(~INBOUND & in_either)
+        .then(pl.lit("source", OWNERS))
+        .otherwise(pl.lit("conversation", OWNERS))
+    )
+    verdicts = (
+        table.hstack(breadth)
+        .lazy()
+        .with_columns(in_scan=_in_scan(), in_sweep=_in_sweep(), flooding=flooding)
+        .select("in_scan", "in_sweep", "flooding", "pair_size", "crowd", owner=owner)
+    )
+    return table.drop("flooding").hstack(verdicts.collect())
+
+
+def _breadth(table: pl.DataFrame) -> pl.DataFrame:
+    """For each conversation, how much else its source tried: on that host, on that port, and at all."""
+    probe, dead = pl.col("probe"), pl.col("dead")
     pair, sweep = ("source", "destination"), ("source", "proto", "port", "direction")
-    attempted = (count > pl.col("strays")) & ~pl.col("broadcast")
     traceroute = (pl.col("proto") == "udp") & pl.col("port").is_between(*protocols.TRACEROUTE_PORTS)
-    one_way = (pl.col("replies") * 20 < pl.col("packets")) & (pl.col("packets") >= FLOOD_PACKETS)
-    # Only inside is an answered probe telling: browsers open connections that they never use.
-    swept = probe & (dead | ~OUTBOUND) & ~traceroute
-    measured = (
-        table.lazy()
-        .with_columns(dead=attempted & (pl.col("failed") == count))
-        .with_columns(
-            probe=dead | (attempted & (pl.col("carried") == 0) & (pl.col("packets") <= PROBE_PACKETS)),
-            flooding=((pl.col("busiest_hour") >= FLOOD_CONNECTIONS) & (pl.col("connection_rate") >= FLOOD_CONNECTION_RATE))
-            | (one_way & (pl.col("packet_rate") >= FLOOD_PACKET_RATE)),
-        )
-        .with_columns(
-            pair_probes=(probe & ~traceroute & (pl.col("proto") != "icmp")).sum().over(pair),
-            pair_size=pl.len().over(pair),
-            pair_mean=count.mean().over(pair),
-            sweep_probes=swept.sum().over(sweep),
+    marks = table.select(
+        *CONVERSATION, "direction", "count",
+        scanned=probe & ~traceroute & (pl.col("proto") != "icmp"),
+        # Only inside is an answered probe telling: browsers open connections that they never use.
+        swept=probe & (dead | ~OUTBOUND) & ~traceroute,
+        unfed=_UNFED,
+        dead=dead & ~traceroute,
+        moment=pl.col("first") // (CROWD_SECONDS * MICROSECONDS),
+    )  # fmt: skip
+    return (
+        marks.lazy()
+        .with_columns(pair_size=pl.len().over(pair))
+        .with_columns(dead_share=dead / pl.col("pair_size"), host_share=1 / pl.col("pair_size"))
+        .select(
+            "pair_size",
+            pair_probes=pl.col("scanned").sum().over(pair),
+            pair_count=_COUNT.sum().over(pair),
             sweep_size=pl.len().over(sweep),
-            sweep_mean=count.mean().over(sweep),
-            dead_hosts=(dead & (pl.col("first") == pl.col("first").min().over(pair))).sum().over("source"),
-            source_size=pl.len().over("source"),
-            crowd=(INBOUND & (pl.col("carried") == 0)).sum().over(*SERVICE, pl.col("first") // (10 * MICROSECONDS)),
+            sweep_probes=pl.col("swept").sum().over(sweep),
+            sweep_count=_COUNT.sum().over(sweep),
+            dead_hosts=pl.col("dead_share").sum().over("source"),
+            hosts=pl.col("host_share").sum().over("source"),
+            crowd=pl.col("unfed").sum().over(*SERVICE, "moment"),
         )
-    )
-    slight = (
-        (count < SLIGHT_CONNECTIONS)
-        & (pl.col("largest") < SLIGHT_BYTES)
-        & (pl.col("longest") < SLIGHT_SECONDS * MICROSECONDS)
+        .with_columns(pl.col("dead_hosts", "hosts").round(3))
+        # Only this engine shares one grouping among windows.
+        .collect(engine="in-memory")
     )
 
-    def part_of(mean: pl.Expr) -> pl.Expr:
-        in_proportion = (count <= SCAN_CONNECTIONS) | (count <= SCAN_TIMES_THE_MEAN * mean)
-        return (slight | ((pl.col("carried") == 0) & in_proportion)) & ~pl.col("flooding")
 
-    least_hosts = (
+def _in_scan() -> pl.Expr:
+    probes = pl.col("pair_probes")
+    return (probes >= SCAN_PORTS) & (2 * probes >= pl.col("pair_size")) & _in_proportion("pair")
+
+
+def _in_sweep() -> pl.Expr:
+    least = (
         pl.when(HOUSEKEEPING_PORT & OUTBOUND)
         .then(SWEEP_HOSTS_HOUSEKEEPING)
         .when(OUTBOUND)
         .then(SWEEP_HOSTS_OUTSIDE)
         .otherwise(SWEEP_HOSTS_INSIDE)
     )
-    scanned = (pl.col("pair_probes") >= SCAN_PORTS) & (2 * pl.col("pair_probes") >= pl.col("pair_size"))
-    wide = (pl.col("sweep_probes") >= least_hosts) & (pl.col("sweep_probes") >= SWEEP_SHARE * pl.col("sweep_size"))
-    scattered = (pl.col("dead_hosts") >= SWEEP_HOSTS_ANY_PORT) & (2 * pl.col("dead_hosts") >= pl.col("source_size"))
-    in_scan, in_sweep = pl.col("in_scan"), pl.col("in_sweep")
-    weather = (in_scan | in_sweep | ((pl.col("carried") == 0) & (dead | slight))) & ~pl.col("flooding")
-    owner = pl.when(INBOUND & weather).then(pl.lit("target", OWNERS))
-    owner = owner.when(~INBOUND & (in_scan | in_sweep)).then(pl.lit("source", OWNERS))
-    return (
-        measured.with_columns(
-            in_scan=scanned & part_of(pl.col("pair_mean")),
-            in_sweep=(wide & part_of(pl.col("sweep_mean"))) | (scattered & dead & slight),
-            flooding=pl.col("flooding") | (INBOUND & (pl.col("crowd") >= CROWD_SOURCES) & (pl.col("carried") == 0)),
-        )
-        .with_columns(owner=owner.otherwise(pl.lit("conversation", OWNERS)))
-        .drop("pair_mean", "sweep_size", "sweep_mean", "source_size")
-        .collect()
-    )
+    probes, dead_hosts = pl.col("sweep_probes"), pl.col("dead_hosts")
+    one_port = (probes >= least) & (probes >= SWEEP_SHARE * pl.col("sweep_size")) & _in_proportion("sweep")
+    any_port = (dead_hosts >= SWEEP_HOSTS_ANY_PORT) & (2 * dead_hosts >= pl.col("hosts")) & pl.col("dead") & _SLIGHT
+    return one_port | any_port
+
+
+def _in_proportion(group: str) -> pl.Expr:
+    mean = pl.col(f"{group}_count") / pl.col(f"{group}_size")
+    no_busier = (_COUNT <= SCAN_CONNECTIONS) | (_COUNT <= SCAN_TIMES_THE_MEAN * mean)
+    return (_SLIGHT | (_EMPTY & no_busier)) & ~pl.col("flooding")

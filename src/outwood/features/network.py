@@ -162,7 +162,7 @@ def _with_context(conversations: pl.DataFrame) -> pl.LazyFrame:
     expected = HOUSEKEEPING_PORT & (service.is_null() | service.is_in(protocols.HOUSEKEEPING_SERVICES))
     small = pl.col("sent") <= HOUSEKEEPING_PACKET_BYTES * pl.max_horizontal("packets", "count")
     # Windows RPC and FTP agree on a high port for each session.
-    negotiated = (INTERNAL & (port >= protocols.FIRST_EPHEMERAL_PORT)) | service.str.contains("ftp-data|dce_rpc")
+    negotiated = (INTERNAL & (port >= protocols.FIRST_EPHEMERAL_PORT)) | service.is_in(["ftp-data", "dce_rpc"])
     has_ports = pl.col("proto").is_in(["tcp", "udp"]) & (pl.col("strays") < _COUNT) & ~pl.col("broadcast")
     announcement = pl.col("broadcast") | ((pl.col("proto") == "icmp") & (pl.col("strays") > 0))
     return conversations.lazy().with_columns(clients=pl.len().over(SERVICE)).with_columns(

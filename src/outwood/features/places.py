@@ -27,21 +27,22 @@ class Inside:
     """Addresses that Zeek marked as local."""
     assumed: tuple[str, ...] = ()
 
-    def holds(self, addresses: pl.Series) -> pl.Series:
+    def among(self, table: pl.DataFrame) -> pl.Series:
+        """The table's sources and destinations that are inside, each once."""
+        addresses = pl.concat([table["source"].unique(), table["destination"].unique()]).unique()
         networks = (*self.networks, *self.assumed, *ON_LINK, *MULTICAST)
-        return within(addresses, networks) | addresses.is_in(self.flagged.implode())
+        return addresses.filter(within(addresses, networks) | addresses.is_in(self.flagged.implode()))
 
 
 def find_inside(conversations: pl.DataFrame, local_networks: Sequence[str]) -> Inside:
     if local_networks:
-        return Inside(tuple(local_networks), pl.Series([], dtype=pl.String))
+        return Inside(tuple(local_networks), pl.Series([], dtype=pl.Categorical))
     ends = [conversations.lazy().filter(f"{end}_flagged").select(address=end) for end in ("source", "destination")]
     inside = Inside(PRIVATE, pl.concat(ends).unique().collect().to_series())
-    unflagged = conversations.filter(~pl.col("source_flagged"), ~pl.col("destination_flagged"))
-    if 2 * len(unflagged) <= len(conversations):
+    if 2 * (conversations["source_flagged"] | conversations["destination_flagged"]).sum() >= len(conversations):
         return inside
     pairs = conversations.select("source", "destination").unique()
-    unplaced = pairs.filter(~inside.holds(pairs["source"]) & ~inside.holds(pairs["destination"]))
+    unplaced = pairs.filter(~pl.any_horizontal(pl.all().is_in(inside.among(pairs).implode())))
     if 2 * len(unplaced) <= len(pairs) or len(unplaced) < FEWEST_PAIRS_TO_ASSUME:
         return inside
     return Inside(PRIVATE, inside.flagged, _dominant_network(unplaced))
@@ -49,7 +50,7 @@ def find_inside(conversations: pl.DataFrame, local_networks: Sequence[str]) -> I
 
 def _dominant_network(pairs: pl.DataFrame) -> tuple[str, ...]:
     """The one IPv4 /16 that nearly every pair touches, if there is one."""
-    prefixes = pairs.select(pl.all().str.extract(r"^(\d+\.\d+)\."))
+    prefixes = pairs.select(pl.all().cast(pl.String).str.extract(r"^(\d+\.\d+)\."))
     touched = pl.concat([prefixes["source"], prefixes.filter(pl.nth(0) != pl.nth(1))["destination"]]).drop_nulls()
     counts = touched.value_counts().filter(pl.col("count") >= ASSUMED_SHARE * len(pairs))
     return (f"{counts.item(0, 0)}.0.0/16",) if len(counts) == 1 else ()
@@ -57,9 +58,8 @@ def _dominant_network(pairs: pl.DataFrame) -> tuple[str, ...]:
 
 def with_directions(conversations: pl.DataFrame, inside: Inside) -> pl.DataFrame:
     """Adds `direction`, and `broadcast` for destinations from which no answer is due."""
-    addresses = pl.concat([conversations["source"], conversations["destination"]]).unique()
-    local = addresses.filter(inside.holds(addresses))
-    groups = local.filter(within(local, MULTICAST) | local.str.ends_with(".255"))
+    local = inside.among(conversations)
+    groups = local.filter(within(local, MULTICAST) | local.cast(pl.String).str.ends_with(".255"))
     source, destination = (pl.col(end).is_in(local.implode()) for end in ("source", "destination"))
     code = pl.when(source & destination).then(2).when(source).then(0).when(destination).then(1).otherwise(3)
     return conversations.with_columns(
@@ -70,6 +70,7 @@ def with_directions(conversations: pl.DataFrame, inside: Inside) -> pl.DataFrame
 
 def within(addresses: pl.Series, networks: Sequence[str]) -> pl.Series:
     """Whether each address lies in any of the networks."""
+    addresses = addresses.cast(pl.String)
     parsed = [ipaddress.ip_network(network, strict=False) for network in networks]
     octets = addresses.str.split_exact(".", 3).struct.unnest().select(pl.all().cast(pl.Int64, strict=False))
     number = sum(pl.nth(i) * 256 ** (3 - i) for i in range(4))

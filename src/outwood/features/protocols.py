@@ -10,7 +10,7 @@ WEB_PORTS = (80, 443)
 
 # Names, time, addresses and discovery: every host does these all day, on timers.
 HOUSEKEEPING_PORTS = (53, 67, 68, 123, 137, 138, 546, 547, 1900, 3702, 5351, 5353, 5355)
-HOUSEKEEPING_SERVICES = ("dns", "ntp", "dhcp")
+HOUSEKEEPING_SERVICES = ("none", "dns", "ntp", "dhcp")
 
 # Services that give a shell, a desktop or files on another machine, with their ATT&CK sub-technique.
 REMOTE_SERVICES = {

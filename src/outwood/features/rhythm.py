@@ -1,5 +1,6 @@
 """How steadily a conversation recurs, from the seconds in which its connections began."""
 
+import numpy as np
 import polars as pl
 
 from outwood.features.summaries import BUCKET_SECONDS, CONVERSATION
@@ -17,6 +18,8 @@ BURST_SECONDS = 10
 # Gaps as short as these say only that the conversation is busy.
 SHORTEST_PERIOD = 3
 
+EPOCH_SECONDS = 2**34
+
 COLUMNS = ("check_ins", "period", "in_step", "exact", "before_largest")
 
 
@@ -28,11 +31,13 @@ def rhythms(summaries: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFram
         summaries.lazy()
         .join(busy, on=CONVERSATION)
         .select("row", "bucket", "seconds", "count", "first", "last", "prominence", "largest_at")
-        .sort("row", "bucket")
         .collect()
     )
     second = pl.col("bucket").cast(pl.Int64) * BUCKET_SECONDS + pl.col("seconds")
-    seconds = hours.lazy().select("row", "bucket", "seconds").explode("seconds").select("row", second=second)
+    # One sorted number for each second of each conversation is far quicker than sorting by two.
+    packed = hours.select("row", "bucket", "seconds").explode("seconds").select(pl.col("row").cast(pl.Int64) * EPOCH_SECONDS + second)
+    ordered = pl.Series("packed", np.sort(packed.to_series().to_numpy())).to_frame().lazy()
+    seconds = ordered.select(row=(pl.col("packed") // EPOCH_SECONDS).cast(pl.UInt32), second="packed")
     bursts = seconds.filter((_gap() > BURST_SECONDS).fill_null(True))
     best = (
         pl.concat([_steadiness(seconds), _steadiness(bursts).filter(pl.col("period") >= 3 * BURST_SECONDS)])

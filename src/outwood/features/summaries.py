@@ -5,7 +5,7 @@ of integers, and timing is kept as the set of seconds in which a connection bega
 gaps could not do that, because Zeek writes a connection when it ends, out of order.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 import polars as pl
 
@@ -14,7 +14,6 @@ from outwood.readers.times import MICROSECONDS
 
 CONVERSATION = ("source", "destination", "proto", "port")
 BUCKET_SECONDS = 3600
-UIDS_KEPT = 3
 # Sizes are summed as logarithms, in steps of this fraction of a doubling.
 SIZE_STEPS = 16
 # With no payload counts, a packet larger than its headers can be carries data.
@@ -30,44 +29,34 @@ TOTALS = [
     pl.col("count", "failed", "carried", "strays", "sent", "received", "packets", "replies").sum(),
     pl.col("size_sum", "size_squares").sum(),
     pl.col("first").min(),
-    pl.col("last", "end", "longest", "largest", "source_flagged", "destination_flagged").max(),
-    pl.col("service").min(),
+    pl.col("last", "end", "longest", "largest", "service", "source_flagged", "destination_flagged").max(),
 ]
 """How the parts of a summary add up, over any set of summaries."""
 
+
+_KEY = (*CONVERSATION, "bucket")
 _DETAILS = [
     pl.col("prominence").max(),
     pl.col("largest_at", "largest_uid").max_by("prominence"),
-    pl.col("seconds").explode(),
-    pl.col("uids").explode(),
+    pl.col("other_uid").min(),
 ]
 
 
 def summarise(connections: pl.DataFrame) -> pl.DataFrame:
-    return merge(_each_alone(connections))
+    return _each_alone(connections).group_by(_KEY).agg(*TOTALS, *_DETAILS, pl.col("seconds").unique()).collect()
 
 
-def merge(summaries: pl.DataFrame) -> pl.DataFrame:
-    alone, repeated = split_repeated(summaries, (*CONVERSATION, "bucket"))
-    merged = (
-        repeated.lazy()
-        .group_by(*CONVERSATION, "bucket")
-        .agg(*TOTALS, *_DETAILS)
-        .with_columns(
-            pl.col("seconds").list.unique().list.sort(),
-            pl.col("uids").list.drop_nulls().list.sort().list.head(UIDS_KEPT),
-        )
-    )
-    return pl.concat([alone, merged.select(alone.columns).collect()])
+def merge(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    summaries = pl.concat(parts)
+    # Few summaries have a twin, and grouping the rest would be wasted work.
+    twinned = summaries.lazy().select(pl.len().over(_KEY) > 1).collect().to_series()
+    if not twinned.any():
+        return summaries
+    merged = summaries.filter(twinned).group_by(_KEY).agg(*TOTALS, *_DETAILS, pl.col("seconds").explode().unique())
+    return pl.concat([summaries.filter(~twinned), merged])
 
 
-def split_repeated(table: pl.DataFrame, key: Sequence[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Rows whose key is theirs alone, and the rest. Most are alone, and grouping them is wasted work."""
-    repeated = table.lazy().select(pl.len().over(key) > 1).collect().to_series()
-    return table.filter(~repeated), table.filter(repeated)
-
-
-def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
+def _each_alone(connections: pl.DataFrame) -> pl.LazyFrame:
     second = pl.col("ts") // MICROSECONDS
     length = (pl.col("duration").fill_null(0) * MICROSECONDS).cast(pl.Int64)
     # Payload counts come from TCP sequence numbers and can be off by gigabytes.
@@ -102,13 +91,12 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
             source_flagged=pl.col("local_orig").fill_null(False),
             destination_flagged=pl.col("local_resp").fill_null(False),
             # Size first, then an arbitrary order that does not depend on the order of rows.
-            prominence=_log_size(sent + received) * 2**48 + (pl.struct("uid", "ts").hash() % 2**48).cast(pl.Int64),
+            prominence=_log_size(sent + received) * 2**48 + ((pl.col("uid").hash() ^ pl.col("ts").hash()) % 2**48).cast(pl.Int64),
             largest_at="ts",
             largest_uid="uid",
-            seconds=pl.concat_list((second % BUCKET_SECONDS).cast(pl.UInt16)),
-            uids=pl.concat_list("uid"),
+            other_uid="uid",
+            seconds=(second % BUCKET_SECONDS).cast(pl.UInt16),
         )
-        .collect()
     )
 
 

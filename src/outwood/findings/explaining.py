@@ -142,12 +142,12 @@ def _evidence(members: pl.LazyFrame, summaries: pl.DataFrame) -> pl.LazyFrame:
         .with_columns(place=pl.int_ranges(pl.col("port").list.len()))
         .explode(*CONVERSATION, "place")
     )
-    hours = summaries.lazy().select(*CONVERSATION, "prominence", "largest_uid", "uids").join(strongest, on=CONVERSATION)
+    hours = summaries.lazy().select(*CONVERSATION, "prominence", "largest_uid", "other_uid").join(strongest, on=CONVERSATION)
     turn = pl.col("prominence").rank("min", descending=True).over("finding", "place")
     uids = pl.concat(
         [
             hours.select("finding", "place", uid="largest_uid", turn=turn, spare=False),
-            hours.select("finding", "place", uid="uids", turn=turn, spare=True).explode("uid"),
+            hours.select("finding", "place", uid="other_uid", turn=turn, spare=True),
         ]
     )
     return (

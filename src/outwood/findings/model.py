@@ -13,7 +13,7 @@ FIT_ROWS = 8192
 # only host in a capture would be typical of it, whatever it did.
 ORDINARY_ROWS = 64
 # Excess is mostly zero, so trees need a large sample to meet the behaviours that have any.
-TREES, SAMPLE = 200, 1024
+TREES, SAMPLE = 128, 1024
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Model:
 
 def fit_sample(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
     """Chosen by a hash of the key, so that a sample of samples is a sample of the whole."""
-    chance = pl.concat_str(view.key, separator=" ").hash()
+    chance = pl.struct(pl.col(view.key).cast(pl.String)).hash()
     return behaviours[behaviours.select(chance.arg_sort().head(FIT_ROWS)).to_series()]
 
 

@@ -20,7 +20,7 @@ def named(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
         for place, kind in enumerate(NETWORK_KINDS)
         if kind.view is view
     ]
-    best = behaviours.lazy().select(fits).select(best=pl.max_horizontal(pl.all())).collect().to_series()
+    best = behaviours.lazy().select(fits).select(best=pl.max_horizontal(pl.all())).collect(engine="in-memory").to_series()
     return behaviours.with_columns(kind=places - 1 - best % places, severity=best // places).drop_nulls("kind")
 
 

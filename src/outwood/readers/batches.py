@@ -26,9 +26,13 @@ class Batch:
 
 
 class Vocabulary:
-    """The columns that a reader wants, and their other spellings. Earlier spellings win."""
+    """The columns that a reader wants, and their other spellings. Earlier spellings win.
 
-    def __init__(self, spellings: Mapping[str, Iterable[str]]) -> None:
+    `hints` gives the type that a column has when its tool wrote it, which is quicker to parse than text.
+    """
+
+    def __init__(self, spellings: Mapping[str, Iterable[str]], hints: Mapping[str, pl.DataType]) -> None:
+        self.hints = hints
         self.spellings = {name: tuple(dict.fromkeys(others)) for name, others in spellings.items()}
         self._plain = {name: [*map(plain, others)] for name, others in self.spellings.items()}
 

@@ -3,14 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from outwood.readers.batches import LINE, NO_LINES, Batch, Vocabulary
-from outwood.readers.files import Block, count_lines
+from outwood.readers.files import Block
 
 SEPARATORS = "\t,;| "
 # A line that names this many wanted columns is a header; a title or a row does not.
@@ -48,7 +49,7 @@ def read_delimited(blocks: Iterable[Block], vocabulary: Vocabulary) -> Iterator[
         start = 0
         for begin, end, changed in _layout_changes(text, layout, vocabulary):
             yield from _read_rows(Block(text[start:begin], line), layout, changed, vocabulary)
-            line += count_lines(text[start:end])
+            line += text.count(b"\n", start, end)
             start, layout = end, changed
         yield from _read_rows(Block(text[start:], line), layout, layout, vocabulary)
 
@@ -132,20 +133,31 @@ def _read_rows(block: Block, layout: Layout, following: Layout, vocabulary: Voca
     else:
         text, lines, malformed = _well_formed(Block(text, block.first_line), layout, quoted)
     places = vocabulary.locate(layout.header)
+    try:
+        rows = _parse(text, layout, quoted, places, vocabulary.hints)
+    except pl.exceptions.PolarsError:
+        rows = _parse(text, layout, quoted, places, {})
+    rows = rows.with_columns(lines.alias(LINE)) if places else lines.alias(LINE).to_frame()
+    yield Batch(rows, malformed, f"it does not have the header's {width} columns", layout.header, layout.log)
+
+
+def _parse(
+    text: bytes, layout: Layout, quoted: bool, places: dict[str, int], hints: Mapping[str, pl.DataType]
+) -> pl.DataFrame:
+    schema: dict[str, Any] = {str(place): pl.String for place in range(len(layout.header))}
     table = pl.scan_csv(
         text,
         has_header=False,
-        separator=separator,
+        separator=layout.separator,
         quote_char='"' if quoted else None,
-        schema={str(place): pl.String for place in range(width)},
-        null_values=[layout.unset_field, layout.empty_field],
+        schema=schema | {str(place): hints[name] for name, place in places.items() if name in hints},
+        # Zeek's usual empty marker is known later on, and a second marker here slows every cell.
+        null_values=[layout.unset_field, *{layout.empty_field} - {Layout.empty_field}],
         truncate_ragged_lines=True,
         extra_columns="ignore",
         raise_if_empty=False,
     )
-    rows = table.select(**{name: str(place) for name, place in places.items()}).collect()
-    rows = rows.with_columns(lines.alias(LINE)) if places else lines.alias(LINE).to_frame()
-    yield Batch(rows, malformed, f"it does not have the header's {width} columns", layout.header, layout.log)
+    return table.select(**{name: str(place) for name, place in places.items()}).collect()
 
 
 def _separators_a_line(text: bytes, separator: str) -> np.ndarray:

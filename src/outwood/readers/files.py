@@ -18,7 +18,7 @@ from outwood.errors import InputError
 STANDARD_INPUT = "-"
 LONGEST_LINE = 16 * 2**20
 # Large enough to keep polars' threads busy, and no larger than the longest line.
-BLOCK_SIZE = 16 * 2**20
+BLOCK_SIZE = 12 * 2**20
 GZIP_MAGIC = b"\x1f\x8b"
 
 PathLike = str | os.PathLike[str]

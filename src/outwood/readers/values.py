@@ -30,6 +30,8 @@ class ValueType:
     expected: str
     quick: Callable[[pl.Expr], pl.Expr]
     patient: Callable[[pl.Series], pl.Series]
+    hint: pl.DataType | None = None
+    """What a text file's column can be parsed as, when all is well."""
 
 
 def typed(
@@ -118,7 +120,8 @@ def _seconds(column: pl.Expr) -> pl.Expr:
 
 def _flag(column: pl.Expr) -> pl.Expr:
     text = column.cast(pl.String)
-    return pl.when((text == "T") | (text == "true")).then(True).when((text == "F") | (text == "false")).then(False)
+    true = (text == "T") | (text == "true")
+    return pl.when(true | (text == "F") | (text == "false")).then(true)
 
 
 def _worded_flag(text: pl.Series) -> pl.Series:
@@ -129,10 +132,11 @@ def _worded_flag(text: pl.Series) -> pl.Series:
 
 def _addresses(column: pl.Series) -> pl.Series:
     """One spelling for each address. Only the distinct values that are not plain IPv4 reach Python."""
-    distinct = column.unique().drop_nulls()
+    column = column.cast(pl.String).cast(pl.Categorical)
+    distinct = column.unique().drop_nulls().cast(pl.String)
     others = distinct.filter(~distinct.str.contains(IPV4))
     changes = {text: spelling for text in others if (spelling := _ipv6(text)) != text}
-    return column.replace(changes) if changes else column
+    return column.cast(pl.String).replace(changes).cast(pl.Categorical) if changes else column
 
 
 def _ipv6(text: str) -> str | None:
@@ -154,10 +158,12 @@ def one_of(words: pl.Enum, expected: str, patient: Callable[[pl.Series], pl.Seri
 
 
 TEXT = ValueType("text", lambda column: column.cast(pl.String), lambda text: text)
-COUNT = ValueType("a count", _count, lambda text: _whole(pl.UInt64)(text).cast(pl.Int64))
-PORT = ValueType("a port from 0 to 65535", lambda column: column.cast(pl.UInt16, strict=False), _whole(pl.UInt16))
-SECONDS = ValueType("a number of seconds", _seconds, lambda text: _apply(_seconds, decimal(text)))
+COUNT = ValueType("a count", _count, lambda text: _whole(pl.UInt64)(text).cast(pl.Int64), pl.UInt64())
+PORT = ValueType(
+    "a port from 0 to 65535", lambda column: column.cast(pl.UInt16, strict=False), _whole(pl.UInt16), pl.UInt16()
+)
+SECONDS = ValueType("a number of seconds", _seconds, lambda text: _apply(_seconds, decimal(text)), pl.Float64())
 FLAG = ValueType("T or F", _flag, _worded_flag)
 ADDRESS = ValueType(
-    "an IP address", lambda column: column.cast(pl.String).map_batches(_addresses, pl.String), _addresses
+    "an IP address", lambda column: column.map_batches(_addresses, pl.Categorical), _addresses
 )

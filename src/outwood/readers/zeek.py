@@ -139,13 +139,16 @@ def _by_log(batch: Batch, file: LogFile) -> Iterator[tuple[str, pl.DataFrame]]:
     rows = batch.rows
     if rows.is_empty():
         return
+    # Where the header alone decides, one row speaks for all.
+    row_by_row = batch.header is None or "_path" in rows
+    judged = rows if row_by_row else rows.head(1)
     declared = pl.lit(batch.log or None, pl.String)
     if "_path" in rows:
         declared = pl.coalesce(pl.col("_path").cast(pl.String).str.to_lowercase(), declared)
 
     def has(*columns: str) -> pl.Expr:
         present = [name for name in columns if name in rows]
-        if present and (batch.header is None or "_path" in rows):
+        if present and row_by_row:
             return pl.any_horizontal(pl.col(present).is_not_null())
         return pl.lit(bool(present))
 
@@ -156,13 +159,13 @@ def _by_log(batch: Batch, file: LogFile) -> Iterator[tuple[str, pl.DataFrame]]:
         pl.when(declared.is_in(list(names.TRUST))).then(declared).when(declared.is_not_null()).then(pl.lit("other")),
         *(pl.when(has(*columns)).then(pl.lit(kind)) for kind, columns in TELLTALES.items() if kind != "conn"),
     )
-    logs = rows.select(told).to_series()
+    logs = judged.select(told).to_series()
     if logs.has_nulls():
         # Unless something suggests another log, such a row is taken for a connection, so its faults are told.
         known = set(logs.unique().drop_nulls())
         only_conn = _is_conn(file.stem) or (known <= {"conn", "open_conn"} and (file.named or bool(known)))
         likely = (has("proto") | only_conn) & (file.stem not in OTHER_LOGS)
-        logs = rows.select(told.fill_null(pl.when(likely).then(conn).otherwise(pl.lit("other")))).to_series()
+        logs = judged.select(told.fill_null(pl.when(likely).then(conn).otherwise(pl.lit("other")))).to_series()
     kinds = logs.unique().sort()
     for kind in kinds:
         yield kind, rows if len(kinds) == 1 else rows.filter(logs == kind)

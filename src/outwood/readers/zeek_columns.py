@@ -10,6 +10,11 @@ from outwood.readers.batches import Vocabulary, plain
 
 PROTOCOLS = pl.Enum(["tcp", "udp", "icmp", "other"])
 STATES = pl.Enum(["S0", "S1", "SF", "REJ", "S2", "S3", "RSTO", "RSTR", "RSTOS0", "RSTRH", "SH", "SHR", "OTH"])
+# From least to most telling: of a conversation's services, the last in this list stands for all.
+SERVICES = pl.Enum(
+    ["none", "dns", "ntp", "dhcp", "other", "ssl", "quic", "http", "smtp", "irc", "smb", "dce_rpc", "ftp-data",
+     "ftp", "rfb", "rdp", "ssh"]
+)  # fmt: skip
 PROTOCOL_ALIASES = {"6": "tcp", "17": "udp", "1": "icmp", "58": "icmp", "icmp6": "icmp", "ipv6-icmp": "icmp"}
 
 
@@ -17,6 +22,18 @@ def _protocol(text: pl.Series) -> pl.Series:
     name = text.str.to_lowercase().replace(PROTOCOL_ALIASES)
     unlisted = name.str.contains(r"^(?:unknown_transport|gre|esp|ah|sctp|igmp|ospf|\d{1,3})$")
     return name.set(unlisted.fill_null(False), "other")
+
+
+def _service(column: pl.Series) -> pl.Series:
+    """Zeek lists every analyser that matched. Keep the most telling."""
+    lists = column.cast(pl.String)
+    services = lists.cast(SERVICES, strict=False)
+    if len(unread := (services.is_null() & lists.is_not_null()).arg_true()):
+        distinct = lists.gather(unread).unique()
+        words = values.trimmed(distinct).str.to_lowercase().str.extract_all(r"[\w-]+")
+        best = words.list.eval(pl.element().cast(SERVICES, strict=False).fill_null("other")).list.max()
+        services = services.scatter(unread, lists.gather(unread).replace_strict(distinct, best.fill_null("none")))
+    return services
 
 
 NEEDED = ("ts", "id.orig_h", "id.resp_h", "id.resp_p", "proto")
@@ -27,7 +44,7 @@ CONN_TYPES = {
     "id.resp_h": values.ADDRESS,
     "id.resp_p": values.PORT,
     "proto": values.one_of(PROTOCOLS, "tcp, udp or icmp", _protocol),
-    "service": values.TEXT,
+    "service": values.ValueType("text", lambda column: column.map_batches(_service, SERVICES), _service),
     "duration": values.SECONDS,
     "orig_bytes": values.COUNT,
     "resp_bytes": values.COUNT,
@@ -84,5 +101,6 @@ def vocabulary(renamed: Mapping[str, str]) -> Vocabulary:
         {
             name: [theirs.get(plain(name), name), name, name.replace(".", "_"), *OTHER_SPELLINGS.get(name, ())]
             for name in names
-        }
+        },
+        hints={"ts": pl.Float64()} | {name: kind.hint for name, kind in CONN_TYPES.items() if kind.hint},
     )

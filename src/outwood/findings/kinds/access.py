@@ -100,11 +100,15 @@ _REMOTE = (
     & ((CLIENTS.column == 1) | ((CLIENTS.column == 2) & (LOCAL_CLIENTS >= 10)))
     & ~(ON_A_TIMER & STEADINESS.is_large)
 )
-_SERVICE_NAME = _PORT.replace_strict({port: name for port, (name, _) in protocols.REMOTE_SERVICES.items()}, default=None)
-_SEVERAL_SERVICES = _SERVICE_NAME.filter(_REMOTE).n_unique().over("source", "destination") >= 2
-_PUSHED = pl.col("sent").filter(_REMOTE).sum().over("source", "destination") >= MB
-_MACHINES = pl.col("destination").filter(_REMOTE).n_unique().over("source")
-_MACHINES_AN_HOUR = pl.col("destination").filter(_REMOTE).n_unique().over("source", pl.col("first") // (HOUR * MICROSECONDS))
+# SMB has two ports and so has WinRM, but either is one service.
+_FIRST_PORTS = {port: min(p for p, other in protocols.REMOTE_SERVICES.items() if other == service) for port, service in protocols.REMOTE_SERVICES.items()}
+_SERVICE_USED = pl.when(_REMOTE).then(_PORT.replace(_FIRST_PORTS))
+_PAIR = ("source", "destination")
+_SEVERAL_SERVICES = _SERVICE_USED.min().over(_PAIR) != _SERVICE_USED.max().over(_PAIR)
+_PUSHED = (pl.col("sent") * _REMOTE).sum().over(_PAIR) >= MB
+_ONE_A_MACHINE = (_PORT == pl.when(_REMOTE).then(_PORT).min().over(_PAIR)) & _REMOTE
+_MACHINES = _ONE_A_MACHINE.sum().over("source")
+_MACHINES_AN_HOUR = _ONE_A_MACHINE.sum().over("source", pl.col("first") // (HOUR * MICROSECONDS))
 
 
 def _remote_service(story: Story) -> tuple[str, str]:
@@ -117,8 +121,8 @@ REMOTE_SERVICE = Kind(
     floor=_REMOTE,
     # Copying a tool over one service and starting it over another is the usual way to move.
     severity=grade(
-        high=((_SEVERAL_SERVICES & _PUSHED) | (_MACHINES_AN_HOUR >= 8)).any().over("source", _REMOTE),
-        medium=(_SEVERAL_SERVICES | _PUSHED | (_MACHINES >= 3)).any().over("source", _REMOTE),
+        high=(_SEVERAL_SERVICES & _PUSHED) | (_MACHINES_AN_HOUR >= 8),
+        medium=_SEVERAL_SERVICES | _PUSHED | (_MACHINES >= 3),
     ),
     title=lambda s: f"{s.who} used {_remote_service(s)[0]} to reach {s.whom} on {s.where}, as few other hosts do.",
     attack=lambda s: [Attack(attack.LATERAL_MOVEMENT, _remote_service(s)[1])],

@@ -4,7 +4,7 @@ import polars as pl
 
 from outwood.features import network, units
 from outwood.features.conversations import CROWD_SOURCES, INBOUND, INTERNAL, OUTBOUND
-from outwood.features.network import BYTES_SENT, CLIENTS, CONNECTIONS, CROWD, OUTSIZED
+from outwood.features.network import BYTES_SENT, CLIENTS, CONNECTIONS, CROWD, OUTSIZED, STEADINESS
 from outwood.findings import attack
 from outwood.findings.kind import Fold, Kind, Story, grade, technique
 from outwood.findings.kinds.terms import (
@@ -15,6 +15,7 @@ from outwood.findings.kinds.terms import (
     HOUR,
     HOUSEKEEPING,
     MB,
+    ON_A_TIMER,
     RARE,
     hosts_alike,
 )
@@ -88,7 +89,9 @@ UNUSUAL = Kind(
     network.CONVERSATIONS,
     floor=pl.any_horizontal(feature.is_large for feature in network.CONVERSATIONS.features if feature.suffices)
     & (RARE | OUTSIZED.is_large)
-    & ~HOUSEKEEPING,
+    & ~HOUSEKEEPING
+    # A plain timer explains a high count, and `beacon` has already weighed it.
+    & ~(ON_A_TIMER & STEADINESS.is_large),
     severity=grade(medium=OUTBOUND & (CONNECTIONS.column >= 10 * CONNECTIONS.large)),
     title=lambda s: f"Traffic from {s.who} to {s.whom} on {s.where} is unlike the rest of this network's.",
     attack=lambda s: [],
