@@ -13,7 +13,8 @@ from outwood.errors import InputError
 
 def demo(
     keep: Annotated[
-        Path | None, typer.Option(metavar="FOLDER", help="Keep the generated logs in this new or empty folder.")
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Keep the generated logs in this new or empty folder."),
     ] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seed for the generated logs.")] = 0,
 ) -> None:

@@ -29,15 +29,18 @@ def hunt(
     top: Annotated[int, typer.Option(min=0, metavar="N", help="How many findings to show; 0 for all.")] = 20,
     output: Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print.")] = Format.TABLE,
     scores: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write every record's score to a .csv or .parquet file.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Write every record's score to a .csv or .parquet file."),
     ] = None,
     since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Leave out records before this time (UTC unless stated).")
+        str | None,
+        typer.Option(metavar="TIME", help="Leave out records before this time (UTC unless stated)."),
     ] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Leave out records from this time on.")] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seed for the detector.")] = 0,
     fail_on: Annotated[
-        Severity | None, typer.Option(case_sensitive=False, help="Exit 1 if a finding is at least this severe.")
+        Severity | None,
+        typer.Option(case_sensitive=False, help="Exit 1 if a finding is at least this severe."),
     ] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML settings file.")] = None,
 ) -> None:

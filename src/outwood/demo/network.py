@@ -34,7 +34,13 @@ class Network(Traffic):
         lookups = self.at_work(150 * self.hosts)
         self.connect(lookups, RESOLVER, UPSTREAM_RESOLVER, 53, proto="udp", service="dns", sent=45, received=130)
         self.connect(self.every(64), RESOLVER, TIME_SERVER, 123, proto="udp", service="ntp", sent=48, received=48)
-        for server, port in ((RESOLVER, 22), (FILE_SERVER, 445), (BACKUP_SERVER, 22), (WEB_SERVER, 443), (WEB_SERVER, 22)):
+        for server, port in (
+            (RESOLVER, 22),
+            (FILE_SERVER, 445),
+            (BACKUP_SERVER, 22),
+            (WEB_SERVER, 443),
+            (WEB_SERVER, 22),
+        ):
             self.connect(self.every(60), MONITOR, server, port, sent=30, received=60, duration=0.01)
         visits = self.at_work(1500)
         visitors = self.random.choice(STRANGERS[:300], len(visits))
@@ -45,11 +51,22 @@ class Network(Traffic):
         browsing = self.at_work(int(self.random.integers(200, 700)))
         count = len(browsing)
         sites = SITES[(self.random.zipf(1.3, count) - 1) % len(SITES)]
+        states = self.random.choice(["SF", "RSTO", "S0"], count, p=[0.9, 0.09, 0.01])
         self.connect(
-            browsing, host, sites, 443, service="ssl", state=self.random.choice(["SF", "RSTO", "S0"], count, p=[0.9, 0.09, 0.01]),
+            browsing, host, sites, 443, service="ssl", state=states,
             sent=self.sizes(1500, count), received=self.sizes(2e4, count, 1.6), duration=self.sizes(4, count, 1.5),
         )  # fmt: skip
-        self.connect(browsing - 0.05, host, RESOLVER, 53, proto="udp", service="dns", sent=40, received=110, duration=0.002)
+        self.connect(
+            browsing - 0.05,
+            host,
+            RESOLVER,
+            53,
+            proto="udp",
+            service="dns",
+            sent=40,
+            received=110,
+            duration=0.002,
+        )
         self.connect(self.every(1024), host, RESOLVER, 123, proto="udp", service="ntp", sent=48, received=48)
         self.connect(self.every(90, 0.05), host, UPDATE_SERVER, 443, service="ssl", sent=900, received=4200)
         mail, files = self.at_work(40), self.at_work(12)
@@ -61,11 +78,22 @@ class Network(Traffic):
 
     def weather(self, target: str = WEB_SERVER, probes: int = 2500) -> None:
         times = self.random.uniform(0, self.days * 24 * HOUR, probes)
-        ports = np.where(self.random.random(probes) < 0.5, self.random.choice([23, 445, 3389], probes), self.random.integers(1024, 65536, probes))
+        ports = np.where(
+            self.random.random(probes) < 0.5,
+            self.random.choice([23, 445, 3389], probes),
+            self.random.integers(1024, 65536, probes),
+        )
         self.connect(times, self.random.choice(STRANGERS[300:], probes), target, ports, state="S0")
         self.connect(times[:40], self.random.choice(STRANGERS[300:], 40), target, 443, state="RSTO", sent=0, received=0)
 
-    def beacon(self, source: str, controller: str = CONTROLLER, period: float = 300, jitter: float = 0.25, start: float = 0) -> None:
+    def beacon(
+        self,
+        source: str,
+        controller: str = CONTROLLER,
+        period: float = 300,
+        jitter: float = 0.25,
+        start: float = 0,
+    ) -> None:
         times = self.every(period, jitter, start)
         sizes = {"sent": self.sizes(420, len(times), 0.03), "received": self.sizes(260, len(times), 0.05)}
         self.connect(times, source, controller, 443, service="ssl", **sizes)  # type: ignore[arg-type]
@@ -73,21 +101,50 @@ class Network(Traffic):
     def scan(self, source: str, target: str, ports: int = 1000, at: float = 14 * HOUR) -> None:
         tried = np.arange(1, ports + 1)
         state = np.where(np.isin(tried, [22, 445]), "RSTO", "REJ")
-        self.connect(at + self.random.uniform(0, 200, ports), source, target, tried, state=state, sent=0, received=0, duration=0)
+        self.connect(
+            at + self.random.uniform(0, 200, ports),
+            source,
+            target,
+            tried,
+            state=state,
+            sent=0,
+            received=0,
+            duration=0,
+        )
 
     def sweep(self, source: str, network: str, port: int, at: float = 14 * HOUR) -> None:
         targets = np.array([f"{network}.{n}" for n in range(1, 255)])
         state = np.where(np.isin(targets, self.workstations), "REJ", "S0")
         self.connect(at + np.arange(len(targets)) * 0.4, source, targets, port, state=state, duration=0)
 
-    def guess(self, source: str, target: str, attempts: int = 300, succeed: bool = False, at: float = 15 * HOUR) -> None:
+    def guess(
+        self, source: str, target: str, attempts: int = 300, succeed: bool = False, at: float = 15 * HOUR
+    ) -> None:
         times = at + np.cumsum(self.random.uniform(1, 5, attempts))
-        self.connect(times, source, target, 22, service="ssh", sent=self.sizes(1300, attempts, 0.02), received=1900, duration=2)
+        self.connect(
+            times,
+            source,
+            target,
+            22,
+            service="ssh",
+            sent=self.sizes(1300, attempts, 0.02),
+            received=1900,
+            duration=2,
+        )
         if succeed:
             self.connect(times[-1] + 40, source, target, 22, service="ssh", sent=9e4, received=2.4e6, duration=1500)
 
     def upload(self, source: str, destination: str = DROP_SITE, size: float = 1.8e9, at: float = 22 * HOUR) -> None:
-        self.connect(at + np.arange(3) * 900, source, destination, 443, service="ssl", sent=size / 3, received=2e4, duration=850)
+        self.connect(
+            at + np.arange(3) * 900,
+            source,
+            destination,
+            443,
+            service="ssl",
+            sent=size / 3,
+            received=2e4,
+            duration=850,
+        )
 
 
 def demo_network(seed: int = 0) -> Network:

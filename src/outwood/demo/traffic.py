@@ -38,9 +38,11 @@ class Traffic:
         """Add a connection at each time. Any other argument may also hold a value for each."""
         given = {"ts": times, "id.orig_h": source, "id.resp_h": destination, "id.resp_p": port, "conn_state": state,
                  "orig_bytes": sent, "resp_bytes": received, "duration": duration}  # fmt: skip
-        columns = np.broadcast_arrays(*map(np.atleast_1d, given.values()))  # type: ignore[arg-type]
+        columns = np.broadcast_arrays(*map(np.atleast_1d, given.values()))
         part = pl.DataFrame(dict(zip(given, columns, strict=True)))
-        numbers = {"ts": pl.Float64, "duration": pl.Float64} | dict.fromkeys(["id.resp_p", "orig_bytes", "resp_bytes"], pl.Int64)
+        numbers = {"ts": pl.Float64, "duration": pl.Float64} | dict.fromkeys(
+            ["id.resp_p", "orig_bytes", "resp_bytes"], pl.Int64
+        )
         self._parts.append(part.cast(numbers).with_columns(proto=pl.lit(proto), service=pl.lit(service, pl.String)))  # type: ignore[arg-type]
 
     def every(self, period: float, jitter: float = 0.0, start: float = 0, end: float | None = None) -> np.ndarray:
@@ -84,7 +86,16 @@ class Traffic:
                 "uid",
                 "id.orig_h",
                 pl.when(icmp).then(8).otherwise("ephemeral").alias("id.orig_p"),
-                *("id.resp_h", "id.resp_p", "proto", "service", "duration", "orig_bytes", "resp_bytes", "conn_state"),
+                *(
+                    "id.resp_h",
+                    "id.resp_p",
+                    "proto",
+                    "service",
+                    "duration",
+                    "orig_bytes",
+                    "resp_bytes",
+                    "conn_state",
+                ),
                 "orig_pkts",
                 (pl.col("orig_bytes") + HEADER_BYTES * pl.col("orig_pkts")).alias("orig_ip_bytes"),
                 "resp_pkts",
@@ -97,7 +108,8 @@ class Traffic:
         folder.mkdir(parents=True, exist_ok=True)
         conn = self.connections()
         ssl = conn.filter(service="ssl").select(
-            pl.nth(range(6)), server_name=pl.col("id.resp_h").replace_strict(self.names, default=None, return_dtype=pl.String)
+            pl.nth(range(6)),
+            server_name=pl.col("id.resp_h").replace_strict(self.names, default=None, return_dtype=pl.String),
         )
         write_zeek_log(conn, "conn", folder / "conn.log")
         write_zeek_log(ssl, "ssl", folder / "ssl.log")
@@ -109,4 +121,6 @@ def write_zeek_log(rows: pl.DataFrame, log: str, path: Path) -> None:
               ["fields", *rows.columns], ["types", *types]]  # fmt: skip
     with path.open("wb") as file:
         file.write(("#separator \\x09\n" + "".join("#" + "\t".join(line) + "\n" for line in header)).encode())
-        rows.write_csv(file, include_header=False, separator="\t", null_value="-", quote_style="never", float_precision=6)
+        rows.write_csv(
+            file, include_header=False, separator="\t", null_value="-", quote_style="never", float_precision=6
+        )

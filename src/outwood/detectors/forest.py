@@ -88,11 +88,18 @@ class Forest:
             )
             drawn = np.empty((sample, width), precision)
             growing.grow(rows, centre, factor, seeds[start:stop], drawn, self.level == "classic", *trees)
-            return Trees(trees.sizes, *(part[: trees.sizes.sum()] for part in trees[1:]))
+            used: list[Array] = [part[: trees.sizes.sum()] for part in trees[1:]]
+            return Trees(trees.sizes, *used)
 
         spans = in_spans(grow_span, self.trees, TREES_PER_SPAN, self.threads)
         trees = Trees(*map(np.concatenate, zip(*spans, strict=True)))
         return FittedForest(trees, centre, factor, sample, self.threads)
+
+
+def load_kernels() -> None:
+    """Takes half a second from the cache, and several the first time. Call it while waiting on other work."""
+    rows = np.eye(2)
+    Forest(trees=1).fit(rows).score(rows)
 
 
 def _placement(rows: Array, each_column: bool) -> tuple[Array, Array, type[np.floating]]:

@@ -48,7 +48,7 @@ def _draw_column(state: Array, deck: Array, drawn: int) -> int:
     """A column that is not among the `drawn` already at the front of the deck."""
     pick = drawn + int(_uniform(state) * (len(deck) - drawn))
     deck[drawn], deck[pick] = deck[pick], deck[drawn]
-    return deck[drawn]  # type: ignore[no-any-return]
+    return deck[drawn]
 
 
 @njit(cache=True)
@@ -76,12 +76,18 @@ def _cut_one_column(
             return column, low if _uniform(state) < 0.5 else np.nextafter(low, sample.dtype.type(-np.inf))
         threshold = sample.dtype.type(low + _uniform(state) * (high - low))
         return column, threshold if threshold < high else low
-    return -1, sample.dtype.type(0)  # type: ignore[return-value]
+    return -1, sample.dtype.type(0)
 
 
 @njit(cache=True)
 def _cut_by_plane(
-    state: Array, sample: Array, members: Array, deck: Array, columns: Array, weights: Array, projections: Array
+    state: Array,
+    sample: Array,
+    members: Array,
+    deck: Array,
+    columns: Array,
+    weights: Array,
+    projections: Array,
 ) -> float:
     """Draw a hyperplane into `columns` and `weights`, and return its threshold."""
     threshold, magnitude, flat = 0.0, 0.0, True
@@ -133,9 +139,7 @@ def _grow_tree(
             columns[nodes, 0] = max(column, 0)
             splits = column >= 0
         elif splits:
-            thresholds[nodes] = _cut_by_plane(
-                state, sample, members, deck, columns[nodes], weights[nodes], projections
-            )
+            thresholds[nodes] = _cut_by_plane(state, sample, members, deck, columns[nodes], weights[nodes], projections)
         left = _partition(members, projections, thresholds[nodes]) if splits else 0
         if splits and 2 * left == len(members) and (left == 1 or depth + 1 == height):
             # Two leaves of one length need no node to tell them apart.

@@ -4,22 +4,20 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from threading import Thread
 from typing import Any
 
 import polars as pl
 
+from outwood.detectors.forest import load_kernels
 from outwood.engines.ahead import ahead
 from outwood.errors import InputError
 from outwood.features import units
 from outwood.features.conversations import conversations, with_owners
-from outwood.features.network import VIEWS, behaviours
 from outwood.features.places import find_inside, with_directions
-from outwood.features.summaries import BUCKET_SECONDS, CONVERSATION, PORT, merge, summarise
-from outwood.findings import ranking
-from outwood.findings.explaining import explain
-from outwood.findings.kind import CRITICAL
-from outwood.findings.model import fit
+from outwood.features.summaries import BUCKET_SECONDS, PORT, merge, summarise
 from outwood.findings.record import Finding, Severity, Summary, iso_time
+from outwood.findings.verdict import judge
 from outwood.readers.files import PathLike, find_files
 from outwood.readers.times import MICROSECONDS, parse_moment
 from outwood.readers.zeek import ZeekReader
@@ -61,8 +59,11 @@ def hunt(
     settings = load_settings(config)
     period = _period(since, until, settings)
     reader, frames = _read(logs, settings, progress)
-    records, parts = [], []
+    records: list[pl.DataFrame] = []
+    parts = []
     for frame in ahead(frames):
+        if len(records) == 1:
+            Thread(target=load_kernels).start()
         connections = frame.filter(period)
         records.append(connections.select("uid", "source", "destination", "proto", PORT))
         parts += [summarise(part) for part in _partitioned(connections, partitions)]
@@ -78,17 +79,9 @@ def hunt(
     table = with_owners(with_directions(table, inside))
 
     progress("Scoring", 0, 0)
-    seen = {view: behaviours(view, table, summaries) for view in VIEWS}
-    models = {view: fit(view, seen[view], seed) for view in VIEWS}
-    found = {}
-    for view in VIEWS:
-        candidates = ranking.named(view, seen[view])
-        found[view] = ranking.folded(view, candidates.with_columns(models[view].score(candidates)))
-    found = ranking.corroborated(found)
-    order = ranking.ranked(found)
-
-    names = dict(reader.names().select("address", "name").iter_rows())
-    findings = list(explain(order.head(top) if top else order, found, models, table, summaries, names))
+    verdict = judge(table, summaries, seed)
+    findings = verdict.findings(top, names=dict(reader.names().select("address", "name").iter_rows()))
+    order = verdict.order
     warnings = list(reader.warnings)
     if inside.assumed:
         warnings.append(f"Assumed that {inside.assumed[0]} is inside; if not, set local_networks in the --config file.")
@@ -106,25 +99,16 @@ def hunt(
         warnings=warnings,
     )
 
-    def scores() -> pl.DataFrame:
-        parts = []
-        for view in VIEWS:
-            band = found[view].select(*view.key, "severity")
-            scored = seen[view].select(*view.key, models[view].score(seen[view])).join(band, on=view.key, how="left")
-            owned = table.filter(pl.col("owner") == view.name).select(CONVERSATION).join(scored, on=view.key)
-            parts.append(
-                owned.select(*CONVERSATION, score=(pl.col("severity").fill_null(-1) + 1 + pl.col("score")) / (CRITICAL + 2))
-            )
-        return rows.join(pl.concat(parts), on=CONVERSATION, how="left", maintain_order="left").select("uid", "score")
-
-    return Hunt(findings, summary, scores)
+    return Hunt(findings, summary, lambda: verdict.scores(rows))
 
 
 def _partitioned(connections: pl.DataFrame, partitions: int) -> list[pl.DataFrame]:
     if partitions == 1:
         return [connections]
     hour = pl.col("ts") // (BUCKET_SECONDS * MICROSECONDS)
-    return connections.with_columns(part=pl.struct("source", "destination", hour).hash() % partitions).partition_by("part")
+    return connections.with_columns(part=pl.struct("source", "destination", hour).hash() % partitions).partition_by(
+        "part"
+    )
 
 
 def _period(since: str | datetime | None, until: str | datetime | None, settings: Settings) -> pl.Expr:

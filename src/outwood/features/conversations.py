@@ -58,7 +58,9 @@ _SLIGHT = (
 _OUTCOMES = {
     "probe": pl.col("dead") | (_ATTEMPTED & _EMPTY & (_PACKETS <= PROBE_PACKETS)),
     "flooding": ((pl.col("busiest_hour") >= FLOOD_CONNECTIONS) & (pl.col("connection_rate") >= FLOOD_CONNECTION_RATE))
-    | ((_PACKETS >= FLOOD_PACKETS) & (pl.col("packet_rate") >= FLOOD_PACKET_RATE) & (pl.col("replies") * 20 < _PACKETS)),
+    | (
+        (_PACKETS >= FLOOD_PACKETS) & (pl.col("packet_rate") >= FLOOD_PACKET_RATE) & (pl.col("replies") * 20 < _PACKETS)
+    ),
 }
 
 
@@ -151,10 +153,10 @@ def _in_sweep() -> pl.Expr:
     probes, dead_hosts = pl.col("sweep_probes"), pl.col("dead_hosts")
     one_port = (probes >= least) & (probes >= SWEEP_SHARE * pl.col("sweep_size")) & _in_proportion("sweep")
     any_port = (dead_hosts >= SWEEP_HOSTS_ANY_PORT) & (2 * dead_hosts >= pl.col("hosts")) & pl.col("dead") & _SLIGHT
-    return one_port | any_port
+    return one_port | (any_port & ~pl.col("port").is_in(protocols.WEB_PORTS))
 
 
 def _in_proportion(group: str) -> pl.Expr:
     mean = pl.col(f"{group}_count") / pl.col(f"{group}_size")
-    no_busier = (_COUNT <= SCAN_CONNECTIONS) | (_COUNT <= SCAN_TIMES_THE_MEAN * mean)
+    no_busier = (_COUNT <= SCAN_CONNECTIONS) | (SCAN_TIMES_THE_MEAN * mean >= _COUNT)
     return (_SLIGHT | (_EMPTY & no_busier)) & ~pl.col("flooding")

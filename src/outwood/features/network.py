@@ -165,10 +165,14 @@ def _with_context(conversations: pl.DataFrame) -> pl.LazyFrame:
     negotiated = (INTERNAL & (port >= protocols.FIRST_EPHEMERAL_PORT)) | service.is_in(["ftp-data", "dce_rpc"])
     has_ports = pl.col("proto").is_in(["tcp", "udp"]) & (pl.col("strays") < _COUNT) & ~pl.col("broadcast")
     announcement = pl.col("broadcast") | ((pl.col("proto") == "icmp") & (pl.col("strays") > 0))
-    return conversations.lazy().with_columns(clients=pl.len().over(SERVICE)).with_columns(
-        housekeeping=(expected & small & (OUTSIZED.value < OUTSIZED.large)) | announcement,
-        unlisted_port=has_ports & ~port.is_in(protocols.EVERYDAY_PORTS) & ~negotiated.fill_null(False),
-        # Periods within about a tenth of each other share a pace.
-        pace=(pl.col("period").log() * 10).round(),
-        local_clients=pl.col("source").filter(~INBOUND).n_unique(),
+    return (
+        conversations.lazy()
+        .with_columns(clients=pl.len().over(SERVICE))
+        .with_columns(
+            housekeeping=(expected & small & (OUTSIZED.value < OUTSIZED.large)) | announcement,
+            unlisted_port=has_ports & ~port.is_in(protocols.EVERYDAY_PORTS) & ~negotiated.fill_null(False),
+            # Periods within about a tenth of each other share a pace.
+            pace=(pl.col("period").log() * 10).round(),
+            local_clients=pl.col("source").filter(~INBOUND).n_unique(),
+        )
     )

@@ -35,7 +35,11 @@ def rhythms(summaries: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFram
     )
     second = pl.col("bucket").cast(pl.Int64) * BUCKET_SECONDS + pl.col("seconds")
     # One sorted number for each second of each conversation is far quicker than sorting by two.
-    packed = hours.select("row", "bucket", "seconds").explode("seconds").select(pl.col("row").cast(pl.Int64) * EPOCH_SECONDS + second)
+    packed = (
+        hours.select("row", "bucket", "seconds")
+        .explode("seconds")
+        .select(pl.col("row").cast(pl.Int64) * EPOCH_SECONDS + second)
+    )
     ordered = pl.Series("packed", np.sort(packed.to_series().to_numpy())).to_frame().lazy()
     seconds = ordered.select(row=(pl.col("packed") // EPOCH_SECONDS).cast(pl.UInt32), second="packed")
     bursts = seconds.filter((_gap() > BURST_SECONDS).fill_null(True))

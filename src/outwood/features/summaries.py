@@ -35,15 +35,24 @@ TOTALS = [
 
 
 _KEY = (*CONVERSATION, "bucket")
-_DETAILS = [
+# Of a summary's connections, the most and the least prominent lend their uids as evidence.
+_EXTREMES = [
     pl.col("prominence").max(),
-    pl.col("largest_at", "largest_uid").max_by("prominence"),
-    pl.col("other_uid").min(),
+    pl.col("obscurity").min(),
+    pl.col("row").max_by("prominence").alias("largest_row"),
+    pl.col("row").min_by("obscurity").alias("smallest_row"),
 ]
 
 
 def summarise(connections: pl.DataFrame) -> pl.DataFrame:
-    return _each_alone(connections).group_by(_KEY).agg(*TOTALS, *_DETAILS, pl.col("seconds").unique()).collect()
+    return _combine(_each_alone(connections), pl.col("seconds"))
+
+
+def _combine(parts: pl.DataFrame, seconds: pl.Expr) -> pl.DataFrame:
+    grouped = parts.lazy().with_row_index("row").group_by(_KEY).agg(*TOTALS, *_EXTREMES, seconds.unique()).collect()
+    # Text is slow to aggregate, so it is looked up by row afterwards.
+    largest, smallest = grouped.drop_in_place("largest_row"), grouped.drop_in_place("smallest_row")
+    return grouped.hstack([*parts["largest_at", "largest_uid"][largest], parts["smallest_uid"].gather(smallest)])
 
 
 def merge(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -52,11 +61,11 @@ def merge(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
     twinned = summaries.lazy().select(pl.len().over(_KEY) > 1).collect().to_series()
     if not twinned.any():
         return summaries
-    merged = summaries.filter(twinned).group_by(_KEY).agg(*TOTALS, *_DETAILS, pl.col("seconds").explode().unique())
+    merged = _combine(summaries.filter(twinned), pl.col("seconds").explode())
     return pl.concat([summaries.filter(~twinned), merged])
 
 
-def _each_alone(connections: pl.DataFrame) -> pl.LazyFrame:
+def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
     second = pl.col("ts") // MICROSECONDS
     length = (pl.col("duration").fill_null(0) * MICROSECONDS).cast(pl.Int64)
     # Payload counts come from TCP sequence numbers and can be off by gigabytes.
@@ -91,12 +100,15 @@ def _each_alone(connections: pl.DataFrame) -> pl.LazyFrame:
             source_flagged=pl.col("local_orig").fill_null(False),
             destination_flagged=pl.col("local_resp").fill_null(False),
             # Size first, then an arbitrary order that does not depend on the order of rows.
-            prominence=_log_size(sent + received) * 2**48 + ((pl.col("uid").hash() ^ pl.col("ts").hash()) % 2**48).cast(pl.Int64),
+            prominence=_log_size(sent + received) * 2**48
+            + ((pl.col("uid").hash() ^ pl.col("ts").hash()) % 2**48).cast(pl.Int64),
             largest_at="ts",
             largest_uid="uid",
-            other_uid="uid",
+            smallest_uid="uid",
             seconds=(second % BUCKET_SECONDS).cast(pl.UInt16),
         )
+        .with_columns(obscurity="prominence")
+        .collect()
     )
 
 

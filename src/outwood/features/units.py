@@ -19,7 +19,7 @@ def percent(share: float) -> str:
 
 
 def size(value: float) -> str:
-    for unit in ("B", "kB", "MB", "GB", "TB"):  # noqa: B007
+    for unit in ("B", "kB", "MB", "GB", "TB"):
         if value < 999.5 or unit == "TB":
             break
         value /= 1000

@@ -70,6 +70,7 @@ def explain(
             reasons=reasons,
             attack=kind.attack(story),
             evidence=fact["evidence"] or [],
+            reasons_for=_label(lead, kind.view) if lead["members"] > 1 else None,
             source_count=fact["source_count"],
             destination_count=fact["destination_count"],
             services=fact["service"],
@@ -85,6 +86,12 @@ def members_of(view: View, behaviours: pl.DataFrame, conversations: pl.DataFrame
         owned.select(*CONVERSATION, "count", "failed", "strays", "first", "end")
         .join(behaviours.lazy().select(*view.key, "finding", "score"), on=view.key)
         .collect()
+    )
+
+
+def _label(lead: dict[str, Any], view: View) -> str:
+    return " -> ".join(lead[end] for end in ("source", "destination") if end in view.key) + (
+        f" on {lead['port']}/{lead['proto']}" if "port" in view.key else ""
     )
 
 
@@ -142,12 +149,16 @@ def _evidence(members: pl.LazyFrame, summaries: pl.DataFrame) -> pl.LazyFrame:
         .with_columns(place=pl.int_ranges(pl.col("port").list.len()))
         .explode(*CONVERSATION, "place")
     )
-    hours = summaries.lazy().select(*CONVERSATION, "prominence", "largest_uid", "other_uid").join(strongest, on=CONVERSATION)
+    hours = (
+        summaries.lazy()
+        .select(*CONVERSATION, "prominence", "largest_uid", "smallest_uid")
+        .join(strongest, on=CONVERSATION)
+    )
     turn = pl.col("prominence").rank("min", descending=True).over("finding", "place")
     uids = pl.concat(
         [
             hours.select("finding", "place", uid="largest_uid", turn=turn, spare=False),
-            hours.select("finding", "place", uid="other_uid", turn=turn, spare=True),
+            hours.select("finding", "place", uid="smallest_uid", turn=turn, spare=True),
         ]
     )
     return (
@@ -160,7 +171,8 @@ def _evidence(members: pl.LazyFrame, summaries: pl.DataFrame) -> pl.LazyFrame:
 
 def _leads(behaviours: pl.DataFrame, model: Model) -> Iterator[tuple[dict[str, Any], list[Reason]]]:
     """Each finding's strongest behaviour, and the reasons for its score."""
-    leads = behaviours.sort("score", "count", "own", descending=True).unique("finding", keep="first")
+    counted = behaviours.with_columns(members=pl.len().over("finding"))
+    leads = counted.sort("score", "count", "own", descending=True).unique("finding", keep="first")
     for lead, excess in zip(leads.iter_rows(named=True), model.excess(leads), strict=True):
         yield lead, _reasons(NETWORK_KINDS[lead["kind"]], lead, excess, model)
 

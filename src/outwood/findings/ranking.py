@@ -20,7 +20,9 @@ def named(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
         for place, kind in enumerate(NETWORK_KINDS)
         if kind.view is view
     ]
-    best = behaviours.lazy().select(fits).select(best=pl.max_horizontal(pl.all())).collect(engine="in-memory").to_series()
+    best = (
+        behaviours.lazy().select(fits).select(best=pl.max_horizontal(pl.all())).collect(engine="in-memory").to_series()
+    )
     return behaviours.with_columns(kind=places - 1 - best % places, severity=best // places).drop_nulls("kind")
 
 
@@ -58,7 +60,9 @@ def corroborated(tables: dict[View, pl.DataFrame]) -> dict[View, pl.DataFrame]:
     def sources(names: Sequence[str]) -> pl.Series:
         return pl.concat([table.filter(serious(names))["source"] for table in tables.values() if "source" in table])
 
-    both = pl.col("source").is_in(sources(CONTROL_KINDS).implode()) & pl.col("source").is_in(sources(ACTION_KINDS).implode())
+    both = pl.col("source").is_in(sources(CONTROL_KINDS).implode()) & pl.col("source").is_in(
+        sources(ACTION_KINDS).implode()
+    )
     raised = pl.when(both & serious(CONTROL_KINDS + ACTION_KINDS)).then(CRITICAL).otherwise("severity")
     return {view: table.with_columns(severity=raised) if "source" in table else table for view, table in tables.items()}
 

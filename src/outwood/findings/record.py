@@ -25,7 +25,7 @@ class Record(Struct, frozen=True):
         return self.to_dict()[field]
 
     def to_dict(self) -> dict[str, Any]:
-        return to_builtins(self)  # type: ignore[no-any-return]
+        return to_builtins(self)
 
 
 class Reason(Struct, frozen=True):
@@ -66,6 +66,8 @@ class Finding(Record, frozen=True, kw_only=True):
     reasons: list[Reason]
     attack: list[Attack]
     evidence: list[str]
+    reasons_for: str | None = None
+    """In a folded finding, the strongest member. The reasons are its own."""
     source_count: int = 0
     destination_count: int = 0
     services: list[str] = []

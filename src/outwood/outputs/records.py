@@ -14,6 +14,7 @@ import polars as pl
 from outwood.errors import InputError
 from outwood.findings.record import Finding, Summary
 from outwood.outputs.text import CONTROLS, FORMULA_START
+from outwood.readers.files import find_files
 
 SCORE_FORMATS = (".csv", ".parquet")
 
@@ -63,8 +64,8 @@ def check_output(path: Path, option: str, suffixes: Sequence[str], inputs: Seque
         raise InputError(f"{option} is {path}; expected a file name that ends in {' or '.join(suffixes)}.")
     if not path.parent.is_dir():
         raise InputError(f"{option} is {path}, but there is no folder {path.parent}.")
-    if path.resolve() in {Path(each).resolve() for each in inputs}:
-        raise InputError(f"{option} would overwrite the input {path}; expected another file name.")
+    if path.resolve() in {file.path.resolve() for file in find_files(inputs) if file.path}:
+        raise InputError(f"{option} would overwrite {path}, which is among the inputs; expected another file name.")
 
 
 @contextmanager

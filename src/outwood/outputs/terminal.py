@@ -56,13 +56,20 @@ def _lines(finding: Finding) -> list[Text]:
         (f"  {finding.kind.replace('-', ' ').capitalize()}  {source} -> {destination}", "bold"),
         *(f"  {attack.technique}" for attack in finding.attack),
     )
-    details = [finding.title, "; ".join(reason.text for reason in finding.reasons)]
+    strongest = f"Strongest, {finding.reasons_for}: " if finding.reasons_for else ""
+    details = [finding.title, strongest + "; ".join(reason.text for reason in finding.reasons)]
     details += _hosts("From", finding.sources, finding.source_count, finding.names)
     details += _hosts("To", finding.destinations, finding.destination_count, finding.names)
-    trail = [f"{_period(finding.first_seen, finding.last_seen)}  {units.counted(finding.count, 'record')}  id {finding.id}"]
+    trail = [
+        f"{_period(finding.first_seen, finding.last_seen)}  {units.counted(finding.count, 'record')}  id {finding.id}"
+    ]
     if finding.evidence:
         trail.append(f"uids {' '.join(finding.evidence[:MOST_EVIDENCE_SHOWN])}")
-    return [heading, *(Text(printable(line)) for line in details), *(Text(printable(line), "dim") for line in trail)]
+    return [
+        heading,
+        *(Text(printable(line)) for line in details),
+        *(Text(printable(line), "dim") for line in trail),
+    ]
 
 
 def _hosts(label: str, addresses: list[str], total: int, names: dict[str, str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -38,9 +39,7 @@ class Layout:
 
 
 def has_header(block: Block, vocabulary: Vocabulary) -> bool:
-    return any(
-        line.startswith(b"#fields") or _plain_header(line, vocabulary) for line in _opening_lines(block.text)
-    )
+    return any(line.startswith(b"#fields") or _plain_header(line, vocabulary) for line in _opening_lines(block.text))
 
 
 def read_delimited(blocks: Iterable[Block], vocabulary: Vocabulary) -> Iterator[Batch]:
@@ -171,12 +170,13 @@ def _separators_a_line(text: bytes, separator: str) -> np.ndarray:
     return np.diff(before, prepend=0)
 
 
-def _lines(block: Block, separator: str) -> pl.DataFrame:
-    """The numbered lines that hold something other than a comment."""
-    empty = rf'^(?:#|[\s"{re.escape(separator.strip())}]*$)'
+def _lines(block: Block, separator: str, row_cells: float = math.inf) -> pl.DataFrame:
+    """The numbered lines that are neither empty nor comments. A line of `row_cells` cells is no comment."""
+    text = pl.col("text")
+    empty = text.str.contains(rf'^[\s"\x{ord(separator):02x}]*$')
+    comment = text.str.starts_with("#") & (text.str.count_matches(separator, literal=True) + 1 < row_cells)
     lines = pl.scan_lines(block.text, name="text", row_index_name=LINE)
-    numbered = lines.with_columns(pl.col(LINE).cast(pl.Int64) + block.first_line)
-    return numbered.filter(~pl.col("text").str.contains(empty)).collect()
+    return lines.with_columns(pl.col(LINE).cast(pl.Int64) + block.first_line).filter(~empty, ~comment).collect()
 
 
 def _headless(block: Block, separator: str) -> Iterator[Batch]:
@@ -193,7 +193,9 @@ def _well_formed(block: Block, layout: Layout, quoted: bool) -> tuple[bytes, pl.
     cell = rf'(?:"(?:[^"]|"")*"|[^"{gap}]*)' if quoted else f"[^{gap}]*"
     # Spreadsheets pad rows with empty cells.
     fits = pl.col("text").str.contains(rf"^{cell}(?:{gap}{cell}){{{len(layout.header) - 1}}}{gap}*$")
-    lines = _lines(block, layout.separator).with_columns(fits=fits)
+    # In a spreadsheet's export, a row can start with #VALUE!.
+    row_cells = len(layout.header) if layout.header_line else math.inf
+    lines = _lines(block, layout.separator, row_cells).with_columns(fits=fits)
     if quoted and not lines["fits"].all():
         lines = _rejoined(lines, fits)
     good, text = lines.filter("fits"), io.BytesIO()

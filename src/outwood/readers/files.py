@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -92,11 +92,9 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 @contextmanager
 def opened(file: LogFile) -> Iterator[io.BufferedReader]:
     try:
-        if file.path is None:
-            yield cast(io.BufferedReader, sys.stdin.buffer)
-        else:
-            with file.path.open("rb") as stream:
-                yield stream
+        # Standard input gets a buffer of its own, which Python will not wait for when it exits.
+        with file.path.open("rb") if file.path else open(sys.stdin.fileno(), "rb", closefd=False) as stream:
+            yield stream
     except OSError as error:
         raise InputError(f"Cannot read {file.name}: {error.strerror or error}.") from None
 

@@ -12,6 +12,7 @@ from outwood.settings import DateOrder
 MICROSECONDS = 1_000_000
 # In seconds this is the year 2286, so a larger number must count a smaller unit.
 LAST_SECOND = 1e10
+SPREADSHEET_DAYS = (36_526, 54_789)  # the years 2000 to 2049
 ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
 CERT_FORM = r"^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d$"
 PARTS = (
@@ -48,6 +49,19 @@ class Clock:
             numbers = decimal(text).to_frame("number").select(_epoch(pl.col("number"))).to_series()
             times = times.fill_null(numbers).fill_null(self._read_words(text))
         return times.set(~times.is_between(0, int(LAST_SECOND) * MICROSECONDS).fill_null(True), None)
+
+    def refuse_day_numbers(self, times: pl.Series) -> None:
+        """A spreadsheet counts days since 1900. Taken for seconds, they would shrink a year to minutes."""
+        seconds = times / MICROSECONDS
+        if (
+            len(times) > 1
+            and seconds.is_between(*SPREADSHEET_DAYS).all()
+            and (seconds - seconds[0]).abs().lt(366).all()
+        ):
+            raise InputError(
+                f"{self.name} has times such as {seconds[0]:.3f}, which look like a spreadsheet's day numbers;"
+                " format that column as a date and time, and save it again."
+            )
 
     def _read_words(self, text: pl.Series) -> pl.Series:
         parts = text.str.extract_groups(PARTS).struct.unnest()

@@ -34,9 +34,7 @@ class ValueType:
     """What a text file's column can be parsed as, when all is well."""
 
 
-def typed(
-    rows: pl.DataFrame, types: Mapping[str, ValueType], needed: tuple[str, ...], tally: Tally
-) -> pl.DataFrame:
+def typed(rows: pl.DataFrame, types: Mapping[str, ValueType], needed: tuple[str, ...], tally: Tally) -> pl.DataFrame:
     """The good rows, with a column for each of `types`. The bad ones go to the tally."""
     absent = [pl.lit(None, pl.String).alias(name) for name in types if name not in rows]
     rows = rows.with_columns(*absent).select(LINE, *(_comparable(name, rows.schema.get(name)) for name in types))
@@ -160,10 +158,11 @@ def one_of(words: pl.Enum, expected: str, patient: Callable[[pl.Series], pl.Seri
 TEXT = ValueType("text", lambda column: column.cast(pl.String), lambda text: text)
 COUNT = ValueType("a count", _count, lambda text: _whole(pl.UInt64)(text).cast(pl.Int64), pl.UInt64())
 PORT = ValueType(
-    "a port from 0 to 65535", lambda column: column.cast(pl.UInt16, strict=False), _whole(pl.UInt16), pl.UInt16()
+    "a port from 0 to 65535",
+    lambda column: column.cast(pl.UInt16, strict=False),
+    _whole(pl.UInt16),
+    pl.UInt16(),
 )
 SECONDS = ValueType("a number of seconds", _seconds, lambda text: _apply(_seconds, decimal(text)), pl.Float64())
 FLAG = ValueType("T or F", _flag, _worded_flag)
-ADDRESS = ValueType(
-    "an IP address", lambda column: column.map_batches(_addresses, pl.Categorical), _addresses
-)
+ADDRESS = ValueType("an IP address", lambda column: column.map_batches(_addresses, pl.Categorical), _addresses)

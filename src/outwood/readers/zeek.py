@@ -78,13 +78,16 @@ class ZeekReader:
 
     def _read(self, batches: Iterable[Batch], file: LogFile, name: str = "") -> Iterator[pl.DataFrame]:
         tally = Tally(name or file.name)
-        types = {"ts": Clock(tally.name, self.settings.date_order).value_type, **CONN_TYPES}
+        clock = Clock(tally.name, self.settings.date_order)
+        types = {"ts": clock.value_type, **CONN_TYPES}
         for batch in batches:
             tally.reject(batch.malformed, batch.fault)
             for log, rows in _by_log(batch, file):
                 if log in ("conn", "open_conn"):
                     self._check_columns(batch, rows, tally)
                     rows = typed(rows, types, NEEDED, tally).drop(LINE).rename(RENAMED)
+                    if batch.header and not batch.log:
+                        clock.refuse_day_numbers(rows["ts"])
                 else:
                     tally.good += len(rows)
                 self.rows[log] += len(rows)
@@ -120,7 +123,9 @@ class ZeekReader:
         if not self.rows["conn"] and not self.rows["open_conn"]:
             found = ", ".join(f"{count:,} {log} rows" for log, count in sorted(self.rows.items()) if count)
             only = f", only {found}" if found else ""
-            raise InputError(" ".join([f"Found no connection records{only}; expected a Zeek conn log.", *self.warnings]))
+            raise InputError(
+                " ".join([f"Found no connection records{only}; expected a Zeek conn log.", *self.warnings])
+            )
 
 
 def _is_conn(log: str) -> bool:

@@ -99,7 +99,12 @@ def vocabulary(renamed: Mapping[str, str]) -> Vocabulary:
         )
     return Vocabulary(
         {
-            name: [theirs.get(plain(name), name), name, name.replace(".", "_"), *OTHER_SPELLINGS.get(name, ())]
+            name: [
+                theirs.get(plain(name), name),
+                name,
+                name.replace(".", "_"),
+                *OTHER_SPELLINGS.get(name, ()),
+            ]
             for name in names
         },
         hints={"ts": pl.Float64()} | {name: kind.hint for name, kind in CONN_TYPES.items() if kind.hint},

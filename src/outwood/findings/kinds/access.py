@@ -46,7 +46,7 @@ _GUESSING = (
     (CARRIED >= FEWEST_GUESSES) & (_ATTEMPT_BYTES <= GUESS_BYTES) & (_AT_A_LOGIN | _AT_A_PROGRAM_LOGIN) & ~_SCHEDULED
 )
 # Zeek cannot see a login succeed inside encryption. It sees a session that outgrows the guesses.
-_REAL_SESSION = (_LARGEST >= pl.max_horizontal(5 * _ATTEMPT_BYTES, 3000)) & (
+_REAL_SESSION = (pl.max_horizontal(5 * _ATTEMPT_BYTES, 3000) <= _LARGEST) & (
     (_LARGEST >= 20_000) | (_ATTEMPT_BYTES < 1500) & (LONGEST.column >= 5 * MINUTE)
 ) | (LONGEST.column >= 10 * MINUTE) & (_LARGEST >= 2 * _ATTEMPT_BYTES)
 
@@ -101,12 +101,15 @@ _REMOTE = (
     & ~(ON_A_TIMER & STEADINESS.is_large)
 )
 # SMB has two ports and so has WinRM, but either is one service.
-_FIRST_PORTS = {port: min(p for p, other in protocols.REMOTE_SERVICES.items() if other == service) for port, service in protocols.REMOTE_SERVICES.items()}
+_FIRST_PORTS = {
+    port: min(p for p, other in protocols.REMOTE_SERVICES.items() if other == service)
+    for port, service in protocols.REMOTE_SERVICES.items()
+}
 _SERVICE_USED = pl.when(_REMOTE).then(_PORT.replace(_FIRST_PORTS))
 _PAIR = ("source", "destination")
 _SEVERAL_SERVICES = _SERVICE_USED.min().over(_PAIR) != _SERVICE_USED.max().over(_PAIR)
 _PUSHED = (pl.col("sent") * _REMOTE).sum().over(_PAIR) >= MB
-_ONE_A_MACHINE = (_PORT == pl.when(_REMOTE).then(_PORT).min().over(_PAIR)) & _REMOTE
+_ONE_A_MACHINE = (pl.when(_REMOTE).then(_PORT).min().over(_PAIR) == _PORT) & _REMOTE
 _MACHINES = _ONE_A_MACHINE.sum().over("source")
 _MACHINES_AN_HOUR = _ONE_A_MACHINE.sum().over("source", pl.col("first") // (HOUR * MICROSECONDS))
 

@@ -4,7 +4,15 @@ import polars as pl
 
 from outwood.features import network, protocols, units
 from outwood.features.conversations import INBOUND, INTERNAL, OUTBOUND
-from outwood.features.network import CLIENTS, CONNECTIONS, LONGEST, PORT_USERS, SAMENESS, STEADINESS, UNANSWERED_SHARE
+from outwood.features.network import (
+    CLIENTS,
+    CONNECTIONS,
+    LONGEST,
+    PORT_USERS,
+    SAMENESS,
+    STEADINESS,
+    UNANSWERED_SHARE,
+)
 from outwood.features.rhythm import SHORTEST_PERIOD
 from outwood.findings import attack
 from outwood.findings.kind import Fold, Kind, Story, grade, technique

@@ -3,7 +3,14 @@
 import polars as pl
 
 from outwood.features import network
-from outwood.features.network import ATTEMPTS, ATTEMPTS_UNANSWERED, HOSTS_TRIED, PORTS_PROBED, PORTS_TRIED, PROBERS
+from outwood.features.network import (
+    ATTEMPTS,
+    ATTEMPTS_UNANSWERED,
+    HOSTS_TRIED,
+    PORTS_PROBED,
+    PORTS_TRIED,
+    PROBERS,
+)
 from outwood.findings import attack
 from outwood.findings.kind import Fold, Kind, Story, grade, technique
 from outwood.findings.record import Attack
@@ -43,7 +50,9 @@ HOST_SWEEP = Kind(
     # Outside, a few dozen dead addresses may be a stale list. Inside, a sweep that every host
     # answers knew where they were, as an inventory tool does.
     severity=grade(
-        high=pl.when(_INSIDE).then((_HOSTS >= 20) & (_UNANSWERED >= 0.2)).otherwise((_HOSTS >= 50) & (_UNANSWERED >= 0.5)),
+        high=pl.when(_INSIDE)
+        .then((_HOSTS >= 20) & (_UNANSWERED >= 0.2))
+        .otherwise((_HOSTS >= 50) & (_UNANSWERED >= 0.5)),
         medium=_INSIDE | (_HOSTS >= 20),
     ),
     title=lambda s: f"{s.who} swept {s.whom} on {s.where}.",

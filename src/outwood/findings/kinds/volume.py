@@ -24,7 +24,7 @@ from outwood.readers.times import MICROSECONDS
 _FLOODING = pl.col("flooding")
 _ONE_WAY = 2 * CARRIED < COUNT
 # A busy link is busy all day. A flood comes and goes.
-_ALL_DAY = (pl.col("hours") > 3) & (COUNT > 3 * pl.col("busiest_hour")) | (pl.col("longest") > 3 * HOUR * MICROSECONDS)
+_ALL_DAY = (pl.col("hours") > 3) & (3 * pl.col("busiest_hour") < COUNT) | (pl.col("longest") > 3 * HOUR * MICROSECONDS)
 
 CROWD_FLOOD = Kind(
     "flood",
@@ -60,7 +60,7 @@ FLOOD = Kind(
 
 _SENT = BYTES_SENT.column
 # A call sends as much as it receives, and a download's acknowledgements are a small share of it.
-_UPLOAD = OUTBOUND & (_SENT >= 10 * MB) & (_SENT >= 2 * pl.col("received"))
+_UPLOAD = OUTBOUND & (_SENT >= 10 * MB) & (2 * pl.col("received") <= _SENT)
 _ROUTINE_UPLOAD = hosts_alike(_UPLOAD) >= 3
 _FETCHED = INBOUND & RARE & (_SENT >= 500 * MB)
 

@@ -1,0 +1,55 @@
+"""Takes a network's conversations through fitting, scoring and ranking."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from outwood.features.feature import View
+from outwood.features.network import VIEWS, behaviours
+from outwood.features.summaries import CONVERSATION
+from outwood.findings import ranking
+from outwood.findings.explaining import explain
+from outwood.findings.model import Model, fit
+from outwood.findings.record import Finding, Severity
+
+
+@dataclass(frozen=True)
+class Verdict:
+    conversations: pl.DataFrame
+    summaries: pl.DataFrame
+    seen: dict[View, pl.DataFrame]
+    """Every behaviour."""
+    found: dict[View, pl.DataFrame]
+    """The behaviours that belong to a finding."""
+    models: dict[View, Model]
+    order: pl.DataFrame
+
+    def findings(self, top: int, names: dict[str, str]) -> list[Finding]:
+        shown = self.order.head(top) if top else self.order
+        return list(explain(shown, self.found, self.models, self.conversations, self.summaries, names))
+
+    def scores(self, records: pl.DataFrame) -> pl.DataFrame:
+        """Each record takes its behaviour's score, within a band for its severity, so scores follow ranks."""
+        band = pl.col("severity").fill_null(-1) + 1
+        parts = []
+        for view, seen in self.seen.items():
+            scored = seen.select(*view.key, self.models[view].score(seen))
+            graded = scored.join(self.found[view].select(*view.key, "severity"), on=view.key, how="left")
+            owned = self.conversations.filter(pl.col("owner") == view.name).select(CONVERSATION)
+            parts.append(
+                owned.join(graded, on=view.key).select(
+                    *CONVERSATION, score=(band + pl.col("score")) / (len(Severity) + 1)
+                )
+            )
+        return records.join(pl.concat(parts), on=CONVERSATION, how="left", maintain_order="left").select("uid", "score")
+
+
+def judge(conversations: pl.DataFrame, summaries: pl.DataFrame, seed: int) -> Verdict:
+    seen = {view: behaviours(view, conversations, summaries) for view in VIEWS}
+    models = {view: fit(view, seen[view], seed) for view in VIEWS}
+    found = {}
+    for view in VIEWS:
+        candidates = ranking.named(view, seen[view])
+        found[view] = ranking.folded(view, candidates.with_columns(models[view].score(candidates)))
+    found = ranking.corroborated(found)
+    return Verdict(conversations, summaries, seen, found, models, ranking.ranked(found))

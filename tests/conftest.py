@@ -1,0 +1,57 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from outwood.demo.network import Network
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(os.environ.get("OUTWOOD_DATA", ROOT.parent / "shared" / "data"))
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        pytest.skip("The public data sets are absent; set OUTWOOD_DATA (see docs/results.md).")
+    return DATA
+
+
+@pytest.fixture
+def office():
+    """A day of ordinary life, to which a test adds its attack."""
+    return Network(seed=1, hosts=12).ordinary_life()
+
+
+@pytest.fixture
+def small():
+    """A few hundred connections that hold a scan and a beacon."""
+    network = Network(seed=2)
+    network.scan("10.0.0.6", "10.0.0.7", ports=200)
+    network.beacon("10.0.0.5", period=900)
+    return network
+
+
+class Result:
+    def __init__(self, process):
+        self.code, self.out, self.err = process.returncode, process.stdout.decode(), process.stderr.decode()
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture(scope="session")
+def cli():
+    def run(*arguments, stdin=b"", **environment):
+        command = [sys.executable, "-m", "outwood", *map(str, arguments)]
+        return Result(subprocess.run(command, input=stdin, capture_output=True, env=os.environ | environment))
+
+    return run

@@ -1,0 +1,225 @@
+"""Each attack is planted in a day of ordinary life, and each innocent lookalike too."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from outwood import Settings, hunt
+from outwood.demo.network import (
+    BACKUP_SERVER,
+    CONTROLLER,
+    FILE_SERVER,
+    RESOLVER,
+    STRANGERS,
+    WEB_SERVER,
+    Network,
+)
+from outwood.demo.traffic import HOUR
+
+HOST, NEIGHBOUR, OUTSIDER = "10.0.1.13", "10.0.1.15", "203.0.113.200"
+
+
+def findings(network, **options):
+    return hunt(network.connections(), top=0, **options).findings
+
+
+def brief(network, **options):
+    return [(f.kind, f.severity, f.source, f.destination) for f in findings(network, **options)]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ordinary_life_yields_nothing(seed):
+    assert findings(Network(seed, hosts=30).ordinary_life()) == []
+
+
+def test_a_scan_that_outnumbers_normal_traffic_still_ranks_first(office):
+    office.scan(HOST, BACKUP_SERVER, ports=60_000)
+    [scan] = findings(office)
+    assert (scan.kind, scan.severity, scan.source, scan.count) == ("port-scan", "high", HOST, 60_000)
+    assert scan.answered == ["22/tcp", "445/tcp"]
+    assert scan.reasons[0].text == "60,000 ports tried on one host (typical 1)"
+    assert [(each.tactic, each.technique) for each in scan.attack] == [("TA0007", "T1046")]
+
+
+def test_a_slow_scan_is_a_scan(office):
+    office.connect(office.every(1800, 0.9)[:40], HOST, NEIGHBOUR, np.arange(1, 41), state="REJ")
+    assert brief(office) == [("port-scan", "high", HOST, NEIGHBOUR)]
+
+
+def test_a_sweep_is_one_finding(office):
+    office.sweep(HOST, "10.0.1", 3389)
+    [sweep] = findings(office)
+    assert (sweep.kind, sweep.severity, sweep.destination_count, len(sweep.destinations)) == (
+        "host-sweep",
+        "high",
+        254,
+        20,
+    )
+
+
+def test_icmp_errors_are_no_sweep_but_pings_are(office):
+    office.connect(np.arange(300.0), HOST, STRANGERS[:300], 0, proto="icmp", state="S0")
+    pings = office.connections()
+    errors = pings.with_columns(pl.when(proto="icmp").then(3).otherwise("id.orig_p").alias("id.orig_p"))
+    assert [finding.kind for finding in hunt(pings).findings] == ["host-sweep"]
+    assert hunt(errors).findings == []
+
+
+def test_probing_from_outside_is_weather_and_does_not_bury_a_beacon(office):
+    office.weather(probes=40_000)
+    office.scan(OUTSIDER, WEB_SERVER)
+    office.beacon(WEB_SERVER, period=120, jitter=0.2)
+    assert brief(office) == [
+        ("beacon", "high", WEB_SERVER, CONTROLLER),
+        ("outside-probing", "low", None, WEB_SERVER),
+    ]
+    assert set(findings(office)[1].answered) == {"22/tcp", "443/tcp", "445/tcp"}
+
+
+def test_probing_of_a_whole_range_is_one_finding(office):
+    office.sweep(OUTSIDER, "10.0.7", 23)
+    assert brief(office) == [("outside-probing", "low", OUTSIDER, None)]
+
+
+@pytest.mark.parametrize(("period", "jitter"), [(5, 0.2), (60, 0), (300, 0), (120, 0.5), (3000, 0.2)])
+def test_beacons_of_any_pace_and_jitter(office, period, jitter):
+    office.beacon(HOST, period=period, jitter=jitter)
+    assert brief(office) == [("beacon", "high", HOST, CONTROLLER)]
+
+
+def test_a_beacon_that_calls_in_bursts_and_sleeps_at_night(office):
+    times = np.r_[office.every(600, 0.1, end=4 * HOUR), office.every(600, 0.1, start=18 * HOUR)]
+    office.connect(np.r_[times, times + 2, times + 5], HOST, CONTROLLER, 443)
+    assert brief(office) == [("beacon", "high", HOST, CONTROLLER)]
+
+
+@pytest.mark.parametrize("count", [30, 300, 3000, 30_000])
+def test_random_arrivals_are_no_beacon(office, count):
+    times = office.random.uniform(0, 24 * HOUR, count)
+    office.connect(times, HOST, CONTROLLER, 443, sent=office.sizes(900, count))
+    assert "beacon" not in [finding.kind for finding in findings(office)]
+
+
+def test_several_infected_hosts_fold_into_one_beacon():
+    network = Network(hosts=40).ordinary_life()
+    for host in network.workstations[:4]:
+        network.beacon(host)
+    [beacon] = findings(network)
+    assert (beacon.severity, beacon.destination) == ("high", CONTROLLER)
+    assert sorted(beacon.sources) == network.workstations[:4]
+    assert beacon.reasons_for.startswith(beacon.sources[0])
+
+
+def test_a_bots_controller_and_its_flood_are_two_critical_findings(office):
+    office.connect(office.every(30, 0.9), HOST, CONTROLLER, 6667, state="S0")
+    office.connect(np.linspace(0, 30, 9000), HOST, OUTSIDER, 80, state="S0", duration=0)
+    assert sorted(brief(office)) == [
+        ("dead-controller", "critical", HOST, CONTROLLER),
+        ("flood", "critical", HOST, OUTSIDER),
+    ]
+
+
+def test_a_packet_flood_in_one_record(office):
+    office.connect(HOUR, HOST, OUTSIDER, 53, proto="udp", state="S0", sent=4e7, duration=20)
+    assert brief(office) == [("flood", "high", HOST, OUTSIDER)]
+
+
+def test_a_flood_from_many_sources_is_not_weather(office):
+    office.connect(HOUR + office.random.uniform(0, 15, 900), STRANGERS, WEB_SERVER, 80, state="S0")
+    assert brief(office)[0] == ("flood", "high", None, WEB_SERVER)
+
+
+def test_guessing_from_outside_folds_and_a_login_after_it_stands_apart(office):
+    for stranger in STRANGERS[-30:]:
+        office.guess(stranger, WEB_SERVER, attempts=60)
+    office.guess(OUTSIDER, WEB_SERVER, attempts=60, succeed=True)
+    assert brief(office) == [
+        ("password-guessing", "high", OUTSIDER, WEB_SERVER),
+        ("password-guessing", "medium", None, WEB_SERVER),
+    ]
+    session = office.connections().filter(pl.col("duration") == 1500)["uid"].item()
+    assert findings(office)[0].evidence[0] == session
+
+
+def test_a_session_before_the_guessing_is_no_login_after_it(office):
+    office.guess(OUTSIDER, WEB_SERVER)
+    office.connect(HOUR, OUTSIDER, WEB_SERVER, 22, service="ssh", sent=9e4, received=2e6, duration=1500)
+    assert "high" not in [finding.severity for finding in findings(office)]
+
+
+def test_an_upload_is_found_but_not_a_download_or_a_wrong_payload_count(office):
+    office.upload(HOST, OUTSIDER)
+    office.connect(HOUR, NEIGHBOUR, STRANGERS[0], 443, received=9e8, duration=600)
+    wrong = pl.when(pl.col("id.orig_h") == NEIGHBOUR).then(4 * 10**9).otherwise("orig_bytes")
+    found = hunt(office.connections().with_columns(orig_bytes=wrong)).findings
+    assert [(f.kind, f.severity, f.source) for f in found] == [("large-upload", "high", HOST)]
+
+
+def test_a_backup_that_every_host_makes_is_one_low_finding(office):
+    for host in office.workstations:
+        office.upload(host)
+    assert [(f.kind, f.severity) for f in findings(office)] == [("large-upload", "low")]
+
+
+def test_a_long_connection_and_a_rare_service(office):
+    office.connect(HOUR, HOST, CONTROLLER, 4444, duration=9 * HOUR)
+    office.connect(office.at_work(15), NEIGHBOUR, OUTSIDER, 31337)
+    assert brief(office) == [
+        ("long-connection", "high", HOST, CONTROLLER),
+        ("rare-service", "medium", NEIGHBOUR, OUTSIDER),
+    ]
+
+
+def test_moving_between_workstations(office):
+    office.connect(HOUR, HOST, NEIGHBOUR, 445, sent=3e6)
+    office.connect(HOUR + 60, HOST, NEIGHBOUR, 5985, sent=4e4)
+    office.connect(HOUR, HOST, FILE_SERVER, 445, sent=3e7)
+    assert brief(office) == [("remote-service", "high", HOST, NEIGHBOUR)]
+
+
+def test_what_fits_no_name_is_still_reported(office):
+    office.connect(office.at_work(40_000), HOST, RESOLVER, 53, proto="udp", service="dns", sent=200)
+    assert brief(office) == [("unusual", "low", HOST, RESOLVER)]
+
+
+@pytest.mark.parametrize("told_by", ["flags", "settings", "traffic"])
+def test_a_network_with_public_addresses(office, told_by):
+    office.weather()
+    office.scan(HOST, BACKUP_SERVER)
+    rows = office.connections().with_columns(pl.col("id.orig_h", "id.resp_h").str.replace(r"^10\.0\.", "100.200."))
+    if told_by == "flags":
+        rows = rows.with_columns(
+            pl.col(f"id.{end}_h").str.starts_with("100.").alias(f"local_{end}") for end in ("orig", "resp")
+        )
+    result = hunt(rows, config=Settings(local_networks=("100.200.0.0/16",) * (told_by == "settings")))
+    assert [(f.kind, f.severity) for f in result.findings] == [
+        ("port-scan", "high"),
+        ("outside-probing", "low"),
+    ]
+    assert any("100.200.0.0/16" in warning for warning in result.summary.warnings) == (told_by == "traffic")
+
+
+def test_settings_can_put_a_private_range_outside(office):
+    office.scan("192.168.0.4", BACKUP_SERVER)
+    assert brief(office, config=Settings(local_networks=("10.0.0.0/8",))) == [
+        ("outside-probing", "low", "192.168.0.4", BACKUP_SERVER)
+    ]
+
+
+def test_an_id_survives_a_change_of_span_rank_and_kind(office):
+    office.connect(office.every(60, 0.1, end=4 * HOUR), HOST, CONTROLLER, 443)
+    office.connect(office.every(20, 0.1, start=4 * HOUR), HOST, CONTROLLER, 443, state="S0")
+    [early], [late] = (
+        findings(office, until="2025-03-10 04:00"),
+        findings(office, since="2025-03-10T04:00:00Z"),
+    )
+    assert (early.kind, late.kind) == ("beacon", "dead-controller")
+    assert early.id == late.id
+
+
+def test_evidence_points_at_the_findings_own_records(office):
+    office.beacon(HOST)
+    rows = office.connections()
+    [beacon] = hunt(rows).findings
+    assert len(beacon.evidence) == 10
+    assert rows.filter(pl.col("uid").is_in(beacon.evidence))["id.resp_h"].to_list() == [CONTROLLER] * 10

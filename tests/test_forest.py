@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from outwood.detectors.forest import Forest
+
+
+def c(n):
+    return 0 if n <= 1 else 1 if n == 2 else 2 * (np.log(n - 1) + 0.5772156649) - 2 * (n - 1) / n
+
+
+def plain_score(forest, row):
+    """Follow the row down each tree, one node at a time."""
+    trees, lengths = forest.trees, []
+    placed = ((row - forest.centre) * forest.factor).astype(trees.thresholds.dtype).astype(float)
+    for node in np.cumsum(trees.sizes) - trees.sizes:
+        while True:
+            values = placed[trees.columns[node]]
+            side = int((values[0] if len(values) == 1 else values @ trees.weights[node]) > trees.thresholds[node])
+            if not trees.children[node, side]:
+                break
+            node += trees.children[node, side]
+        lengths.append(trees.lengths[node, side])
+    return 2 ** (-np.mean(lengths, dtype=float) / c(forest.sample))
+
+
+@given(
+    seed=st.integers(0, 999),
+    rows=st.integers(2, 300),
+    width=st.integers(1, 9),
+    level=st.integers(-1, 8),
+    whole=st.booleans(),
+)
+def test_the_kernel_agrees_with_a_plain_walk(seed, rows, width, level, whole):
+    table = np.random.default_rng(seed).normal(size=(rows + 20, width))
+    table = table.round() if whole else table
+    forest = Forest(trees=6, level="classic" if level < 0 else level % width, seed=seed).fit(table[:rows])
+    assert forest.score(table) == pytest.approx([plain_score(forest, row) for row in table], rel=1e-6)
+
+
+def test_scores_have_their_closed_form():
+    # The first cut isolates the odd row. A classic tree then stops; level 0 runs to the height limit.
+    table = np.r_[np.zeros(255), 1.0][:, None]
+    assert Forest(level="classic").fit(table).score(table[-2:]) == pytest.approx(
+        2 ** -(np.array([1 + c(255), 1]) / c(256))
+    )
+    assert Forest(level=0).fit(table).score(table[-2:]) == pytest.approx(2 ** -(np.array([8 + c(255), 1]) / c(256)))
+
+
+def test_copies_stay_together_under_hyperplanes():
+    table = np.r_[np.full((100, 4), 0.1), np.random.default_rng(0).normal(9, 1, (156, 4))]
+    assert Forest().fit(table).score(table[:1])[0] < 2 ** -(c(100) / c(256))
+
+
+def test_hyperplanes_remove_the_classic_forests_bands():
+    blob = np.random.default_rng(0).normal(size=(2000, 2))
+    angles = np.linspace(0, 2 * np.pi, 200)
+    ring = 5 * np.c_[np.cos(angles), np.sin(angles)]
+    classic, extended = (Forest(trees=400, level=level).fit(blob).score(ring).std() for level in ("classic", "full"))
+    assert extended < classic / 2
+
+
+def test_neither_threads_nor_neighbouring_rows_change_a_score():
+    table = np.random.default_rng(0).normal(size=(20_001, 5))
+    one, many = (Forest(threads=threads).fit(table) for threads in (1, 3))
+    assert np.array_equal(one.score(table), many.score(table))
+    assert np.array_equal(one.score(table)[77:90], one.score(table[77:90]))

@@ -1,0 +1,24 @@
+"""Installed away from the checkout, with nothing but its declared dependencies."""
+
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_installed_copy_runs_the_demo_and_a_hunt(source, tmp_path):
+    def run(*command):
+        return subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    package = f"git+{ROOT.as_uri()}"
+    if source == "wheel":
+        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
+        [package] = tmp_path.glob("*.whl")
+    run(sys.executable, "-m", "venv", "env")
+    run("env/bin/pip", "install", "--quiet", package)
+    assert "synthetic" in run("env/bin/outwood", "demo", "--keep", "demo")
+    assert "Beacon" in run("env/bin/outwood", "hunt", "demo/zeek")
