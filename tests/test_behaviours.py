@@ -223,3 +223,13 @@ def test_evidence_points_at_the_findings_own_records(office):
     [beacon] = hunt(rows).findings
     assert len(beacon.evidence) == 10
     assert rows.filter(pl.col("uid").is_in(beacon.evidence))["id.resp_h"].to_list() == [CONTROLLER] * 10
+
+
+@pytest.mark.parametrize(
+    "detector", ["iforest", "eif:level=0,trees=50,sample=256", "lof:neighbors=10", "parallel", "serial"]
+)
+def test_every_detector_scores_and_explains(office, detector):
+    office.upload(HOST)
+    [upload], [by_default] = findings(office, detector=detector), findings(office)
+    assert 0.55 < upload.score <= 1 and upload.score != by_default.score
+    assert max(upload.reasons, key=lambda reason: reason.contribution).feature == "bytes_sent"

@@ -51,6 +51,9 @@ def test_fail_on(cli, logs):
         (["--since", "2030-01-01"], "No record lies between"),
         (["--scores", "scores.txt"], ".csv or .parquet"),
         (["--config", "no-such.toml"], "Cannot read the settings"),
+        (["--detector", "svm"], "expected one of iforest"),
+        (["--detector", "lof:trees=5"], "no setting 'trees'"),
+        (["--detector", "eif:trees=0"], "from 1 to"),
     ],
 )
 def test_bad_usage_exits_2_with_one_line(cli, logs, arguments, message):

@@ -66,3 +66,11 @@ def test_neither_threads_nor_neighbouring_rows_change_a_score():
     one, many = (Forest(threads=threads).fit(table) for threads in (1, 3))
     assert np.array_equal(one.score(table), many.score(table))
     assert np.array_equal(one.score(table)[77:90], one.score(table[77:90]))
+
+
+@pytest.mark.parametrize("level", ["classic", "full"])
+def test_very_large_trees_agree_with_a_plain_walk(level):
+    table = np.random.default_rng(0).uniform(size=(40_000, 3))
+    forest = Forest(trees=3, sample=40_000, level=level).fit(table)
+    assert forest.trees.sizes.mean() > 2000
+    assert forest.score(table[:200]) == pytest.approx([plain_score(forest, row) for row in table[:200]], rel=1e-6)

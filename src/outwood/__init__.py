@@ -9,14 +9,33 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from outwood.engines.local import Hunt, hunt
     from outwood.errors import InputError
+    from outwood.estimators.forests import ExtendedIsolationForest, IsolationForest
+    from outwood.estimators.hybrids import ParallelHybrid, SerialHybrid
+    from outwood.estimators.lof import LocalOutlierFactor
     from outwood.findings.record import Finding, Severity, Summary
     from outwood.settings import Settings
 
-__all__ = ["Finding", "Hunt", "InputError", "Settings", "Severity", "Summary", "hunt"]
+__all__ = [
+    "ExtendedIsolationForest",
+    "Finding",
+    "Hunt",
+    "InputError",
+    "IsolationForest",
+    "LocalOutlierFactor",
+    "ParallelHybrid",
+    "SerialHybrid",
+    "Settings",
+    "Severity",
+    "Summary",
+    "hunt",
+]
 
 _HOMES = {
     "engines.local": ("Hunt", "hunt"),
     "errors": ("InputError",),
+    "estimators.forests": ("ExtendedIsolationForest", "IsolationForest"),
+    "estimators.hybrids": ("ParallelHybrid", "SerialHybrid"),
+    "estimators.lof": ("LocalOutlierFactor",),
     "findings.record": ("Finding", "Severity", "Summary"),
     "settings": ("Settings",),
 }

@@ -37,6 +37,9 @@ def hunt(
         typer.Option(metavar="TIME", help="Leave out records before this time (UTC unless stated)."),
     ] = None,
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Leave out records from this time on.")] = None,
+    detector: Annotated[
+        str, typer.Option(metavar="SPEC", help="iforest, eif, lof, parallel or serial, as in eif:level=0,trees=500.")
+    ] = "eif",
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seed for the detector.")] = 0,
     fail_on: Annotated[
         Severity | None,
@@ -51,7 +54,9 @@ def hunt(
 
         if scores:
             records.check_output(scores, "--scores", records.SCORE_FORMATS, paths)
-        result = local.hunt(paths, top=top, since=since, until=until, seed=seed, config=config, progress=progress)
+        result = local.hunt(
+            paths, top=top, since=since, until=until, detector=detector, seed=seed, config=config, progress=progress
+        )
         if scores:
             progress("Writing scores", 0, 0)
             records.write_scores(result.scores(), scores)

@@ -9,16 +9,24 @@ from typing import Literal
 
 import numpy as np
 
-from outwood.detectors import growing, scoring
+from outwood.detectors import copies, growing, scoring
+from outwood.detectors.base import Array
+from outwood.detectors.spread import spreads
 from outwood.detectors.threads import in_spans
-from outwood.detectors.trees import Array, Trees
+from outwood.detectors.trees import Trees
 from outwood.errors import InputError
 
 # Below these, starting a thread costs more than it saves.
 TREES_PER_SPAN = 25
 ROWS_PER_SPAN = 2048
-# Enough rows to place a column's median, and to see whether float32 can tell its values apart.
-PROBE_ROWS = 512
+# Keeps working memory flat, however many rows there are.
+ROWS_AT_ONCE = 2**15
+# Enough rows to judge a column's median and spread, whether float32 can tell its values apart, and
+# whether copies are common enough to be worth looking for.
+PROBE_ROWS = 1024
+MOSTLY_DISTINCT = 0.9
+# Nodes a tree beyond which following paths beats evaluating every node.
+LARGEST_SWEPT, LARGEST_SWEPT_PLANES = 2000, 800
 
 Level = int | Literal["classic", "full"]
 
@@ -31,24 +39,34 @@ class FittedForest:
     sample: int
     threads: int | None = None
 
+    cut = 0.5
+
     def score(self, rows: Array) -> Array:
-        """Each row's anomaly score. It does not depend on the other rows."""
-        rows = np.ascontiguousarray(rows, np.float64)
         if rows.ndim != 2 or rows.shape[1] != len(self.centre):
             raise InputError(f"The forest was fitted on {len(self.centre)} columns, not on shape {rows.shape}.")
         scores = np.full(len(rows), 0.5)
-        if self.sample == 1:
-            return scores
-        # Rounded as the leaves are, so that constant data scores exactly one half.
-        ordinary = len(self.trees.sizes) * float(np.float32(growing.expected_length(self.sample)))
 
         def score_span(start: int, stop: int) -> None:
-            span = scores[start:stop]
-            scoring.sweep(rows[start:stop], self.centre, self.factor, span, *self.trees)
-            np.exp2(np.divide(span, -ordinary, out=span), out=span)
+            for at in range(start, stop, ROWS_AT_ONCE):
+                end = min(at + ROWS_AT_ONCE, stop)
+                scores[at:end] = self._score_piece(np.ascontiguousarray(rows[at:end], np.float64))
 
-        in_spans(score_span, len(rows), ROWS_PER_SPAN, self.threads)
+        if self.sample > 1:
+            in_spans(score_span, len(rows), ROWS_PER_SPAN, self.threads)
         return scores
+
+    def _score_piece(self, rows: Array) -> Array:
+        probe = rows[:PROBE_ROWS]
+        of: Array | slice = slice(None)
+        if len(copies.distinct(probe).rows) < MOSTLY_DISTINCT * len(probe):
+            rows, _, of = copies.distinct(rows)
+        trees, totals = self.trees, np.empty(len(rows))
+        largest = LARGEST_SWEPT if trees.columns.shape[1] == 1 else LARGEST_SWEPT_PLANES
+        kernel = scoring.sweep if trees.sizes.mean() <= largest else scoring.walk
+        kernel(rows, self.centre, self.factor, totals, *trees)
+        # Rounded as the leaves are, so that constant data scores exactly one half.
+        ordinary = len(trees.sizes) * float(np.float32(growing.expected_length(self.sample)))
+        return np.exp2(-totals / ordinary)[of]
 
 
 @dataclass(frozen=True)
@@ -72,7 +90,7 @@ class Forest:
         if not 1 <= terms <= width:
             raise InputError(f"The extension level must be from 0 to {width - 1} for {width} columns.")
         sample = min(self.sample, len(rows))
-        centre, factor, precision = _placement(rows, each_column=self.scale or terms == 1)
+        centre, factor, precision = _placement(rows, level_columns=self.scale or terms == 1)
         seeds = np.random.SeedSequence(self.seed).generate_state(self.trees, np.uint64)
 
         def grow_span(start: int, stop: int) -> Trees:
@@ -102,14 +120,16 @@ def load_kernels() -> None:
     Forest(trees=1).fit(rows).score(rows)
 
 
-def _placement(rows: Array, each_column: bool) -> tuple[Array, Array, type[np.floating]]:
+def _placement(rows: Array, level_columns: bool) -> tuple[Array, Array, type[np.floating]]:
     """The centre and factor that bring rows near the origin, and the precision that they need there."""
-    probe = np.sort(rows[:: max(1, len(rows) // PROBE_ROWS)], axis=0)
-    centre = probe[len(probe) // 2]
-    spread = rows.std(axis=0)
-    if not each_column:
-        spread = np.full_like(spread, spread.max())
+    chosen = np.random.default_rng(0).integers(len(rows), size=PROBE_ROWS) if len(rows) > PROBE_ROWS else slice(None)
+    probe = np.sort(rows[chosen].T, axis=1).T
+    centre, spread = probe[len(probe) // 2], spreads(probe, constant=0)
+    for column in np.flatnonzero(spread == 0):
+        spread[column] = spreads(rows[:, column, None], constant=0)[0]
+    if not level_columns:
+        spread[:] = spread.max()
     factor = 1 / np.where(spread > 0, spread, 1)
     narrowed = ((probe - centre) * factor).astype(np.float32)
-    distinct, kept = (np.count_nonzero(np.diff(values, axis=0), axis=0) for values in (probe, narrowed))
+    distinct, kept = (np.count_nonzero(values[1:] != values[:-1], axis=0) for values in (probe, narrowed))
     return centre, factor, np.float32 if (kept >= 0.99 * distinct).all() else np.float64

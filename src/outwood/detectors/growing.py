@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numba import njit
 
-from outwood.detectors.trees import LEAF, Array
+from outwood.detectors.base import Array
+from outwood.detectors.trees import FARTHEST, LEAF
 
 
 @njit(cache=True)
@@ -169,7 +170,7 @@ def grow(
         _draw_rows(state, taken, chosen)
         for i, row in enumerate(chosen):
             for column in range(rows.shape[1]):
-                sample[i, column] = (rows[row, column] - centre[column]) * factor[column]
+                sample[i, column] = min(max((rows[row, column] - centre[column]) * factor[column], -FARTHEST), FARTHEST)
         sizes[tree] = _grow_tree(
             state, sample, classic, children[at:], lengths[at:], thresholds[at:], columns[at:], weights[at:]
         )

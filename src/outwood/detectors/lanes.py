@@ -6,12 +6,16 @@ itself, numba does not keep a tile of rows in registers from one tree node to th
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
+from outwood.detectors.base import Array
+
+CACHE_LINE = 64
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
 # Eight registers of float32: enough to hide latency, few enough not to spill.
 LANES = 128 if "+avx512f" in _FEATURES else 64 if "+avx" in _FEATURES else 32
@@ -28,6 +32,14 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
         super().__init__(manager, lanes, ir.VectorType(element, LANES))
+
+
+@njit(cache=True)
+def aligned(size: int, like: Array) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    spare = np.zeros(size + CACHE_LINE, like.dtype)
+    skip = (CACHE_LINE - np.int64(spare.ctypes.data) % CACHE_LINE) // spare.itemsize
+    return spare[skip : skip + size]
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any) -> Any:
@@ -100,3 +112,17 @@ def choose(_: Any, value: Any, limit: Any, low: Any, high: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<=", args[0], args[1]), args[2], args[3])
 
     return low(value, value, low, low), emit
+
+
+@intrinsic
+def any_at_most(_: Any, value: Any, limit: Any) -> Any:
+    """Whether `value <= limit` in any lane."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        lanes = builder.fcmp_ordered("<=", *args)
+        kind = ir.FunctionType(ir.IntType(1), [lanes.type])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.or.v{LANES}i1"), [lanes]
+        )
+
+    return types.boolean(value, value), emit

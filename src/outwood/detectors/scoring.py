@@ -8,24 +8,14 @@ each split picks between its children's results. No branch or address depends on
 import numpy as np
 from numba import njit
 
-from outwood.detectors.lanes import LANES, accumulate, choose, load, multiply_add, splat, store
-from outwood.detectors.trees import LEAF, Array
+from outwood.detectors.base import Array
+from outwood.detectors.lanes import LANES, accumulate, aligned, choose, load, multiply_add, splat, store
+from outwood.detectors.trees import FARTHEST, LEAF
 
-CACHE_LINE = 64
 # A block's columns stay in the first-level cache while every tree passes over them.
 BLOCK_BYTES = 24 * 1024
 # A result waits only for its sibling, so there is at most one for each level of a tree.
 MOST_WAITING = 64
-# New rows may lie any distance out. Short of overflow, they stay on the right side of every cut.
-FARTHEST = 1e30
-
-
-@njit(cache=True)
-def _aligned(size: int, like: Array) -> Array:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
-    spare = np.zeros(size + CACHE_LINE, like.dtype)
-    skip = (CACHE_LINE - np.int64(spare.ctypes.data) % CACHE_LINE) // spare.itemsize
-    return spare[skip : skip + size]
 
 
 @njit(cache=True)
@@ -49,8 +39,8 @@ def sweep(
     """Write each row's path length, summed over the trees, into `totals`."""
     width, terms = rows.shape[1], columns.shape[1]
     block = LANES * max(1, BLOCK_BYTES // (LANES * width * thresholds.itemsize))
-    tiles, sums = _aligned(block * width, thresholds), _aligned(block, totals)
-    waiting = _aligned(MOST_WAITING * LANES, lengths)
+    tiles, sums = aligned(block * width, thresholds), aligned(block, totals)
+    waiting = aligned(MOST_WAITING * LANES, lengths)
     for start in range(0, len(rows), block):
         count = min(block, len(rows) - start)
         _fill_tiles(rows[start : start + count], centre, factor, tiles)
@@ -86,3 +76,32 @@ def sweep(
             root += size
         for i in range(count):
             totals[start + i] = sums[i]
+
+
+@njit(cache=True, nogil=True)
+def walk(
+    rows: Array, centre: Array, factor: Array, totals: Array,
+    sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
+) -> None:  # fmt: skip
+    """What `sweep` does, by following each row's path. It is the quicker for very large trees."""
+    placed = np.empty(rows.shape, thresholds.dtype)
+    for row, column in np.ndindex(*rows.shape):
+        placed[row, column] = min(max((rows[row, column] - centre[column]) * factor[column], -FARTHEST), FARTHEST)
+    totals[:] = 0.0
+    root = 0
+    for size in sizes:
+        for row in range(len(rows)):
+            node, step, side = root, 0, 0
+            while True:
+                value = np.float64(placed[row, columns[node, 0]])
+                if columns.shape[1] > 1:
+                    value *= weights[node, 0]
+                    for term in range(1, columns.shape[1]):
+                        value += np.float64(weights[node, term]) * placed[row, columns[node, term]]
+                side = np.int64(value > thresholds[node])
+                step = children[node, side]
+                if step == LEAF:
+                    break
+                node += step
+            totals[row] += lengths[node, side]
+        root += size

@@ -1,11 +1,14 @@
 """How a forest's trees lie in memory."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from outwood.detectors.base import Array
+
+FARTHEST = 1e30
+"""Placed values are held within this, which keeps them on the right side of every cut without overflow."""
 
 LEAF = 0
 """In `children`: that side ends here. No child is ever zero nodes away."""

@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from outwood.detectors.forest import load_kernels
+from outwood.detectors.spec import parse_spec
 from outwood.engines.ahead import ahead
 from outwood.errors import InputError
 from outwood.features import units
@@ -44,6 +45,7 @@ def hunt(
     top: int = 20,
     since: str | datetime | None = None,
     until: str | datetime | None = None,
+    detector: str = "eif",
     seed: int = 0,
     config: Settings | PathLike | None = None,
     partitions: int = 1,
@@ -56,7 +58,7 @@ def hunt(
     """
     if top < 0 or seed < 0 or partitions < 1:
         raise InputError("top and seed must be 0 or more, and partitions 1 or more.")
-    settings = load_settings(config)
+    settings, spec = load_settings(config), parse_spec(detector)
     period = _period(since, until, settings)
     reader, frames = _read(logs, settings, progress)
     records: list[pl.DataFrame] = []
@@ -79,7 +81,7 @@ def hunt(
     table = with_owners(with_directions(table, inside))
 
     progress("Scoring", 0, 0)
-    verdict = judge(table, summaries, seed)
+    verdict = judge(table, summaries, spec, seed)
     findings = verdict.findings(top, names=dict(reader.names().select("address", "name").iter_rows()))
     order = verdict.order
     warnings = list(reader.warnings)

@@ -19,8 +19,8 @@ MOST_LISTED = 20
 MOST_EVIDENCE = 10
 MOST_REASONS = 4
 MOST_PORTS_IN_TITLE = 3
-# A further reason must lie at least this far from typical towards large.
-TELLING_EXCESS = 0.5
+# A further reason must do at least this much for the score, beside the strongest.
+TELLING_SHARE = 0.2
 
 
 def finding_id(identity: str) -> str:
@@ -173,17 +173,27 @@ def _leads(behaviours: pl.DataFrame, model: Model) -> Iterator[tuple[dict[str, A
     """Each finding's strongest behaviour, and the reasons for its score."""
     counted = behaviours.with_columns(members=pl.len().over("finding"))
     leads = counted.sort("score", "count", "own", descending=True).unique("finding", keep="first")
-    for lead, excess in zip(leads.iter_rows(named=True), model.excess(leads), strict=True):
-        yield lead, _reasons(NETWORK_KINDS[lead["kind"]], lead, excess, model)
+    excesses = model.excess(leads)
+    for lead, excess, credit in zip(leads.iter_rows(named=True), excesses, model.credits(excesses), strict=True):
+        yield lead, _reasons(NETWORK_KINDS[lead["kind"]], lead, excess, credit, model)
 
 
-def _reasons(kind: Kind, lead: dict[str, Any], excess: np.ndarray, model: Model) -> list[Reason]:
+def _reasons(kind: Kind, lead: dict[str, Any], excess: np.ndarray, credit: np.ndarray, model: Model) -> list[Reason]:
+    """The features that name the kind, then the others that did most for the score."""
     features = model.view.features
-    order = [i for i in np.argsort(-excess, kind="stable") if excess[i] >= min(TELLING_EXCESS, excess.max()) > 0]
+    order = [
+        i for i in np.argsort(-credit, kind="stable") if credit[i] >= TELLING_SHARE * credit.max() and excess[i] > 0
+    ]
     defining = [each for each in kind.shows if excess[features.index(each)] > 0]
     chosen = list(dict.fromkeys([*defining, *(features[i] for i in order)]))[:MOST_REASONS] or kind.shows
     return [
-        Reason(each.name, round(value, 4), round(typical, 4), each.describe(value, typical))
+        Reason(
+            each.name,
+            round(value, 4),
+            round(typical, 4),
+            each.describe(value, typical),
+            round(float(credit[features.index(each)]), 4),
+        )
         for each in chosen
         for value, typical in [(lead[each.name], model.typical[each.name])]
     ]

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from outwood.detectors.forest import FittedForest, Forest
+from outwood.detectors.attribution import attribute
+from outwood.detectors.base import Fitted
+from outwood.detectors.forest import Forest
+from outwood.detectors.spec import Spec
 from outwood.features.feature import View
 
 FIT_ROWS = 8192
@@ -20,13 +23,17 @@ TREES, SAMPLE = 128, 1024
 class Model:
     view: View
     typical: dict[str, float]
-    detector: FittedForest
+    detector: Fitted
 
     def excess(self, behaviours: pl.DataFrame) -> np.ndarray:
         return _excess(self.view, self.typical, behaviours)
 
     def score(self, behaviours: pl.DataFrame) -> pl.Series:
         return pl.Series("score", self.detector.score(self.excess(behaviours)))
+
+    def credits(self, excess: np.ndarray) -> np.ndarray:
+        """How much each feature raised each behaviour's score above that of one with no excess."""
+        return attribute(self.detector.score, excess, np.zeros_like(excess))
 
 
 def fit_sample(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
@@ -35,7 +42,7 @@ def fit_sample(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
     return behaviours[behaviours.select(chance.arg_sort().head(FIT_ROWS)).to_series()]
 
 
-def fit(view: View, behaviours: pl.DataFrame, seed: int) -> Model:
+def fit(view: View, behaviours: pl.DataFrame, spec: Spec, seed: int) -> Model:
     sample = fit_sample(view, behaviours)
     typical = {
         feature.name: float(np.median(np.r_[sample[feature.name].drop_nulls(), [feature.usual] * ORDINARY_ROWS]))
@@ -43,7 +50,7 @@ def fit(view: View, behaviours: pl.DataFrame, seed: int) -> Model:
     }
     rows = np.vstack([_excess(view, typical, sample), np.zeros((ORDINARY_ROWS, len(view.features)))])
     # Excess already has one scale, and on it a rare feature's small wobble stays small.
-    return Model(view, typical, Forest(TREES, SAMPLE, scale=False, seed=seed).fit(rows))
+    return Model(view, typical, spec.build(Forest(TREES, SAMPLE, scale=False, seed=seed), rows.shape[1]).fit(rows))
 
 
 def _excess(view: View, typical: dict[str, float], behaviours: pl.DataFrame) -> np.ndarray:

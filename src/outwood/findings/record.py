@@ -33,6 +33,8 @@ class Reason(Struct, frozen=True):
     value: float
     typical: float
     text: str
+    contribution: float
+    """How much of the score the detector's attribution credits to this feature."""
 
     def __str__(self) -> str:
         return self.text

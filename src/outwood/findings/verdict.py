@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from outwood.detectors.spec import Spec
 from outwood.features.feature import View
 from outwood.features.network import VIEWS, behaviours
 from outwood.features.summaries import CONVERSATION
@@ -44,9 +45,9 @@ class Verdict:
         return records.join(pl.concat(parts), on=CONVERSATION, how="left", maintain_order="left").select("uid", "score")
 
 
-def judge(conversations: pl.DataFrame, summaries: pl.DataFrame, seed: int) -> Verdict:
+def judge(conversations: pl.DataFrame, summaries: pl.DataFrame, spec: Spec, seed: int) -> Verdict:
     seen = {view: behaviours(view, conversations, summaries) for view in VIEWS}
-    models = {view: fit(view, seen[view], seed) for view in VIEWS}
+    models = {view: fit(view, seen[view], spec, seed) for view in VIEWS}
     found = {}
     for view in VIEWS:
         candidates = ranking.named(view, seen[view])

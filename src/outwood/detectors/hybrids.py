@@ -1,0 +1,89 @@
+"""Two detectors as one. Both hybrids score from 0 to 1."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from outwood.detectors.base import Array, Detector, Fitted, cut_for_share
+from outwood.detectors.lof import Lof
+
+# The scale is set by how far the top hundredth lies out, since that is where findings are.
+TAIL = 0.99
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Takes the training median to 0.5 and its tail to 0.75. It keeps rising beyond, but never reaches 1."""
+
+    middle: float
+    width: float
+
+    @staticmethod
+    def learn(scores: Array) -> "Scale":
+        low, middle, tail, high = np.quantile(scores, [0, 0.5, TAIL, 1])
+        return Scale(float(middle), float(tail - middle or high - low or 1))
+
+    def __call__(self, scores: Array | float) -> Array:
+        distance = (np.asarray(scores) - self.middle) / self.width
+        return 0.5 + 0.5 * distance / (1 + np.abs(distance))
+
+
+@dataclass(frozen=True)
+class FittedParallel:
+    detectors: tuple[Fitted, Fitted]
+    scales: tuple[Scale, Scale]
+
+    @property
+    def cut(self) -> float:
+        return float(np.mean([scale(each.cut) for each, scale in zip(self.detectors, self.scales, strict=True)]))
+
+    def score(self, rows: Array) -> Array:
+        first, second = (scale(each.score(rows)) for each, scale in zip(self.detectors, self.scales, strict=True))
+        return (first + second) / 2
+
+
+@dataclass(frozen=True)
+class Parallel:
+    """The mean of two detectors' scores, on a scale learned from the training rows."""
+
+    first: Detector
+    second: Detector
+
+    def fit(self, rows: Array) -> FittedParallel:
+        first, second = self.first.fit(rows), self.second.fit(rows)
+        return FittedParallel((first, second), (Scale.learn(first.score(rows)), Scale.learn(second.score(rows))))
+
+
+@dataclass(frozen=True)
+class FittedSerial:
+    """Confirmed candidates score above 2/3, rejected ones above 1/3, and the rest below."""
+
+    first: Fitted
+    second: Fitted
+    scale: Scale
+    candidate_cut: float
+
+    cut = 2 / 3
+
+    def score(self, rows: Array) -> Array:
+        suspicion = self.first.score(rows)
+        scores = self.scale(suspicion) / 3
+        if len(candidates := np.flatnonzero(suspicion > self.candidate_cut)):
+            verdict = Scale(self.second.cut, abs(self.second.cut) or 1)(self.second.score(rows[candidates]))
+            scores[candidates] = (1 + 2 * verdict) / 3
+        return scores
+
+
+@dataclass(frozen=True)
+class Serial:
+    """The first detector names candidates, and the second checks them against all the training rows."""
+
+    first: Detector
+    second: Detector
+    candidates: float = 0.05
+
+    def fit(self, rows: Array) -> FittedSerial:
+        first = self.first.fit(rows)
+        second = replace(self.second, lazy=True) if isinstance(self.second, Lof) else self.second
+        suspicion = first.score(rows)
+        return FittedSerial(first, second.fit(rows), Scale.learn(suspicion), cut_for_share(suspicion, self.candidates))

@@ -1,0 +1,69 @@
+"""Reads a detector SPEC such as `eif:level=0,trees=1000`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from outwood.detectors.base import Detector
+from outwood.detectors.forest import Forest
+from outwood.detectors.hybrids import Parallel, Serial
+from outwood.detectors.lof import Lof
+from outwood.errors import InputError
+
+MOST_TREES, MOST_NEIGHBORS = 100_000, 1_000
+
+_FOREST = ("trees", "sample", "level", "scale")
+ACCEPTED = {
+    "iforest": ("trees", "sample"),
+    "eif": _FOREST,
+    "lof": ("neighbors", "scale"),
+    "parallel": (*_FOREST, "neighbors"),
+    "serial": (*_FOREST, "neighbors", "candidates"),
+}
+_VALUES: dict[str, tuple[Callable[[str], Any], Callable[[Any], bool], str]] = {
+    "trees": (int, lambda n: 1 <= n <= MOST_TREES, f"a whole number from 1 to {MOST_TREES:,}"),
+    "sample": (int, lambda n: n >= 2, "a whole number, 2 or more"),
+    "level": (lambda t: t if t == "full" else int(t), lambda n: n == "full" or n >= 0, "0 or more, or full"),
+    "scale": (lambda t: ["false", "true"].index(t) == 1, lambda _: True, "true or false"),
+    "neighbors": (int, lambda n: 1 <= n <= MOST_NEIGHBORS, f"a whole number from 1 to {MOST_NEIGHBORS:,}"),
+    "candidates": (float, lambda share: 0 < share < 1, "a share between 0 and 1"),
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    settings: dict[str, Any]
+
+    def build(self, forest: Forest, width: int) -> Detector:
+        """`forest` holds the defaults. A level beyond what `width` columns allow means full extension."""
+        forest = replace(forest, **{key: self.settings[key] for key in _FOREST if key in self.settings})
+        if isinstance(forest.level, int):
+            forest = replace(forest, level=min(forest.level, width - 1))
+        lof = Lof(self.settings.get("neighbors", Lof.neighbors), forest.scale, threads=forest.threads)
+        detectors: dict[str, Detector] = {
+            "iforest": replace(forest, level="classic"),
+            "eif": forest,
+            "lof": lof,
+            "parallel": Parallel(forest, lof),
+            "serial": Serial(forest, lof, self.settings.get("candidates", Serial.candidates)),
+        }
+        return detectors[self.name]
+
+
+def parse_spec(text: str) -> Spec:
+    name, _, rest = "".join(text.lower().split()).partition(":")
+    if name not in ACCEPTED:
+        raise InputError(f"There is no detector {name!r}; expected one of {', '.join(ACCEPTED)}.")
+    settings = {}
+    for key, _, value in (part.partition("=") for part in rest.split(",") if part):
+        if key not in ACCEPTED[name]:
+            raise InputError(f"The detector {name} has no setting {key!r}; expected {', '.join(ACCEPTED[name])}.")
+        read, allowed, expected = _VALUES[key]
+        try:
+            settings[key] = read(value)
+            if not allowed(settings[key]):
+                raise ValueError
+        except ValueError:
+            raise InputError(f"The detector's {key} is {value!r}; expected {expected}.") from None
+    return Spec(name, settings)

@@ -1,0 +1,15 @@
+"""How widely each column varies."""
+
+import numpy as np
+
+from outwood.detectors.base import Array
+
+
+def spreads(rows: Array, weights: Array | None = None, constant: float = 1.0) -> Array:
+    """Standard deviations that neither overflow nor drown in a large offset."""
+    offsets = rows / 2 - rows[0] / 2
+    extent = np.abs(offsets).max(axis=0)
+    varies = extent > np.finfo(np.float64).tiny
+    offsets /= np.where(varies, extent, 1)
+    offsets -= np.average(offsets, axis=0, weights=weights)
+    return np.where(varies, np.sqrt(np.average(offsets**2, axis=0, weights=weights)) * 2 * extent, constant)

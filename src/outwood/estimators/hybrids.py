@@ -1,0 +1,104 @@
+"""The hybrids, over any pair of Outwood, scikit-learn or PyOD detectors."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from outwood.detectors.base import Array, Detector
+from outwood.detectors.hybrids import Parallel, Serial
+from outwood.errors import InputError
+from outwood.estimators.base import OutlierEstimator, seed
+from outwood.estimators.forests import ExtendedIsolationForest
+from outwood.estimators.lof import LocalOutlierFactor
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """Another library's estimator as a detector. PyOD's scores point up and scikit-learn's down."""
+
+    estimator: Any
+
+    def fit(self, rows: Array) -> "Foreign":
+        self.estimator.fit(rows)
+        return self
+
+    @property
+    def _pyod(self) -> Any:
+        last = self.estimator[-1] if hasattr(self.estimator, "steps") else self.estimator
+        return last if hasattr(last, "decision_scores_") else None
+
+    @property
+    def cut(self) -> float:
+        return 0.0 if self._pyod is None else float(self._pyod.threshold_)
+
+    def score(self, rows: Array) -> Array:
+        scores = np.asarray(self.estimator.decision_function(rows), np.float64)
+        return -scores if self._pyod is None else scores
+
+
+class _Hybrid(OutlierEstimator):
+    def __init__(
+        self, first: Any = None, second: Any = None, *, contamination: float | str = "auto",
+        n_jobs: int | None = None, random_state: Any = None,
+    ) -> None:  # fmt: skip
+        self.first = first
+        self.second = second
+        self.contamination = contamination
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _pair(self, rows: Array) -> tuple[Detector, Detector]:
+        first = ExtendedIsolationForest() if self.first is None else self.first
+        second = LocalOutlierFactor(scale=True) if self.second is None else self.second
+        seeds = np.random.SeedSequence(seed(self.random_state)).generate_state(2)
+        return self._member(first, rows, int(seeds[0])), self._member(second, rows, int(seeds[1]))
+
+    def _member(self, given: Any, rows: Array, member_seed: int) -> Detector:
+        estimator = clone(given)
+        unset = {"random_state": member_seed, "n_jobs": self.n_jobs}
+        for path, value in estimator.get_params().items():
+            name = path.rpartition("__")[2]
+            if name in unset and value is None:
+                estimator.set_params(**{path: unset[name]})
+            elif name == "novelty" and not hasattr(estimator, "decision_function"):
+                # scikit-learn's LOF scores no row without this.
+                estimator.set_params(**{path: True})
+        if not hasattr(estimator, "decision_function"):
+            raise InputError(f"{type(given).__name__} has no decision_function; expected an outlier detector.")
+        if isinstance(estimator, OutlierEstimator) and estimator.contamination == "auto":
+            return estimator._detector(rows)
+        return Foreign(estimator)
+
+
+class ParallelHybrid(_Hybrid):
+    """The mean of two detectors' scores, each on a scale learned at fit time.
+
+    The default pair is an extended forest and LOF, both on scaled columns. With `contamination="auto"`,
+    the threshold is the mean of the two detectors' own.
+    """
+
+    def _detector(self, rows: Array) -> Parallel:
+        return Parallel(*self._pair(rows))
+
+
+class SerialHybrid(_Hybrid):
+    """`first` names its top share of rows as `candidates`, and `second` scores those alone.
+
+    Confirmed rows rank first, then rejected candidates, then the rest. With `contamination="auto"`,
+    the confirmed rows are the outliers.
+    """
+
+    def __init__(
+        self, first: Any = None, second: Any = None, *, candidates: float = Serial.candidates,
+        contamination: float | str = "auto", n_jobs: int | None = None, random_state: Any = None,
+    ) -> None:  # fmt: skip
+        super().__init__(first, second, contamination=contamination, n_jobs=n_jobs, random_state=random_state)
+        self.candidates = candidates
+
+    def _detector(self, rows: Array) -> Serial:
+        if not (isinstance(self.candidates, Real) and 0 < self.candidates < 1):
+            raise InputError(f"candidates is {self.candidates!r}; expected a share between 0 and 1.")
+        return Serial(*self._pair(rows), self.candidates)
