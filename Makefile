@@ -7,7 +7,7 @@ demo: .venv/installed
 	@$(BIN)/outwood demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n auto
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

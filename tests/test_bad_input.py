@@ -81,8 +81,8 @@ def test_a_cut_off_gzip_gives_every_row_before_the_cut(log):
 
 def test_the_largest_counts_do_not_wrap_around(small):
     rows = small.connections().with_columns(orig_ip_bytes=pl.lit(2**64 - 1, pl.UInt64))
-    [upload] = [finding for finding in hunt(rows).findings if finding.destination == "203.0.113.66"]
-    assert upload.kind == "large-upload" and upload.reasons[0].value > 1e15
+    [upload] = [finding for finding in hunt(rows).findings if finding.kind == "large-upload"]
+    assert upload.reasons[0].value > 1e15
 
 
 def test_many_bad_rows_refuse_the_file(log):

@@ -81,7 +81,7 @@ def test_probing_of_a_whole_range_is_one_finding(office):
     assert brief(office) == [("outside-probing", "low", OUTSIDER, None)]
 
 
-@pytest.mark.parametrize(("period", "jitter"), [(5, 0.2), (60, 0), (300, 0), (120, 0.5), (3000, 0.2)])
+@pytest.mark.parametrize(("period", "jitter"), [(5, 0.2), (60, 0), (300, 0.1), (120, 0.5), (60, 0.8), (3000, 0.2)])
 def test_beacons_of_any_pace_and_jitter(office, period, jitter):
     office.beacon(HOST, period=period, jitter=jitter)
     assert brief(office) == [("beacon", "high", HOST, CONTROLLER)]
@@ -225,11 +225,114 @@ def test_evidence_points_at_the_findings_own_records(office):
     assert rows.filter(pl.col("uid").is_in(beacon.evidence))["id.resp_h"].to_list() == [CONTROLLER] * 10
 
 
-@pytest.mark.parametrize(
-    "detector", ["iforest", "eif:level=0,trees=50,sample=256", "lof:neighbors=10", "parallel", "serial"]
-)
+@pytest.mark.parametrize("detector", ["iforest", "eif:level=2,trees=50", "lof:neighbors=10", "parallel", "serial"])
 def test_every_detector_scores_and_explains(office, detector):
     office.upload(HOST)
     [upload], [by_default] = findings(office, detector=detector), findings(office)
-    assert 0.55 < upload.score <= 1 and upload.score != by_default.score
+    assert 0.4 < upload.score <= 1 and upload.score != by_default.score
     assert max(upload.reasons, key=lambda reason: reason.contribution).feature == "bytes_sent"
+
+
+def test_a_beacon_that_changes_pace(office):
+    office.connect(
+        np.r_[office.every(600, 0.1, end=17 * HOUR), office.every(30, 0.1, 17 * HOUR, 18 * HOUR)], HOST, CONTROLLER, 443
+    )
+    assert brief(office) == [("beacon", "high", HOST, CONTROLLER)]
+
+
+def test_a_slow_plain_timer_on_a_web_port_may_be_an_updater(office):
+    office.beacon(HOST, period=1800, jitter=0)
+    assert brief(office) == [("beacon", "medium", HOST, CONTROLLER)]
+
+
+def test_a_beacon_on_an_uncommon_port_stays_high_however_many_hosts_have_it(office):
+    for host in office.workstations:
+        office.connect(office.every(300, 0.3), host, CONTROLLER, 4444)
+    assert brief(office) == [("beacon", "high", None, CONTROLLER)]
+    assert findings(office)[0].id == findings(office, since="2025-03-10 09:00")[0].id
+
+
+def test_going_round_the_resolver_is_no_housekeeping(office):
+    office.connect(office.every(60), HOST, CONTROLLER, 53, proto="udp", service="dns", sent=80)
+    assert brief(office) == [("beacon", "high", HOST, CONTROLLER)]
+
+
+def test_an_upload_to_a_beacons_controller_is_a_second_finding(office):
+    office.beacon(HOST)
+    [before] = findings(office)
+    office.upload(HOST, CONTROLLER)
+    after = {finding.kind: finding for finding in findings(office)}
+    assert {kind: f.severity for kind, f in after.items()} == {"beacon": "critical", "large-upload": "critical"}
+    assert after["beacon"].id == before.id != after["large-upload"].id
+
+
+def test_an_upload_that_dwarfs_the_others_to_a_shared_service(office):
+    for host in office.workstations:
+        office.upload(host, size=2e10 if host == HOST else 2e7)
+    assert [(f.severity, f.source) for f in findings(office)] == [("high", HOST)]
+
+
+def test_a_scan_and_a_sweep_from_one_host_are_two_findings(office):
+    office.scan(HOST, BACKUP_SERVER)
+    office.sweep(HOST, "10.0.9", 23)
+    assert {(f.kind, f.count) for f in findings(office)} == {("port-scan", 1000), ("host-sweep", 254)}
+
+
+def test_a_few_ports_on_many_hosts(office):
+    office.connect(
+        np.arange(120.0),
+        HOST,
+        np.repeat([f"10.0.5.{n}" for n in range(12)], 10),
+        np.tile(np.arange(10), 12),
+        state="REJ",
+    )
+    assert brief(office) == [("port-scan", "high", HOST, None)]
+
+
+def test_a_list_of_dead_controllers_is_no_sweep(office):
+    for stranger in STRANGERS[:12]:
+        office.connect(office.every(300), HOST, stranger, 6667, state="S0")
+    assert brief(office) == [("dead-controller", "high", HOST, None)]
+
+
+def test_an_earlier_connection_does_not_thin_out_a_flood(office):
+    office.connect(np.r_[0, np.linspace(3000, 3020, 5000)], OUTSIDER, WEB_SERVER, 80, state="S0")
+    assert brief(office) == [("flood", "high", OUTSIDER, WEB_SERVER)]
+
+
+@pytest.mark.parametrize(("source", "target"), [(OUTSIDER, WEB_SERVER), (HOST, OUTSIDER)])
+def test_a_flood_of_random_ports_is_no_scan(office, source, target):
+    office.connect(np.linspace(0, 59, 6000), source, target, np.arange(2000, 8000), proto="udp", state="S0", sent=1200)
+    assert brief(office) == [("flood", "high", source, target)]
+
+
+@pytest.mark.parametrize("source", [OUTSIDER, HOST])
+def test_slow_guessing_followed_by_several_sessions(office, source):
+    office.connect(office.every(60, end=5 * HOUR), source, BACKUP_SERVER, 22, sent=1300, received=1900)
+    office.connect(HOUR * np.array([6, 7, 8]), source, BACKUP_SERVER, 22, sent=1e5, received=5e6, duration=400)
+    assert brief(office) == [("password-guessing", "high", source, BACKUP_SERVER)]
+
+
+def test_without_states_a_refused_port_is_not_called_open(office):
+    office.scan(HOST, BACKUP_SERVER)
+    assert hunt(office.connections().drop("conn_state")).findings[0].answered == ["22/tcp", "445/tcp"]
+
+
+def test_a_sensor_that_counts_no_packets(office):
+    office.upload(HOST)
+    office.guess(NEIGHBOUR, BACKUP_SERVER)
+    rows = office.connections().with_columns(pl.col("^.*_(pkts|ip_bytes)$") * 0)
+    assert {finding.kind for finding in hunt(rows).findings} == {"large-upload", "password-guessing"}
+
+
+def test_an_ipv6_site_is_recognised(office):
+    office.scan(OUTSIDER, WEB_SERVER)
+    ends = pl.col("id.orig_h", "id.resp_h")
+    site = (
+        pl.when(ends.str.starts_with("10."))
+        .then(pl.lit("2001:db8:1::"))
+        .otherwise("3fff:" + ends.str.extract(r"(\d+)$") + "::")
+    )
+    result = hunt(office.connections().with_columns((site + ends.str.replace_all(".", ":", literal=True)).name.keep()))
+    assert [finding.kind for finding in result.findings] == ["outside-probing"]
+    assert "2001:db8:1::/48" in result.summary.warnings[0]

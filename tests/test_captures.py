@@ -49,7 +49,7 @@ def test_nmap_alone_and_among_benign_traffic(captures, data, office, tmp_path):
         data / "zeek/uwf-fall22/2021-12-12_2021-12-19.parquet",
         captures / "exposed-host-b.conn.log.labeled",
     ]
-    assert [finding.source for finding in hunt(captures / "nmap.conn.log").findings] == ["172.16.1.11"]
+    assert [finding.source for finding in hunt(captures / "nmap.conn.log").findings] == ["172.16.1.11"] * 2
     assert hunt([captures / "nmap.conn.log", *benign]).findings[0].source == "172.16.1.11"
 
 

@@ -30,11 +30,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
                 raise InputError(f"local_networks holds {network!r}, not a network such as 10.0.0.0/8") from None
 
 
-def load_settings(config: Settings | str | os.PathLike[str] | None) -> Settings:
+def load_settings(config: Settings | dict[str, Any] | str | os.PathLike[str] | None) -> Settings:
     if config is None or isinstance(config, Settings):
         return config or Settings()
     try:
-        table = tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
+        table = dict(config) if isinstance(config, dict) else tomllib.loads(Path(config).read_text("utf-8-sig"))
         if isinstance(table.get("columns"), dict):
             table["columns"] = _dotted(table["columns"])
         return msgspec.convert(table, Settings)
@@ -42,7 +42,7 @@ def load_settings(config: Settings | str | os.PathLike[str] | None) -> Settings:
         raise InputError(f"Cannot read the settings file {config}: {error.strerror}.") from None
     except ValueError as error:
         known = f" The settings are {', '.join(Settings.__struct_fields__)}." * ("unknown field" in str(error))
-        raise InputError(f"The settings file {config} is not valid: {error}.{known}") from None
+        raise InputError(f"The settings in {config} are not valid: {error}.{known}") from None
 
 
 def _dotted(table: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,8 @@ from outwood.detectors.spec import parse_spec
 from outwood.engines.ahead import ahead
 from outwood.errors import InputError
 from outwood.features import units
-from outwood.features.conversations import conversations, with_owners
+from outwood.features.conversations import conversations
+from outwood.features.owners import with_owners
 from outwood.features.places import find_inside, with_directions
 from outwood.features.summaries import BUCKET_SECONDS, PORT, merge, summarise
 from outwood.findings.record import Finding, Severity, Summary, iso_time
@@ -47,7 +48,7 @@ def hunt(
     until: str | datetime | None = None,
     detector: str = "eif",
     seed: int = 0,
-    config: Settings | PathLike | None = None,
+    config: Settings | dict[str, Any] | PathLike | None = None,
     partitions: int = 1,
     progress: Progress = lambda stage, done, total: None,
 ) -> Hunt:
@@ -85,8 +86,8 @@ def hunt(
     findings = verdict.findings(top, names=dict(reader.names().select("address", "name").iter_rows()))
     order = verdict.order
     warnings = list(reader.warnings)
-    if inside.assumed:
-        warnings.append(f"Assumed that {inside.assumed[0]} is inside; if not, set local_networks in the --config file.")
+    for network in inside.assumed:
+        warnings.append(f"Assumed that {network} is inside; if not, set local_networks in the --config file.")
     if len(rows) < FEWEST_RECORDS:
         warnings.append(f"Only {units.counted(len(rows), 'record')}: too few to judge what is typical.")
     summary = Summary(

@@ -7,18 +7,9 @@ over the conversations that its view owns.
 import polars as pl
 
 from outwood.features import protocols, units
-from outwood.features.conversations import (
-    FLOOD_CONNECTION_RATE,
-    FLOOD_PACKET_RATE,
-    HOUSEKEEPING_PORT,
-    INBOUND,
-    INTERNAL,
-    SCAN_PORTS,
-    SERVICE,
-    SWEEP_HOSTS_INSIDE,
-    UNANSWERED,
-)
+from outwood.features.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE, UNANSWERED
 from outwood.features.feature import Feature, View
+from outwood.features.owners import CROWD_SIZE, FLOOD_CONNECTION_RATE, FLOOD_PACKET_RATE, SCAN_PORTS, SWEEP_HOSTS_INSIDE
 from outwood.features.rhythm import SHORTEST_PERIOD, rhythms
 from outwood.features.summaries import CONVERSATION, SIZE_STEPS
 from outwood.readers.times import MICROSECONDS
@@ -54,8 +45,8 @@ UNANSWERED_SHARE = Feature(
     phrase="{value} went unanswered (typical {typical})", unit=units.percent,
 )  # fmt: skip
 CONNECTION_RATE = Feature(
-    "connections_a_second", pl.when(pl.col("busiest_hour") >= 100).then("connection_rate").otherwise(0),
-    usual=0, large=FLOOD_CONNECTION_RATE,
+    "connections_a_second", pl.when(pl.col("busiest_hour") >= 100).then("connection_rate").otherwise(1),
+    usual=1, large=FLOOD_CONNECTION_RATE,
     phrase="{value} connection[s] a second (typical {typical})",
 )  # fmt: skip
 PACKET_RATE = Feature(
@@ -65,8 +56,8 @@ PACKET_RATE = Feature(
     phrase="{value} one-way packet[s] a second (typical {typical})",
 )  # fmt: skip
 CROWD = Feature(
-    "simultaneous_sources", pl.col("crowd"), usual=0, large=200,
-    phrase="{value} source[s] began within ten seconds (typical {typical})",
+    "simultaneous_conversations", pl.col("crowd"), usual=0, large=CROWD_SIZE,
+    phrase="{value} empty conversation[s] began within ten seconds (typical {typical})",
 )  # fmt: skip
 BYTES_SENT = Feature(
     "bytes_sent", pl.when(INBOUND).then("received").otherwise("sent"), usual=2e3, large=50e6, suffices=True,
@@ -110,8 +101,8 @@ PORTS_TRIED = Feature(
     phrase="{value} port[s] tried on one host (typical {typical})",
 )  # fmt: skip
 HOSTS_TRIED = Feature(
-    "hosts_tried", pl.col("destination").filter("probe").n_unique(), usual=1, large=SWEEP_HOSTS_INSIDE,
-    phrase="{value} host[s] probed with no data exchanged (typical {typical})",
+    "hosts_tried", pl.col("destination").filter("swept").n_unique(), usual=1, large=SWEEP_HOSTS_INSIDE,
+    phrase="{value} host[s] probed (typical {typical})",
 )  # fmt: skip
 ATTEMPTS = Feature(
     "connections", _COUNT.sum(), usual=2, large=1000,
@@ -130,19 +121,18 @@ PORTS_PROBED = Feature(
     phrase="{value} port[s] tried",
 )  # fmt: skip
 
-SOURCES = View("source", ("source",), (PORTS_TRIED, HOSTS_TRIED, ATTEMPTS_UNANSWERED, ATTEMPTS))
+SCANNERS = View("scanner", ("source",), (PORTS_TRIED, HOSTS_TRIED, ATTEMPTS_UNANSWERED, ATTEMPTS))
+SWEEPERS = View("sweeper", ("source",), (HOSTS_TRIED, ATTEMPTS_UNANSWERED, ATTEMPTS))
 TARGETS = View("target", ("destination",), (PROBERS, PORTS_PROBED, ATTEMPTS_UNANSWERED, ATTEMPTS))
-VIEWS = (CONVERSATIONS, SOURCES, TARGETS)
+VIEWS = (CONVERSATIONS, SCANNERS, SWEEPERS, TARGETS)
 
 # What kinds need to know of a source or target, besides its features.
 _GROUP_FACTS = [
-    pl.col("in_scan", "in_sweep").any(),
+    pl.col("wide").any(),
     pl.col("count").sum(),
-    pl.col("first").min(),
+    pl.col("first", "port").min(),
     pl.col("end").max(),
-    (pl.col("owner") != "conversation").any().alias("owns"),
     INTERNAL.mean().alias("internal_share"),
-    pl.col("probe").mean().alias("probe_share"),
 ]
 
 
@@ -154,7 +144,8 @@ def behaviours(view: View, conversations: pl.DataFrame, summaries: pl.DataFrame)
         return _with_context(rhythms(summaries, conversations.filter(own))).with_columns(values).collect()
     # A host that owns no conversation is measured on all of its own, and so shows what is typical.
     side = conversations.lazy().filter(INBOUND if view is TARGETS else ~INBOUND)
-    return side.filter(own | ~own.any().over(view.key)).group_by(view.key).agg(*values, *_GROUP_FACTS).collect()
+    counted = own | ((pl.col("owner") == CONVERSATIONS.name) & ~own.any().over(view.key))
+    return side.filter(counted).group_by(view.key).agg(*values, *_GROUP_FACTS, owns=own.any()).collect()
 
 
 def _with_context(conversations: pl.DataFrame) -> pl.LazyFrame:
@@ -164,12 +155,19 @@ def _with_context(conversations: pl.DataFrame) -> pl.LazyFrame:
     # Windows RPC and FTP agree on a high port for each session.
     negotiated = (INTERNAL & (port >= protocols.FIRST_EPHEMERAL_PORT)) | service.is_in(["ftp-data", "dce_rpc"])
     has_ports = pl.col("proto").is_in(["tcp", "udp"]) & (pl.col("strays") < _COUNT) & ~pl.col("broadcast")
+    # Where the network has its own resolver, a host that goes round it to a server of its own is not excused.
+    dns = (pl.col("proto") == "udp") & (port == protocols.DNS_PORT)
+    resolvers = pl.col("destination").filter(dns & INTERNAL & (pl.col("clients") >= 3))
+    # A resolver that works from the root down asks many servers.
+    few_servers = (dns & OUTBOUND).sum().over("source") <= 4
+    own_server = dns & OUTBOUND & few_servers & (pl.col("clients") <= 2)
+    bypass = own_server & (resolvers.len() > 0) & ~pl.col("source").is_in(resolvers.implode())
     announcement = pl.col("broadcast") | ((pl.col("proto") == "icmp") & (pl.col("strays") > 0))
     return (
         conversations.lazy()
         .with_columns(clients=pl.len().over(SERVICE))
         .with_columns(
-            housekeeping=(expected & small & (OUTSIZED.value < OUTSIZED.large)) | announcement,
+            housekeeping=(expected & small & ~bypass & (OUTSIZED.value < OUTSIZED.large)) | announcement,
             unlisted_port=has_ports & ~port.is_in(protocols.EVERYDAY_PORTS) & ~negotiated.fill_null(False),
             # Periods within about a tenth of each other share a pace.
             pace=(pl.col("period").log() * 10).round(),

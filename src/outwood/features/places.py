@@ -18,6 +18,8 @@ DIRECTIONS = pl.Enum(["outbound", "inbound", "internal", "unplaced"])
 # end, a network that takes part in nearly all of those is assumed to be the sensor's own.
 ASSUMED_SHARE = 0.8
 FEWEST_PAIRS_TO_ASSUME = 10
+# The usual size of a site's range: how to find that much of an address, and how to write the network.
+SITE_PREFIXES = ((r"^(\d+\.\d+)\.", "{}.0.0/16"), (r"^([23]\w{3}:\w+:\w*):", "{}::/48"))
 
 
 @dataclass(frozen=True)
@@ -39,21 +41,24 @@ def find_inside(conversations: pl.DataFrame, local_networks: Sequence[str]) -> I
         return Inside(tuple(local_networks), pl.Series([], dtype=pl.Categorical))
     ends = [conversations.lazy().filter(f"{end}_flagged").select(address=end) for end in ("source", "destination")]
     inside = Inside(PRIVATE, pl.concat(ends).unique().collect().to_series())
-    if 2 * (conversations["source_flagged"] | conversations["destination_flagged"]).sum() >= len(conversations):
+    pairs = conversations.lazy().filter(~pl.col("source_flagged"), ~pl.col("destination_flagged"))
+    pairs_left = pairs.select("source", "destination").unique().collect()
+    unplaced = pairs_left.filter(~pl.any_horizontal(pl.all().is_in(inside.among(pairs_left).implode())))
+    if len(unplaced) < FEWEST_PAIRS_TO_ASSUME:
         return inside
-    pairs = conversations.select("source", "destination").unique()
-    unplaced = pairs.filter(~pl.any_horizontal(pl.all().is_in(inside.among(pairs).implode())))
-    if 2 * len(unplaced) <= len(pairs) or len(unplaced) < FEWEST_PAIRS_TO_ASSUME:
-        return inside
-    return Inside(PRIVATE, inside.flagged, _dominant_network(unplaced))
+    everyone = conversations.select("source", "destination").unique().cast(pl.String)
+    assumed = (_dominant_network(unplaced.cast(pl.String), everyone, *family) for family in SITE_PREFIXES)
+    return Inside(PRIVATE, inside.flagged, tuple(filter(None, assumed)))
 
 
-def _dominant_network(pairs: pl.DataFrame) -> tuple[str, ...]:
-    """The one IPv4 /16 that nearly every pair touches, if there is one."""
-    prefixes = pairs.select(pl.all().cast(pl.String).str.extract(r"^(\d+\.\d+)\."))
-    touched = pl.concat([prefixes["source"], prefixes.filter(pl.nth(0) != pl.nth(1))["destination"]]).drop_nulls()
-    counts = touched.value_counts().filter(pl.col("count") >= ASSUMED_SHARE * len(pairs))
-    return (f"{counts.item(0, 0)}.0.0/16",) if len(counts) == 1 else ()
+def _dominant_network(unplaced: pl.DataFrame, everyone: pl.DataFrame, prefix: str, spelling: str) -> str | None:
+    """Within one address family, the site that nearly every unplaced pair touches, if there is one."""
+    sites = unplaced.select(pl.all().str.extract(prefix).str.strip_chars_end(":")).drop_nulls()
+    if len(sites) < FEWEST_PAIRS_TO_ASSUME or 2 * len(sites) <= everyone["source"].str.contains(prefix).sum():
+        return None
+    touched = pl.concat([sites["source"], sites.filter(pl.nth(0) != pl.nth(1))["destination"]])
+    counts = touched.value_counts().filter(pl.col("count") >= ASSUMED_SHARE * len(sites))
+    return spelling.format(counts.item(0, 0)) if len(counts) == 1 else None
 
 
 def with_directions(conversations: pl.DataFrame, inside: Inside) -> pl.DataFrame:

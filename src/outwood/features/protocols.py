@@ -6,7 +6,10 @@ TRACEROUTE_PORTS = (33434, 33534)
 LAST_SYSTEM_PORT = 1023
 FIRST_EPHEMERAL_PORT = 32768
 
+DNS_PORT = 53
 WEB_PORTS = (80, 443)
+MAILBOX_PORTS = (110, 143, 993, 995)
+DATABASE_PORTS = (1433, 3306, 5432)
 
 # Names, time, addresses and discovery: every host does these all day, on timers.
 HOUSEKEEPING_PORTS = (53, 67, 68, 123, 137, 138, 546, 547, 1900, 3702, 5351, 5353, 5355)
@@ -14,22 +17,19 @@ HOUSEKEEPING_SERVICES = ("none", "dns", "ntp", "dhcp")
 
 # Services that give a shell, a desktop or files on another machine, with their ATT&CK sub-technique.
 REMOTE_SERVICES = {
-    22: ("SSH", "T1021.004"),
-    23: ("Telnet", "T1021"),
-    139: ("SMB", "T1021.002"),
-    445: ("SMB", "T1021.002"),
-    3389: ("RDP", "T1021.001"),
-    5900: ("VNC", "T1021.005"),
-    5901: ("VNC", "T1021.005"),
-    5985: ("WinRM", "T1021.006"),
-    5986: ("WinRM", "T1021.006"),
+    22: "T1021.004",  # SSH
+    23: "T1021",  # Telnet
+    **dict.fromkeys((139, 445), "T1021.002"),  # SMB
+    3389: "T1021.001",  # RDP
+    **dict.fromkeys((5900, 5901), "T1021.005"),  # VNC
+    **dict.fromkeys((5985, 5986), "T1021.006"),  # WinRM
 }
 
 # A person logs in to these, so many short sessions are odd.
 LOGIN_PORTS = (21, 22, 23, 2222, 2323, 3389, 5900, 5901)
 LOGIN_SERVICES = ("ssh", "ftp", "rdp", "rfb")
 # Programs log in to these all day, so only a rapid run of short sessions is odd.
-PROGRAM_LOGIN_PORTS = (25, 88, 110, 139, 143, 389, 445, 465, 587, 636, 993, 995, 1433, 3306, 5432, 5985, 5986)
+PROGRAM_LOGIN_PORTS = (25, 88, 139, 389, 445, 465, 587, 636, 5985, 5986, *MAILBOX_PORTS, *DATABASE_PORTS)
 
 # Ports on which it is no surprise to find a client: web, mail, calls, push, VPN, directory and printing.
 EVERYDAY_PORTS = (

@@ -66,15 +66,18 @@ def _steadiness(seconds: pl.LazyFrame) -> pl.LazyFrame:
     gap, period = pl.col("gap"), pl.col("period")
     in_step = gap.is_between(period / IN_STEP, period * IN_STEP)
     exact = (gap - period).abs() <= (period * EXACT).clip(lower_bound=1)
+    # An operator may change the pace. Then the gaps still match their neighbours, if not the median.
+    like_the_last = (gap >= SHORTEST_PERIOD) & (gap / gap.shift()).is_between(1 / IN_STEP, IN_STEP)
     return (
         seconds.select("row", gap=_gap())
-        .drop_nulls()
+        .with_columns(like_the_last=like_the_last.fill_null(False))
+        .drop_nulls("gap")
         .with_columns(period=gap.median().over("row"))
         .group_by("row")
         .agg(
             period.first(),
             check_ins=pl.len() + 1,
-            in_step=in_step.mean(),
+            in_step=pl.max_horizontal(in_step.mean(), pl.col("like_the_last").mean()),
             exact=(in_step & exact).sum() / in_step.sum().clip(lower_bound=1),
         )
         .filter(pl.col("check_ins") > FEWEST_GAPS)

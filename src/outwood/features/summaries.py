@@ -18,6 +18,8 @@ BUCKET_SECONDS = 3600
 SIZE_STEPS = 16
 # With no payload counts, a packet larger than its headers can be carries data.
 HEADER_BYTES = 80
+# A refused login is a key exchange and little more. A connection this large did something.
+BULKY_BYTES = 20_000
 
 _ICMP = pl.col("proto") == "icmp"
 _STATE = pl.col("conn_state")
@@ -27,7 +29,7 @@ PORT = pl.when(_ICMP).then(pl.col("source_port").fill_null(0)).otherwise("port")
 
 TOTALS = [
     pl.col("count", "failed", "carried", "strays", "sent", "received", "packets", "replies").sum(),
-    pl.col("size_sum", "size_squares").sum(),
+    pl.col("size_sum", "size_squares", "bulky", "bulky_bytes").sum(),
     pl.col("first").min(),
     pl.col("last", "end", "longest", "largest", "service", "source_flagged", "destination_flagged").max(),
 ]
@@ -69,12 +71,16 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
     second = pl.col("ts") // MICROSECONDS
     length = (pl.col("duration").fill_null(0) * MICROSECONDS).cast(pl.Int64)
     # Payload counts come from TCP sequence numbers and can be off by gigabytes.
-    sent = pl.coalesce("orig_ip_bytes", "orig_bytes", 0)
-    received = pl.coalesce("resp_ip_bytes", "resp_bytes", 0)
-    size = _log_size(sent)
+    metered = pl.sum_horizontal("orig_ip_bytes", "resp_ip_bytes") > 0
+    volumes = {
+        name: pl.coalesce(pl.when(metered).then(f"{end}_ip_bytes"), f"{end}_bytes", 0)
+        for name, end in (("sent", "orig"), ("received", "resp"))
+    }
+    sent, received = pl.col("sent"), pl.col("received")
+    size, bulky = _log_size(sent), sent + received >= BULKY_BYTES
     return (
         connections.lazy()
-        .with_columns(failed=_failed())
+        .with_columns(failed=_failed(), **volumes)
         .select(
             "source",
             "destination",
@@ -92,6 +98,8 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
             replies=pl.col("resp_pkts").fill_null(0),
             size_sum=size,
             size_squares=size * size,
+            bulky=bulky.cast(pl.UInt32),
+            bulky_bytes=(sent + received) * bulky,
             first="ts",
             last="ts",
             end=pl.col("ts") + length,
@@ -120,7 +128,9 @@ def _failed() -> pl.Expr:
     """Nobody answered, or the answer was a refusal."""
     silent = pl.coalesce("resp_pkts", "resp_ip_bytes", "resp_bytes") == 0
     refused = _STATE.is_in(["S0", "REJ", "RSTOS0", "RSTRH", "SH"])
-    return pl.when(_STATE != "OTH").then(refused).otherwise(silent).fill_null(False)
+    # With no state to go by, one empty packet each way is a reset.
+    reset = _STATE.is_null() & (pl.col("proto") == "tcp") & (pl.col("orig_pkts") == 1) & (pl.col("resp_pkts") == 1)
+    return pl.when(_STATE != "OTH").then(refused).otherwise(silent | reset).fill_null(False)
 
 
 def _has_payload() -> pl.Expr:
@@ -128,6 +138,9 @@ def _has_payload() -> pl.Expr:
         pl.coalesce(pl.col(f"orig_{part}") + pl.col(f"resp_{part}"), f"orig_{part}", f"resp_{part}")
         for part in ("bytes", "ip_bytes", "pkts")
     )
+    # Some sensors count nothing at all, and then a zero says nothing.
+    counted = pl.sum_horizontal(payload, wire, packets) > 0
+    payload, wire = pl.when(counted).then(payload), pl.when(counted).then(wire)
     return pl.coalesce(payload > 0, wire > HEADER_BYTES * packets, _STATE == "SF", True)
 
 

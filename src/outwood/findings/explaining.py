@@ -14,6 +14,7 @@ from outwood.findings.kind import Kind, Story
 from outwood.findings.kinds import NETWORK_KINDS
 from outwood.findings.model import Model
 from outwood.findings.record import Finding, Reason, Severity, iso_time
+from outwood.readers.times import MICROSECONDS
 
 MOST_LISTED = 20
 MOST_EVIDENCE = 10
@@ -52,6 +53,7 @@ def explain(
             where=_ports(fact["service"], fact["service_count"]),
             lead=lead,
             answered=fact["answered"] or [],
+            span=units.duration((fact["last"] - fact["first"]) / MICROSECONDS),
         )
         yield Finding(
             rank=rank,
@@ -83,7 +85,7 @@ def members_of(view: View, behaviours: pl.DataFrame, conversations: pl.DataFrame
     """The conversations behind each behaviour, with its finding and score."""
     owned = conversations.lazy().filter(pl.col("owner") == view.name)
     return (
-        owned.select(*CONVERSATION, "count", "failed", "strays", "first", "end")
+        owned.select(*CONVERSATION, "count", "failed", "strays", "first", "last", "end")
         .join(behaviours.lazy().select(*view.key, "finding", "score"), on=view.key)
         .collect()
     )
@@ -107,7 +109,7 @@ def _ports(services: list[str], total: int) -> str:
 
 def _facts(members: pl.DataFrame, summaries: pl.DataFrame) -> dict[str, dict[str, Any]]:
     table = members.lazy()
-    facts = table.group_by("finding").agg(pl.col("count").sum(), pl.col("first").min(), pl.col("end").max())
+    facts = table.group_by("finding").agg(pl.col("count").sum(), pl.col("first").min(), pl.col("last", "end").max())
     replied = (pl.col("failed") + pl.col("strays") < pl.col("count")) & (pl.col("proto") != "icmp")
     parts = [
         _strongest(table, ["source"], pl.col("source"), "source"),

@@ -18,8 +18,6 @@ class Fold:
 
     key: tuple[str, ...]
     least: int = 3
-    own_id: bool = False
-    """The members come and go, so the finding takes its id from the key, not from the earliest member."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +32,8 @@ class Story:
     lead: dict[str, Any]
     """The strongest behaviour's row."""
     answered: list[str]
+    span: str
+    """How long it went on."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +49,8 @@ class Kind:
     """The features that define the kind. They lead the reasons."""
     folds: tuple[Fold, ...] = ()
     least_score: float = 0.0
+    beside: tuple[str, ...] = ()
+    """Kinds that this one neither hides nor yields to. A conversation that fits both is two findings."""
 
 
 def grade(*, high: pl.Expr | bool = False, medium: pl.Expr | bool = False) -> pl.Expr:

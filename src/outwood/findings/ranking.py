@@ -15,28 +15,43 @@ ACTION_KINDS = ("port-scan", "host-sweep", "flood", "password-guessing", "large-
 def named(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
     """The behaviours that pass some kind's floor, with `kind` (its place in the list) and `severity`."""
     places = len(NETWORK_KINDS)
-    fits = [
-        pl.when(kind.floor).then(kind.severity * places + (places - 1 - place)).alias(f"fit {place}")
-        for place, kind in enumerate(NETWORK_KINDS)
-        if kind.view is view
-    ]
-    best = (
-        behaviours.lazy().select(fits).select(best=pl.max_horizontal(pl.all())).collect(engine="in-memory").to_series()
-    )
-    return behaviours.with_columns(kind=places - 1 - best % places, severity=best // places).drop_nulls("kind")
+    kinds = {str(place): kind for place, kind in enumerate(NETWORK_KINDS) if kind.view is view}
+    merits = {
+        place: pl.when(kind.floor).then(kind.severity * places + (places - 1 - int(place)))
+        for place, kind in kinds.items()
+    }
+    fits = behaviours.lazy().select(**merits).collect(engine="in-memory")
+
+    def chosen(merit: pl.Series, aside: bool) -> pl.DataFrame:
+        marked = behaviours.with_columns(kind=places - 1 - merit % places, severity=merit // places, aside=aside)
+        return marked.drop_nulls("kind")
+
+    asides = []
+    for place, kind in kinds.items():
+        if kind.beside:
+            both = pl.any_horizontal(pl.col(other).is_not_null() for other in kinds if kinds[other].name in kind.beside)
+            asides.append(chosen(fits.select(pl.when(both).then(place)).to_series(), aside=True))
+            fits = fits.with_columns(pl.when(~both).then(place))
+    return pl.concat([chosen(fits.max_horizontal(), aside=False), *asides])
 
 
 def folded(view: View, scored: pl.DataFrame) -> pl.DataFrame:
     """Adds `finding`, which is the same for the behaviours of one finding and is what its id is made from."""
     least_score = pl.col("kind").replace_strict(dict(enumerate(kind.least_score for kind in NETWORK_KINDS)))
-    table = scored.filter(pl.col("score") >= least_score.cast(pl.Float64)).with_columns(own=_identity(view, view.key))
-    table = table.sort("first", "own").with_columns(finding=pl.lit(None, pl.String))
+    table = scored.filter(pl.col("score") >= least_score.cast(pl.Float64))
+    table = table.with_columns(own=_identity(view, view.key), finding=pl.lit(None, pl.String))
     parts = [_fold(NETWORK_KINDS[place], part) for (place,), part in table.partition_by("kind", as_dict=True).items()]
-    return pl.concat([table.clear(), *parts]).with_columns(pl.col("finding").fill_null(pl.col("own")))
+    table = pl.concat([table.clear(), *parts]).with_columns(pl.col("finding").fill_null(pl.col("own")))
+    # Findings of two kinds or severities may have one key. It stays with the first, and the rest add to it.
+    order = (pl.col("aside") * 100 + CRITICAL - pl.col("severity")) * 100 + pl.col("kind")
+    names = pl.col("kind").replace_strict(dict(enumerate(kind.name for kind in NETWORK_KINDS)), return_dtype=pl.String)
+    longer = pl.concat_str("finding", names, "severity", separator=" ")
+    return table.with_columns(pl.when(order == order.min().over("finding")).then("finding").otherwise(longer))
 
 
 def _identity(view: View, key: Sequence[str]) -> pl.Expr:
-    parts = [pl.col(name).cast(pl.String) if name in key else pl.lit("*") for name in view.key]
+    columns = dict.fromkeys([*view.key, *key])
+    parts = [pl.col(name).cast(pl.String).fill_null("") if name in key else pl.lit("*") for name in columns]
     return pl.concat_str(pl.lit(view.name), *parts, separator=" ")
 
 
@@ -44,9 +59,10 @@ def _fold(kind: Kind, table: pl.DataFrame) -> pl.DataFrame:
     finding = pl.col("finding")
     for fold in kind.folds:
         # Severities stay apart, so that a serious behaviour cannot hide among its routine neighbours.
-        group = [*fold.key, "severity", finding.is_null()]
-        identity = _identity(kind.view, fold.key) if fold.own_id else pl.col("own").first().over(group)
-        table = table.with_columns(finding.fill_null(pl.when(pl.len().over(group) >= fold.least).then(identity)))
+        repeats = pl.len().over(*fold.key, "severity", finding.is_null())
+        table = table.with_columns(
+            finding.fill_null(pl.when(repeats >= fold.least).then(_identity(kind.view, fold.key)))
+        )
     return table
 
 

@@ -35,7 +35,7 @@ class Verdict:
         parts = []
         for view, seen in self.seen.items():
             scored = seen.select(*view.key, self.models[view].score(seen))
-            graded = scored.join(self.found[view].select(*view.key, "severity"), on=view.key, how="left")
+            graded = scored.join(self.found[view].group_by(view.key).agg(pl.max("severity")), on=view.key, how="left")
             owned = self.conversations.filter(pl.col("owner") == view.name).select(CONVERSATION)
             parts.append(
                 owned.join(graded, on=view.key).select(

@@ -34,8 +34,13 @@ class ValueType:
     """What a text file's column can be parsed as, when all is well."""
 
 
-def typed(rows: pl.DataFrame, types: Mapping[str, ValueType], needed: tuple[str, ...], tally: Tally) -> pl.DataFrame:
-    """The good rows, with a column for each of `types`. The bad ones go to the tally."""
+def typed(
+    rows: pl.DataFrame, types: Mapping[str, ValueType], needed: tuple[str, ...], tally: Tally, blanks: bool = True
+) -> pl.DataFrame:
+    """The good rows, with a column for each of `types`. The bad ones go to the tally.
+
+    With `blanks`, a row that holds nothing is no row at all, as in a spreadsheet.
+    """
     absent = [pl.lit(None, pl.String).alias(name) for name in types if name not in rows]
     rows = rows.with_columns(*absent).select(LINE, *(_comparable(name, rows.schema.get(name)) for name in types))
     read = rows.lazy().select(LINE, *(kind.quick(pl.col(name)).alias(name) for name, kind in types.items()))
@@ -51,7 +56,7 @@ def typed(rows: pl.DataFrame, types: Mapping[str, ValueType], needed: tuple[str,
     if faults:
         blank = pl.DataFrame([trimmed(rows[name]) for name in types]).select(pl.all_horizontal(pl.all().is_null()))
         bad = pl.DataFrame(faults).select(pl.any_horizontal(pl.all())).to_series()
-        if len(counted := (bad & ~blank.to_series()).arg_true()):
+        if len(counted := (bad & ~(blank.to_series() & blanks)).arg_true()):
             name = next(name for name, fault in faults.items() if fault[counted[0]])
             tally.reject(rows[LINE].gather(counted), _fault(name, rows[name][counted[0]], types[name]))
         result = result.filter(~bad)

@@ -80,12 +80,15 @@ class ZeekReader:
         tally = Tally(name or file.name)
         clock = Clock(tally.name, self.settings.date_order)
         types = {"ts": clock.value_type, **CONN_TYPES}
+        columns: set[str] = set()
         for batch in batches:
             tally.reject(batch.malformed, batch.fault)
             for log, rows in _by_log(batch, file):
                 if log in ("conn", "open_conn"):
-                    self._check_columns(batch, rows, tally)
-                    rows = typed(rows, types, NEEDED, tally).drop(LINE).rename(RENAMED)
+                    _require_columns(batch, rows, tally)
+                    # JSON leaves out the duration of a connection that had none.
+                    columns |= {*rows.columns, *["duration"] * (batch.header is None)}
+                    rows = typed(rows, types, NEEDED, tally, blanks=batch.header is not None).drop(LINE).rename(RENAMED)
                     if batch.header and not batch.log:
                         clock.refuse_day_numbers(rows["ts"])
                 else:
@@ -98,22 +101,16 @@ class ZeekReader:
                     self._open.append(rows)
                 elif log in names.TRUST:
                     self._sightings.append(names.sightings(rows, log))
+        self._note_checks_off(tally.name, columns)
         self.files += 1
         self.skipped += tally.bad
         if warning := tally.verdict():
             self.warnings.append(warning)
 
-    def _check_columns(self, batch: Batch, rows: pl.DataFrame, tally: Tally) -> None:
-        # In JSON a missing key is one row's fault, unless no row of the file has had it.
-        missing = [name for name in NEEDED if name not in rows]
-        if missing and (batch.header or not tally.good):
-            raise InputError(
-                f"{tally.name} has no {' or '.join(missing)} column; expected {', '.join(NEEDED)}, or their"
-                f' names here under [columns] in the --config file, as in "{missing[0]}" = "its name".'
-            )
-        for check, columns in CHECKS.items():
-            if not any(name in rows for name in columns) and (batch.header or columns != ("duration",)):
-                self._checks_off.setdefault(check, f"{tally.name} has no {columns[0]} column, so these are off")
+    def _note_checks_off(self, name: str, columns: set[str]) -> None:
+        for check, needs in CHECKS.items():
+            if columns and columns.isdisjoint(needs):
+                self._checks_off.setdefault(check, f"{name} has no {needs[0]} column, so these are off")
 
     def _finish(self) -> Iterator[pl.DataFrame]:
         self.warnings += [f"{cause} for it: {check}." for check, cause in self._checks_off.items()]
@@ -126,6 +123,16 @@ class ZeekReader:
             raise InputError(
                 " ".join([f"Found no connection records{only}; expected a Zeek conn log.", *self.warnings])
             )
+
+
+def _require_columns(batch: Batch, rows: pl.DataFrame, tally: Tally) -> None:
+    # In JSON a missing key is one row's fault, unless no row of the file has had it.
+    missing = [name for name in NEEDED if name not in rows]
+    if missing and (batch.header or not tally.good):
+        raise InputError(
+            f"{tally.name} has no {' or '.join(missing)} column; expected {', '.join(NEEDED)}, or their"
+            f' names here under [columns] in the --config file, as in "{missing[0]}" = "its name".'
+        )
 
 
 def _is_conn(log: str) -> bool:

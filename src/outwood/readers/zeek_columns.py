@@ -79,7 +79,7 @@ OTHER_SPELLINGS = {
 
 # Each check, and the columns of which it needs at least one.
 CHECKS = {
-    "sweeps and retries to a dead controller": ("conn_state", "resp_pkts", "resp_bytes", "resp_ip_bytes"),
+    "scans, sweeps and retries to a dead controller": ("conn_state", "resp_pkts", "resp_bytes", "resp_ip_bytes"),
     "large uploads and logins after guessing": ("orig_ip_bytes", "orig_bytes"),
     "packet floods": ("orig_pkts",),
     "long connections": ("duration",),

@@ -23,32 +23,38 @@ from outwood.findings.record import Attack
 from outwood.readers.times import MICROSECONDS
 
 FEWEST_GUESSES = 20
-# A refused SSH or RDP login is a key exchange and little more.
 GUESS_BYTES = 12_000
 
-_PORT, _BUSIEST, _LARGEST = pl.col("port"), pl.col("busiest_hour"), pl.col("largest")
-_ATTEMPT_BYTES = (BYTES - _LARGEST) / (CARRIED.clip(2) - 1)
-_SCHEDULED = ON_A_TIMER & STEADINESS.is_large & (pl.col("period") >= MINUTE - 1)
+_PORT, _BUSIEST, _LARGEST, _BULKY = (pl.col(name) for name in ("port", "busiest_hour", "largest", "bulky"))
+_ATTEMPT_BYTES = (BYTES - pl.max_horizontal("bulky_bytes", _LARGEST)) / (CARRIED - _BULKY.clip(1).cast(pl.Int64)).clip(
+    1
+)
 _FOR_PEOPLE = _PORT.is_in(protocols.LOGIN_PORTS) | pl.col("service").is_in(protocols.LOGIN_SERVICES).fill_null(False)
 LOGIN_SERVICE = TCP & _FOR_PEOPLE
 
-_AT_A_LOGIN = LOGIN_SERVICE & ((_BUSIEST >= FEWEST_GUESSES) | (INBOUND & ((_BUSIEST >= 10) | (CARRIED >= 100))))
-# An application may log in to its database this fast, but it does so all day.
+# A developer's tools also log in twenty times in an hour, but then they do so for most of the day.
+_RAPID = (_BUSIEST >= 50) | ((_BUSIEST >= FEWEST_GUESSES) & (2 * _BUSIEST >= CARRIED))
+_AT_A_LOGIN = LOGIN_SERVICE & (_RAPID | (INBOUND & ((_BUSIEST >= 10) | (CARRIED >= 100))))
+# An application may log in to its database or directory this fast, but it does so all day.
 _AT_A_PROGRAM_LOGIN = (
     TCP
     & _PORT.is_in(protocols.PROGRAM_LOGIN_PORTS)
-    & (_BUSIEST >= 100)
-    & (pl.col("connection_rate") >= 0.2)
+    & (_BUSIEST >= 200)
     & SAMENESS.is_large
-    & (INBOUND | (pl.col("hours") <= 3))
+    & (INBOUND | (pl.col("hours") <= pl.when(_PORT.is_in(protocols.DATABASE_PORTS)).then(3).otherwise(8)))
 )
 _GUESSING = (
-    (CARRIED >= FEWEST_GUESSES) & (_ATTEMPT_BYTES <= GUESS_BYTES) & (_AT_A_LOGIN | _AT_A_PROGRAM_LOGIN) & ~_SCHEDULED
+    (CARRIED >= FEWEST_GUESSES)
+    & (_ATTEMPT_BYTES <= GUESS_BYTES)
+    & (4 * _BULKY <= CARRIED)
+    & (_AT_A_LOGIN | _AT_A_PROGRAM_LOGIN)
 )
+_SCHEDULED = ON_A_TIMER & STEADINESS.is_large & (pl.col("period") >= MINUTE - 1)
+_MONITOR = _SCHEDULED & (_SCHEDULED.sum().over("source") >= 3)
 # Zeek cannot see a login succeed inside encryption. It sees a session that outgrows the guesses.
-_REAL_SESSION = (pl.max_horizontal(5 * _ATTEMPT_BYTES, 3000) <= _LARGEST) & (
-    (_LARGEST >= 20_000) | (_ATTEMPT_BYTES < 1500) & (LONGEST.column >= 5 * MINUTE)
-) | (LONGEST.column >= 10 * MINUTE) & (_LARGEST >= 2 * _ATTEMPT_BYTES)
+_LARGER = (_BULKY > 0) & (_LARGEST >= 5 * _ATTEMPT_BYTES)
+_LONGER = (LONGEST.column >= 10 * MINUTE) & (_LARGEST >= 2 * _ATTEMPT_BYTES)
+_REAL_SESSION = _LARGER | _LONGER
 
 LOGIN_AFTER_GUESSING = Kind(
     "password-guessing",
@@ -76,14 +82,14 @@ GUESSING_FROM_OUTSIDE = Kind(
     title=_guessing_title,
     attack=technique(attack.CREDENTIAL_ACCESS, "T1110"),
     shows=(CONNECTIONS, SAMENESS),
-    folds=(Fold(SERVICE, least=1, own_id=True),),
+    folds=(Fold(SERVICE, least=1),),
 )
 
 GUESSING = Kind(
     "password-guessing",
     network.CONVERSATIONS,
-    floor=_GUESSING & ~INBOUND,
-    severity=grade(high=(CARRIED >= 50) & (LOGIN_SERVICE | (CARRIED >= 300)), medium=True),
+    floor=_GUESSING & ~INBOUND & ~_MONITOR,
+    severity=grade(high=~_SCHEDULED & (CARRIED >= 50) & (LOGIN_SERVICE | (CARRIED >= 300)), medium=~_SCHEDULED),
     title=_guessing_title,
     attack=technique(attack.CREDENTIAL_ACCESS, "T1110"),
     shows=(CONNECTIONS, SAMENESS),
@@ -110,12 +116,10 @@ _PAIR = ("source", "destination")
 _SEVERAL_SERVICES = _SERVICE_USED.min().over(_PAIR) != _SERVICE_USED.max().over(_PAIR)
 _PUSHED = (pl.col("sent") * _REMOTE).sum().over(_PAIR) >= MB
 _ONE_A_MACHINE = (pl.when(_REMOTE).then(_PORT).min().over(_PAIR) == _PORT) & _REMOTE
+# A backup server also visits every machine, to fetch far more than a command returns.
+_COLLECTING = pl.col("received") >= 10 * MB
 _MACHINES = _ONE_A_MACHINE.sum().over("source")
 _MACHINES_AN_HOUR = _ONE_A_MACHINE.sum().over("source", pl.col("first") // (HOUR * MICROSECONDS))
-
-
-def _remote_service(story: Story) -> tuple[str, str]:
-    return protocols.REMOTE_SERVICES[story.lead["port"]]
 
 
 REMOTE_SERVICE = Kind(
@@ -124,11 +128,11 @@ REMOTE_SERVICE = Kind(
     floor=_REMOTE,
     # Copying a tool over one service and starting it over another is the usual way to move.
     severity=grade(
-        high=(_SEVERAL_SERVICES & _PUSHED) | (_MACHINES_AN_HOUR >= 8),
+        high=(_SEVERAL_SERVICES & _PUSHED) | ((_MACHINES_AN_HOUR >= 8) & ~_COLLECTING),
         medium=_SEVERAL_SERVICES | _PUSHED | (_MACHINES >= 3),
     ),
-    title=lambda s: f"{s.who} used {_remote_service(s)[0]} to reach {s.whom} on {s.where}, as few other hosts do.",
-    attack=lambda s: [Attack(attack.LATERAL_MOVEMENT, _remote_service(s)[1])],
+    title=lambda s: f"{s.who} used remote services of {s.whom}, on {s.where}, as few other hosts do.",
+    attack=lambda s: [Attack(attack.LATERAL_MOVEMENT, protocols.REMOTE_SERVICES[s.lead["port"]])],
     shows=(CLIENTS, BYTES_SENT),
     folds=(Fold(("source",), least=2),),
 )

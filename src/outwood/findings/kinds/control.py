@@ -3,7 +3,7 @@
 import polars as pl
 
 from outwood.features import network, protocols, units
-from outwood.features.conversations import INBOUND, INTERNAL, OUTBOUND
+from outwood.features.conversations import INBOUND, INTERNAL, OUTBOUND, SPAN
 from outwood.features.network import (
     CLIENTS,
     CONNECTIONS,
@@ -23,6 +23,7 @@ from outwood.findings.kinds.terms import (
     BYTES,
     CARRIED,
     COUNT,
+    FEW_HOSTS,
     HOUR,
     HOUSEKEEPING,
     LOCAL_CLIENTS,
@@ -30,14 +31,12 @@ from outwood.findings.kinds.terms import (
     MINUTE,
     ON_A_TIMER,
     RARE,
-    SPAN,
     TCP,
     TIMER_SHARE,
     UNLISTED_PORT,
     hosts_alike,
 )
 from outwood.findings.record import Attack
-from outwood.readers.times import MICROSECONDS
 
 _CHECK_INS, _PERIOD = pl.col("check_ins"), pl.col("period")
 _ATTEMPTS = (2 * pl.col("strays") < COUNT) & ~pl.col("broadcast")
@@ -47,8 +46,16 @@ def _control(story: Story) -> list[Attack]:
     return [Attack(attack.COMMAND_AND_CONTROL, each) for each in ["T1071", *["T1571"] * story.lead["unlisted_port"]]]
 
 
+# Heavy jitter leaves fewer gaps in step, but over hundreds of like calls that is still no accident.
+_LOOSELY_STEADY = (
+    (STEADINESS.column >= 0.45)
+    & (_CHECK_INS >= 200)
+    & (_PERIOD >= 10)
+    & (COUNT <= 1.2 * _CHECK_INS)
+    & SAMENESS.is_large
+)
 _STEADY = (
-    ((STEADINESS.is_large & (_CHECK_INS >= 20)) | ((STEADINESS.column >= 0.9) & (_CHECK_INS >= 12)))
+    ((STEADINESS.is_large & (_CHECK_INS >= 20)) | ((STEADINESS.column >= 0.9) & (_CHECK_INS >= 12)) | _LOOSELY_STEADY)
     & (SPAN >= 10 * MINUTE)
     & _ATTEMPTS
 ).fill_null(False)
@@ -65,18 +72,19 @@ _POLLING = (
 # A video player also fetches on a beat, but far more than a controller has to say.
 _STREAMING = (pl.col("received") - pl.col("largest")) / COUNT > 0.2 * MB
 
+# Honest software has no reason to hide its timer, so jitter counts against a beacon.
+_JITTERED = ~ON_A_TIMER
 _MANY_DO_IT = (
     pl.when(OUTBOUND)
-    .then(hosts_alike(_STEADY) >= (0.3 * LOCAL_CLIENTS).clip(3, 25))
+    .then((hosts_alike(_STEADY) >= (0.4 * LOCAL_CLIENTS).clip(3, 40)) & ~UNLISTED_PORT)
     # A public server's callers have nothing in common, except for an uptime monitor's stations.
     .otherwise(hosts_alike(_STEADY & ON_A_TIMER, "pace") >= 3)
 )
 _MONITOR = (_STEADY & INTERNAL).sum().over("source") >= 5
-# Honest software has no reason to hide its timer, so jitter counts against a beacon.
-_JITTERED = ~ON_A_TIMER
-_LIKE_AN_UPDATER = _STEADY & ON_A_TIMER & (_PERIOD >= 4 * MINUTE) & ~UNLISTED_PORT & ~HOUSEKEEPING & RARE & OUTBOUND
+# Updaters, mail clients and link checks keep a plain timer on an everyday port.
+_UNHURRIED = (_PERIOD >= 4 * MINUTE) | (pl.col("proto") == "icmp") | pl.col("port").is_in(protocols.MAILBOX_PORTS)
+_LIKE_AN_UPDATER = _STEADY & ON_A_TIMER & _UNHURRIED & ~UNLISTED_PORT & ~HOUSEKEEPING & FEW_HOSTS & OUTBOUND
 _ONE_OF_MANY_UPDATERS = _LIKE_AN_UPDATER & (_LIKE_AN_UPDATER.sum().over("source") >= 3)
-_FEW_HOSTS = RARE | (_JITTERED & (CLIENTS.column <= (LOCAL_CLIENTS / 10).clip(2, 10)))
 _LASTING = ((_CHECK_INS >= 20) & (SPAN >= HOUR)) | (_CHECK_INS >= 60)
 
 _BEACON = (
@@ -97,8 +105,7 @@ def _beacon_title(story: Story) -> str:
         return f"{story.who} polled {story.whom} on {story.where} without pause, with requests of one size."
     pace = f"every {units.duration(lead['period'])}"
     pace = pace if lead["exact"] >= TIMER_SHARE else f"about {pace}, with jitter,"
-    span = units.duration((lead["last"] - lead["first"]) / MICROSECONDS)
-    return f"{story.who} called {story.whom} on {story.where} {pace} for {span}."
+    return f"{story.who} called {story.whom} on {story.where} {pace} for {story.span}."
 
 
 BEACON = Kind(
@@ -108,8 +115,10 @@ BEACON = Kind(
     severity=grade(
         high=_LASTING
         & ~HOUSEKEEPING
-        & ((OUTBOUND & _FEW_HOSTS & ~_ONE_OF_MANY_UPDATERS) | (INBOUND & _JITTERED & SAMENESS.is_large)),
-        medium=_JITTERED | _POLLING | (OUTBOUND & _FEW_HOSTS & ~_ONE_OF_MANY_UPDATERS),
+        & pl.when(OUTBOUND)
+        .then((FEW_HOSTS & ~_LIKE_AN_UPDATER) | (_JITTERED & UNLISTED_PORT))
+        .otherwise(INBOUND & _JITTERED & SAMENESS.is_large),
+        medium=_JITTERED | _POLLING | (OUTBOUND & (FEW_HOSTS | UNLISTED_PORT) & ~_ONE_OF_MANY_UPDATERS),
     ),
     title=_beacon_title,
     attack=_control,
@@ -124,8 +133,9 @@ _RETRYING = (
     & (SPAN >= 20 * MINUTE)
     & _ATTEMPTS
     & ~HOUSEKEEPING
-    # Inside, UDP that gets no reply is usually meant not to: syslog, flow exports, metrics.
-    & (OUTBOUND | (INTERNAL & TCP))
+    # UDP that gets no reply is often meant not to: syslog, flow exports, metrics.
+    & ~INBOUND
+    & (TCP | (OUTBOUND & (UNLISTED_PORT | (pl.col("port") == protocols.DNS_PORT))))
 )
 
 RETRIES = Kind(
@@ -133,17 +143,16 @@ RETRIES = Kind(
     network.CONVERSATIONS,
     floor=_RETRYING,
     severity=grade(
-        high=OUTBOUND & RARE & TCP & (SPAN >= HOUR) & ((COUNT >= 100) | UNLISTED_PORT),
-        medium=RARE & (OUTBOUND | (UNLISTED_PORT & (COUNT >= 100))),
+        high=OUTBOUND & FEW_HOSTS & TCP & (SPAN >= HOUR) & ((COUNT >= 100) | UNLISTED_PORT),
+        medium=(OUTBOUND & (FEW_HOSTS | UNLISTED_PORT)) | (RARE & UNLISTED_PORT & (COUNT >= 100)),
     ),
     title=lambda s: (
-        f"{s.who} kept calling {s.whom} on {s.where} for"
-        f" {units.duration((s.lead['last'] - s.lead['first']) / MICROSECONDS)},"
+        f"{s.who} kept calling {s.whom} on {s.where} for {s.span},"
         f" {'and never got an' if s.lead['failed'] == s.lead['count'] else 'mostly with no'} answer."
     ),
     attack=_control,
     shows=(CONNECTIONS, UNANSWERED_SHARE),
-    folds=(BY_SERVICE, Fold(("source", "port"))),
+    folds=(Fold(("proto", "port", "direction"), least=30), BY_SERVICE, Fold(("source", "port"))),
 )
 
 _INTERACTIVE = UNLISTED_PORT | (TCP & pl.col("port").is_in(list(protocols.REMOTE_SERVICES)) & ~INTERNAL)

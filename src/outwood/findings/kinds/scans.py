@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from outwood.features import network
+from outwood.features import network, protocols
 from outwood.features.network import (
     ATTEMPTS,
     ATTEMPTS_UNANSWERED,
@@ -13,12 +13,15 @@ from outwood.features.network import (
 )
 from outwood.findings import attack
 from outwood.findings.kind import Fold, Kind, Story, grade, technique
-from outwood.findings.record import Attack
 
 MOST_PORTS_NAMED = 8
 
 _UNANSWERED, _HOSTS = ATTEMPTS_UNANSWERED.column, HOSTS_TRIED.column
 _INSIDE = pl.col("internal_share") >= 0.5
+# Peers that look for each other, as Windows does to share updates, each try a few dozen hosts.
+_PEER_TO_PEER = (
+    (pl.col("owns").sum().over("port") >= 5) & (_HOSTS < 100) & ~pl.col("port").is_in(list(protocols.REMOTE_SERVICES))
+)
 
 
 def _answers(story: Story) -> str:
@@ -29,46 +32,43 @@ def _answers(story: Story) -> str:
     return f"{', '.join(ports[:MOST_PORTS_NAMED])}{more} answered"
 
 
-def _scan_attack(story: Story) -> list[Attack]:
-    return [Attack(attack.DISCOVERY, each) for each in ["T1046", *["T1018"] * story.lead["in_sweep"]]]
-
-
 PORT_SCAN = Kind(
     "port-scan",
-    network.SOURCES,
-    floor=pl.col("owns") & pl.col("in_scan"),
-    severity=grade(high=PORTS_TRIED.column >= 20, medium=True),
+    network.SCANNERS,
+    floor=pl.col("owns"),
+    severity=grade(high=(PORTS_TRIED.column >= 20) | (PORTS_TRIED.column * _HOSTS >= 100), medium=True),
     title=lambda s: f"{s.who} scanned {s.whom} for open ports; {_answers(s)}.",
-    attack=_scan_attack,
+    attack=technique(attack.DISCOVERY, "T1046"),
     shows=(PORTS_TRIED, ATTEMPTS_UNANSWERED),
 )
 
 HOST_SWEEP = Kind(
     "host-sweep",
-    network.SOURCES,
-    floor=pl.col("owns") & pl.col("in_sweep"),
+    network.SWEEPERS,
+    floor=pl.col("owns"),
     # Outside, a few dozen dead addresses may be a stale list. Inside, a sweep that every host
     # answers knew where they were, as an inventory tool does.
     severity=grade(
         high=pl.when(_INSIDE)
-        .then((_HOSTS >= 20) & (_UNANSWERED >= 0.2))
+        .then((_HOSTS >= 20) & (_UNANSWERED >= 0.2) & ~_PEER_TO_PEER)
         .otherwise((_HOSTS >= 50) & (_UNANSWERED >= 0.5)),
-        medium=_INSIDE | (_HOSTS >= 20),
+        medium=(_INSIDE | (_HOSTS >= 20)) & ~_PEER_TO_PEER,
     ),
     title=lambda s: f"{s.who} swept {s.whom} on {s.where}.",
     attack=technique(attack.DISCOVERY, "T1018", "T1046"),
     shows=(HOSTS_TRIED, ATTEMPTS_UNANSWERED),
+    folds=(Fold(("port",)),),
 )
 
 OUTSIDE_PROBING = Kind(
     "outside-probing",
     network.TARGETS,
-    floor=pl.col("owns") & (pl.col("in_scan") | pl.col("in_sweep") | (ATTEMPTS.column >= 30)),
+    floor=pl.col("owns") & (pl.col("wide") | (ATTEMPTS.column >= 30)),
     # Every address on the Internet gets this. It is weather.
     severity=grade(),
     title=lambda s: f"{s.whom} got probes from {s.who} outside; {_answers(s)}.",
     attack=technique(attack.RECONNAISSANCE, "T1595"),
     shows=(PROBERS, PORTS_PROBED, ATTEMPTS_UNANSWERED),
     # One for each target, until a whole address range would fill the list.
-    folds=(Fold((), least=11, own_id=True),),
+    folds=(Fold((), least=11),),
 )

@@ -4,7 +4,6 @@ import polars as pl
 
 from outwood.features.conversations import SERVICE
 from outwood.findings.kind import Fold
-from outwood.readers.times import MICROSECONDS
 
 MINUTE, HOUR = 60, 3600
 MB = 1e6
@@ -12,13 +11,16 @@ MB = 1e6
 COUNT, CARRIED = pl.col("count"), pl.col("carried")
 TCP = pl.col("proto") == "tcp"
 BYTES = pl.col("sent") + pl.col("received")
-SPAN = (pl.col("last") - pl.col("first")) / MICROSECONDS
 HOUSEKEEPING = pl.col("housekeeping")
 UNLISTED_PORT = pl.col("unlisted_port")
 LOCAL_CLIENTS = pl.col("local_clients")
 
 # Two hosts may be one person's. On a large network, so few are within one team.
 RARE = pl.col("clients") <= (LOCAL_CLIENTS / 100).clip(2, 10)
+# An intruder may hold several hosts. Software that the site chose is on more.
+FEW_HOSTS = pl.col("clients") <= pl.max_horizontal(
+    2, (LOCAL_CLIENTS / 10).clip(upper_bound=10), (LOCAL_CLIENTS / 3).clip(upper_bound=3)
+)
 # Even 10% jitter leaves fewer of the steady gaps exact than this.
 TIMER_SHARE = 0.7
 ON_A_TIMER = (pl.col("exact") >= TIMER_SHARE).fill_null(False)

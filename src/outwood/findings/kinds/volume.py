@@ -3,7 +3,7 @@
 import polars as pl
 
 from outwood.features import network, units
-from outwood.features.conversations import CROWD_SOURCES, INBOUND, INTERNAL, OUTBOUND
+from outwood.features.conversations import INBOUND, INTERNAL, OUTBOUND, SERVICE
 from outwood.features.network import BYTES_SENT, CLIENTS, CONNECTIONS, CROWD, OUTSIZED, STEADINESS
 from outwood.findings import attack
 from outwood.findings.kind import Fold, Kind, Story, grade, technique
@@ -12,6 +12,7 @@ from outwood.findings.kinds.terms import (
     BY_SOURCE,
     CARRIED,
     COUNT,
+    FEW_HOSTS,
     HOUR,
     HOUSEKEEPING,
     MB,
@@ -29,12 +30,12 @@ _ALL_DAY = (pl.col("hours") > 3) & (3 * pl.col("busiest_hour") < COUNT) | (pl.co
 CROWD_FLOOD = Kind(
     "flood",
     network.CONVERSATIONS,
-    floor=_FLOODING & (CROWD.column >= CROWD_SOURCES),
+    floor=_FLOODING & CROWD.is_large,
     severity=grade(high=True),
-    title=lambda s: f"{s.who} flooded {s.whom} on {s.where} at once.",
+    title=lambda s: f"{s.who} flooded {s.whom} on {s.where}.",
     attack=technique(attack.IMPACT, "T1498"),
     shows=(CROWD,),
-    folds=(Fold(("destination",), least=1, own_id=True),),
+    folds=(Fold(("destination",), least=1),),
 )
 
 
@@ -61,7 +62,9 @@ FLOOD = Kind(
 _SENT = BYTES_SENT.column
 # A call sends as much as it receives, and a download's acknowledgements are a small share of it.
 _UPLOAD = OUTBOUND & (_SENT >= 10 * MB) & (2 * pl.col("received") <= _SENT)
-_ROUTINE_UPLOAD = hosts_alike(_UPLOAD) >= 3
+_MEDIAN_UPLOAD = pl.when(_UPLOAD).then(_SENT).median().over(SERVICE)
+_DWARFS_THE_OTHERS = _SENT >= pl.max_horizontal(20 * _MEDIAN_UPLOAD, 1000 * MB)
+_ROUTINE_UPLOAD = (hosts_alike(_UPLOAD) >= 3) & ~FEW_HOSTS & ~_DWARFS_THE_OTHERS
 _FETCHED = INBOUND & RARE & (_SENT >= 500 * MB)
 
 
@@ -77,11 +80,15 @@ LARGE_UPLOAD = Kind(
     "large-upload",
     network.CONVERSATIONS,
     floor=(_UPLOAD & (RARE | BYTES_SENT.is_large)) | _FETCHED,
-    severity=grade(high=_UPLOAD & RARE & (_SENT >= 100 * MB), medium=BYTES_SENT.is_large & ~_ROUTINE_UPLOAD),
+    severity=grade(
+        high=_UPLOAD & ((FEW_HOSTS & (_SENT >= 100 * MB)) | _DWARFS_THE_OTHERS),
+        medium=BYTES_SENT.is_large & ~_ROUTINE_UPLOAD,
+    ),
     title=_upload_title,
     attack=technique(attack.EXFILTRATION, "T1048"),
     shows=(BYTES_SENT, CLIENTS),
     folds=(BY_SERVICE, BY_SOURCE),
+    beside=("beacon", "dead-controller"),
 )
 
 UNUSUAL = Kind(
@@ -92,7 +99,7 @@ UNUSUAL = Kind(
     & ~HOUSEKEEPING
     # A plain timer explains a high count, and `beacon` has already weighed it.
     & ~(ON_A_TIMER & STEADINESS.is_large),
-    severity=grade(medium=OUTBOUND & (CONNECTIONS.column >= 10 * CONNECTIONS.large)),
+    severity=grade(medium=OUTBOUND & ((CONNECTIONS.column >= 10 * CONNECTIONS.large) | (pl.col("proto") == "icmp"))),
     title=lambda s: f"Traffic from {s.who} to {s.whom} on {s.where} is unlike the rest of this network's.",
     attack=lambda s: [],
     shows=(),
