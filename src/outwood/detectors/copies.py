@@ -18,7 +18,8 @@ class Distinct(NamedTuple):
 
 
 def distinct(table: Array) -> Distinct:
-    """`table` is C-ordered float64. The distinct rows keep the order in which they first appear."""
+    """The distinct rows keep the order in which they first appear."""
+    table = np.ascontiguousarray(table, np.float64)
     hashes, slots = hash_rows(table), empty_slots(len(table))
     first = place_rows(slots, table, hashes)
     is_first = first == np.arange(len(table))

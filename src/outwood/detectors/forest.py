@@ -17,7 +17,7 @@ from outwood.detectors.trees import Trees
 from outwood.errors import InputError
 
 # Below these, starting a thread costs more than it saves.
-TREES_PER_SPAN = 25
+TREES_PER_SPAN = 50
 ROWS_PER_SPAN = 2048
 # Keeps working memory flat, however many rows there are.
 ROWS_AT_ONCE = 2**15

@@ -6,7 +6,12 @@ import numpy as np
 from numba import njit
 
 from outwood.detectors.base import Array
-from outwood.detectors.trees import FARTHEST, LEAF
+from outwood.detectors.lanes import prefetch
+from outwood.detectors.trees import FARTHEST, LEAF, MOST_LEVELS
+
+PREFETCH_ROWS, NUMBERS_A_LINE = 12, 8
+# These loops allocate nothing and meet no NaN. Counting references to their arrays would double their time.
+_BARE = {"cache": True, "_nrt": False, "fastmath": {"nnan", "nsz"}}
 
 
 @njit(cache=True)
@@ -17,7 +22,7 @@ def expected_length(rows: int) -> float:
     return 2.0 * (math.log(rows - 1.0) + np.euler_gamma) - 2.0 * (rows - 1.0) / rows
 
 
-@njit(cache=True)
+@njit(**_BARE)
 def _uniform(state: Array) -> float:
     """SplitMix64. Each tree owns a stream, so threads cannot change a forest."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -27,12 +32,17 @@ def _uniform(state: Array) -> float:
     return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@njit(cache=True)
+@njit(**_BARE)
 def _normal(state: Array) -> float:
-    return math.sqrt(-2.0 * math.log(1.0 - _uniform(state))) * math.cos(2.0 * math.pi * _uniform(state))
+    """Marsaglia's polar method, which needs no cosine."""
+    while True:
+        x, y = 2 * _uniform(state) - 1, 2 * _uniform(state) - 1
+        square = x * x + y * y
+        if 0 < square < 1:
+            return x * math.sqrt(-2.0 * math.log(square) / square)
 
 
-@njit(cache=True)
+@njit(**_BARE)
 def _draw_rows(state: Array, taken: Array, chosen: Array) -> None:
     """Floyd's sampling without replacement. `taken` is all False before and after."""
     for i in range(len(chosen)):
@@ -44,96 +54,88 @@ def _draw_rows(state: Array, taken: Array, chosen: Array) -> None:
         taken[row] = False
 
 
-@njit(cache=True)
+@njit(**_BARE)
 def _draw_column(state: Array, deck: Array, drawn: int) -> int:
     """A column that is not among the `drawn` already at the front of the deck."""
-    pick = drawn + int(_uniform(state) * (len(deck) - drawn))
+    pick = np.uint64(drawn + int(_uniform(state) * (len(deck) - drawn)))
     deck[drawn], deck[pick] = deck[pick], deck[drawn]
     return deck[drawn]
 
 
-@njit(cache=True)
-def _extent(sample: Array, column: int, members: Array) -> tuple[float, float]:
-    low = high = sample[members[0], column]
-    for row in members:
-        low, high = min(low, sample[row, column]), max(high, sample[row, column])
-    return low, high
-
-
-@njit(cache=True)
+@njit(**_BARE)
 def _cut_one_column(
     state: Array, sample: Array, members: Array, deck: Array, classic: bool, projections: Array
 ) -> tuple[int, float]:
     """The column and threshold of an axis-parallel cut. Column -1 means that a classic tree stops."""
     for drawn in range(len(deck)):
         column = _draw_column(state, deck, drawn)
-        low, high = _extent(sample, column, members)
-        if low == high and classic:
-            continue
-        for row in members:
-            projections[row] = sample[row, column]
-        if low == high:
+        low = high = sample[members[0], column]
+        for i in range(len(members)):
+            projections[i] = value = sample[members[i], column]
+            low, high = min(low, value), max(high, value)
+        if low < high:
+            threshold = sample.dtype.type(low + _uniform(state) * (high - low))
+            return np.int64(column), threshold if threshold < high else low
+        if not classic:
             # The sign of the normal decides on which side of the value new rows are cut off.
-            return column, low if _uniform(state) < 0.5 else np.nextafter(low, sample.dtype.type(-np.inf))
-        threshold = sample.dtype.type(low + _uniform(state) * (high - low))
-        return column, threshold if threshold < high else low
+            return np.int64(column), low if _uniform(state) < 0.5 else np.nextafter(low, sample.dtype.type(-np.inf))
     return -1, sample.dtype.type(0)
 
 
-@njit(cache=True)
+@njit(**_BARE)
 def _cut_by_plane(
-    state: Array,
-    sample: Array,
-    members: Array,
-    deck: Array,
-    columns: Array,
-    weights: Array,
-    projections: Array,
+    state: Array, sample: Array, members: Array, deck: Array, columns: Array, weights: Array, projections: Array
 ) -> float:
     """Draw a hyperplane into `columns` and `weights`, and return its threshold."""
     threshold, magnitude, flat = 0.0, 0.0, True
-    for row in members:
-        projections[row] = 0.0
+    projections[: len(members)] = 0.0
     for drawn in range(len(columns)):
-        column = columns[drawn] = _draw_column(state, deck, drawn)
+        columns[drawn] = column = _draw_column(state, deck, drawn)
         weights[drawn] = _normal(state)
         weight = np.float64(weights[drawn])
-        low, high = _extent(sample, column, members)
+        low = high = sample[members[0], column]
+        for i in range(len(members)):
+            value = sample[members[i], column]
+            low, high = min(low, value), max(high, value)
+            projections[i] += weight * value
         threshold += weight * (low + _uniform(state) * (high - low))
         magnitude += abs(weight * low)
         flat &= low == high
-        for row in members:
-            projections[row] += weight * sample[row, column]
     # Rows that lie exactly on the plane must go left however the scoring kernel rounds.
     slack = len(columns) * np.finfo(sample.dtype).eps * magnitude if flat else 0.0
     return threshold + slack
 
 
-@njit(cache=True)
-def _partition(members: Array, projections: Array, threshold: float) -> int:
-    """Move the rows that go left to the front, and count them."""
-    left = 0
+@njit(**_BARE)
+def _partition(members: Array, projections: Array, threshold: float, spare: Array) -> int:
+    """Move the rows that go left to the front, without a branch, and count them."""
+    left = right = np.uint64(0)
     for i in range(len(members)):
-        row = members[i]
-        members[i], members[left] = members[left], row
-        left += projections[row] <= threshold
-    return left
+        members[left] = spare[right] = members[i]
+        goes_left = np.uint64(projections[i] <= threshold)
+        left, right = left + goes_left, right + np.uint64(1) - goes_left
+    for i in range(right):
+        members[left + i] = spare[i]
+    return np.int64(left)
 
 
-@njit(cache=True)
+@njit(**_BARE)
 def _grow_tree(
-    state: Array, sample: Array, classic: bool,
+    state: Array, sample: Array, classic: bool, room: tuple[Array, ...],
     children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
 ) -> int:  # fmt: skip
     """Write one tree at the front of the arrays, and return how many nodes it took."""
+    order, spare, deck, projections, expected, waiting = room
     height = math.ceil(math.log2(len(sample)))
-    order, deck, projections = np.arange(len(sample)), np.arange(sample.shape[1]), np.empty(len(sample))
-    nodes = 0
-    waiting = [(0, len(sample), 0, 0, 0)]
-    while waiting:
-        start, stop, depth, parent, side = waiting.pop()
+    for i in range(len(order)):
+        order[i] = i
+    for i in range(len(deck)):
+        deck[i] = i
+    nodes = held = 0
+    start, stop, depth, parent, side = 0, len(sample), 0, 0, 0
+    while True:
         members = order[start:stop]
-        length = depth + expected_length(len(members))
+        length = depth + expected[len(members)]
         splits = len(members) > 1 and depth < height
         if splits and columns.shape[1] == 1:
             column, thresholds[nodes] = _cut_one_column(state, sample, members, deck, classic, projections)
@@ -141,20 +143,42 @@ def _grow_tree(
             splits = column >= 0
         elif splits:
             thresholds[nodes] = _cut_by_plane(state, sample, members, deck, columns[nodes], weights[nodes], projections)
-        left = _partition(members, projections, thresholds[nodes]) if splits else 0
+        left = _partition(members, projections, thresholds[nodes], spare) if splits else 0
         if splits and 2 * left == len(members) and (left == 1 or depth + 1 == height):
             # Two leaves of one length need no node to tell them apart.
-            splits, length = False, depth + 1 + expected_length(left)
+            splits, length = False, depth + 1 + expected[left]
         if splits:
             children[parent, side] = nodes - parent
-            waiting.append((start + left, stop, depth + 1, nodes, 1))
-            waiting.append((start, start + left, depth + 1, nodes, 0))
-            nodes += 1
-        else:
-            children[parent, side], lengths[parent, side] = LEAF, length
+            waiting[held, 0], waiting[held, 1], waiting[held, 2], waiting[held, 3] = (
+                start + left,
+                stop,
+                depth + 1,
+                nodes,
+            )
+            stop, depth, parent, side = start + left, depth + 1, nodes, 0
+            nodes, held = nodes + 1, held + 1
+            continue
+        children[parent, side], lengths[parent, side] = LEAF, length
+        if held == 0:
+            break
+        held, side = held - 1, 1
+        start, stop, depth, parent = waiting[held, 0], waiting[held, 1], waiting[held, 2], waiting[held, 3]
     if nodes == 0:
         children[0, 1], lengths[0, 1] = LEAF, lengths[0, 0]
     return max(nodes, 1)
+
+
+@njit(**_BARE)
+def _place_sample(rows: Array, chosen: Array, centre: Array, factor: Array, sample: Array) -> None:
+    width = rows.shape[1]
+    for i in range(len(chosen)):
+        # The rows lie anywhere in memory, and waiting for each in turn would take longer than the tree.
+        soon = chosen[min(i + PREFETCH_ROWS, len(chosen) - 1)] * width
+        for column in range(0, width + NUMBERS_A_LINE - 1, NUMBERS_A_LINE):
+            prefetch(rows, soon + min(column, width - 1))
+        row = np.uint64(chosen[i])
+        for column in range(width):
+            sample[i, column] = min(max((rows[row, column] - centre[column]) * factor[column], -FARTHEST), FARTHEST)
 
 
 @njit(cache=True, nogil=True)
@@ -163,15 +187,17 @@ def grow(
     sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
 ) -> None:  # fmt: skip
     """Grow a tree for each seed into the given `Trees`. `sample` is room for one tree's rows."""
-    taken, chosen = np.zeros(len(rows), np.bool_), np.empty(len(sample), np.int64)
+    size, width = sample.shape
+    taken, chosen = np.zeros(len(rows), np.bool_), np.empty(size, np.int64)
+    expected = np.array([expected_length(count) for count in range(size + 1)])
+    order, spare, deck = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(width, np.uint32)
+    room = (order, spare, deck, np.empty(size), expected, np.empty((MOST_LEVELS, 4), np.int64))
     at = 0
     for tree in range(len(seeds)):
         state = seeds[tree : tree + 1].copy()
         _draw_rows(state, taken, chosen)
-        for i, row in enumerate(chosen):
-            for column in range(rows.shape[1]):
-                sample[i, column] = min(max((rows[row, column] - centre[column]) * factor[column], -FARTHEST), FARTHEST)
+        _place_sample(rows, chosen, centre, factor, sample)
         sizes[tree] = _grow_tree(
-            state, sample, classic, children[at:], lengths[at:], thresholds[at:], columns[at:], weights[at:]
+            state, sample, classic, room, children[at:], lengths[at:], thresholds[at:], columns[at:], weights[at:]
         )
         at += sizes[tree]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from outwood.detectors.base import Array, Detector, Fitted, cut_for_share
+from outwood.detectors.copies import distinct
 from outwood.detectors.lof import Lof
 
 # The scale is set by how far the top hundredth lies out, since that is where findings are.
@@ -38,8 +39,9 @@ class FittedParallel:
         return float(np.mean([scale(each.cut) for each, scale in zip(self.detectors, self.scales, strict=True)]))
 
     def score(self, rows: Array) -> Array:
+        rows, _, of = distinct(rows)
         first, second = (scale(each.score(rows)) for each, scale in zip(self.detectors, self.scales, strict=True))
-        return (first + second) / 2
+        return ((first + second) / 2)[of]
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,10 @@ class Parallel:
 
     def fit(self, rows: Array) -> FittedParallel:
         first, second = self.first.fit(rows), self.second.fit(rows)
-        return FittedParallel((first, second), (Scale.learn(first.score(rows)), Scale.learn(second.score(rows))))
+        rows, _, of = distinct(rows)
+        return FittedParallel(
+            (first, second), (Scale.learn(first.score(rows)[of]), Scale.learn(second.score(rows)[of]))
+        )
 
 
 @dataclass(frozen=True)
@@ -66,12 +71,13 @@ class FittedSerial:
     cut = 2 / 3
 
     def score(self, rows: Array) -> Array:
+        rows, _, of = distinct(rows)
         suspicion = self.first.score(rows)
         scores = self.scale(suspicion) / 3
         if len(candidates := np.flatnonzero(suspicion > self.candidate_cut)):
             verdict = Scale(self.second.cut, abs(self.second.cut) or 1)(self.second.score(rows[candidates]))
             scores[candidates] = (1 + 2 * verdict) / 3
-        return scores
+        return scores[of]
 
 
 @dataclass(frozen=True)
@@ -85,5 +91,6 @@ class Serial:
     def fit(self, rows: Array) -> FittedSerial:
         first = self.first.fit(rows)
         second = replace(self.second, lazy=True) if isinstance(self.second, Lof) else self.second
-        suspicion = first.score(rows)
+        places, _, of = distinct(rows)
+        suspicion = first.score(places)[of]
         return FittedSerial(first, second.fit(rows), Scale.learn(suspicion), cut_for_share(suspicion, self.candidates))

@@ -115,6 +115,34 @@ def choose(_: Any, value: Any, limit: Any, low: Any, high: Any) -> Any:
 
 
 @intrinsic
+def choose_above(_: Any, value: Any, limit: Any, high: Any, low: Any) -> Any:
+    """`choose`, by the opposite comparison.
+
+    Where two branches share a comparison LLVM hoists it, and AVX-512 then runs out of mask registers.
+    """
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
+
+    return low(value, value, low, low), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch the memory at this flat index."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        word, address = ir.IntType(32), builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
+        builder.call(
+            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"),
+            [address, word(0), word(2), word(1)],
+        )
+
+    return types.void(array, types.intp), emit
+
+
+@intrinsic
 def any_at_most(_: Any, value: Any, limit: Any) -> Any:
     """Whether `value <= limit` in any lane."""
 

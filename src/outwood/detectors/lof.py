@@ -149,7 +149,7 @@ class Lof:
     threads: int | None = None
 
     def fit(self, rows: Array) -> FittedLof:
-        places, hashes, of = copies.distinct(np.ascontiguousarray(rows, np.float64))
+        places, hashes, of = copies.distinct(rows)
         counts = np.bincount(of).astype(np.float64)
         # An order that comes from the rows' content makes the fit the same for any order of rows.
         order = np.argsort(hashes)

@@ -5,17 +5,17 @@ evaluates every split for a whole tile of rows with vector instructions, from th
 each split picks between its children's results. No branch or address depends on a row's values.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
 from outwood.detectors.base import Array
-from outwood.detectors.lanes import LANES, accumulate, aligned, choose, load, multiply_add, splat, store
-from outwood.detectors.trees import FARTHEST, LEAF
+from outwood.detectors.lanes import LANES, accumulate, aligned, choose, choose_above, load, multiply_add, splat, store
+from outwood.detectors.trees import FARTHEST, LEAF, MOST_LEVELS
 
 # A block's columns stay in the first-level cache while every tree passes over them.
 BLOCK_BYTES = 24 * 1024
-# A result waits only for its sibling, so there is at most one for each level of a tree.
-MOST_WAITING = 64
 
 
 @njit(cache=True)
@@ -31,6 +31,39 @@ def _fill_tiles(rows: Array, centre: Array, factor: Array, tiles: Array) -> None
                 tiles[at + lane] = min(max(value, -FARTHEST), FARTHEST)
 
 
+@njit(cache=True, inline="always")
+def _sweep_tree(
+    tiles: Array, tile: int, waiting: Array, root: int, size: int, terms: int,
+    children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
+) -> Any:  # fmt: skip
+    """One tile's path lengths in one tree. The tree's arrays are flat."""
+    top, length = 0, splat(np.float32(0))
+    # Pre-order, backwards, meets the right subtree, then the left, then their parent.
+    for back in range(size):
+        node = root + size - 1 - back
+        left, right, first = np.uint64(2 * node), np.uint64(2 * node + 1), np.uint64(node * terms)
+        if terms == 1:
+            value = load(tiles, tile + columns[first] * LANES)
+        else:
+            value = splat(thresholds.dtype.type(0))
+            for term in range(first, first + np.uint64(terms)):
+                value = multiply_add(load(tiles, tile + columns[term] * LANES), splat(weights[term]), value)
+        limit = splat(thresholds[np.uint64(node)])
+        if children[left] == LEAF:
+            if children[right] == LEAF:
+                store(waiting, top, length)
+                top += LANES
+                length = choose(value, limit, splat(lengths[left]), splat(lengths[right]))
+            else:
+                length = choose_above(value, limit, length, splat(lengths[left]))
+        elif children[right] == LEAF:
+            length = choose_above(value, limit, splat(lengths[right]), length)
+        else:
+            top -= LANES
+            length = choose(value, limit, length, load(waiting, top))
+    return length
+
+
 @njit(cache=True, nogil=True)
 def sweep(
     rows: Array, centre: Array, factor: Array, totals: Array,
@@ -40,7 +73,8 @@ def sweep(
     width, terms = rows.shape[1], columns.shape[1]
     block = LANES * max(1, BLOCK_BYTES // (LANES * width * thresholds.itemsize))
     tiles, sums = aligned(block * width, thresholds), aligned(block, totals)
-    waiting = aligned(MOST_WAITING * LANES, lengths)
+    waiting = aligned(MOST_LEVELS * LANES, lengths)
+    links, leaves, picks, normals = children.ravel(), lengths.ravel(), columns.ravel(), weights.ravel()
     for start in range(0, len(rows), block):
         count = min(block, len(rows) - start)
         _fill_tiles(rows[start : start + count], centre, factor, tiles)
@@ -48,30 +82,14 @@ def sweep(
         root = 0
         for size in sizes:
             for first in range(0, count, LANES):
-                tile, top = first * width, 0
-                length = splat(np.float32(0))
-                # Pre-order, backwards, meets the right subtree, then the left, then their parent.
-                for back in range(size):
-                    node = np.uint64(root + size - 1 - back)
-                    if terms == 1:
-                        value = load(tiles, tile + columns[node, 0] * LANES)
-                    else:
-                        value = splat(thresholds.dtype.type(0))
-                        for term in range(terms):
-                            column = load(tiles, tile + columns[node, term] * LANES)
-                            value = multiply_add(column, splat(weights[node, term]), value)
-                    limit = splat(thresholds[node])
-                    if children[node, 0] == LEAF and children[node, 1] == LEAF:
-                        store(waiting, top, length)
-                        top += LANES
-                        length = choose(value, limit, splat(lengths[node, 0]), splat(lengths[node, 1]))
-                    elif children[node, 0] == LEAF:
-                        length = choose(value, limit, splat(lengths[node, 0]), length)
-                    elif children[node, 1] == LEAF:
-                        length = choose(value, limit, length, splat(lengths[node, 1]))
-                    else:
-                        top -= LANES
-                        length = choose(value, limit, length, load(waiting, top))
+                tile = first * width
+                # Spelling out the 1 compiles a loop of its own for cuts on one column.
+                if terms == 1:
+                    length = _sweep_tree(tiles, tile, waiting, root, size, 1, links, leaves, thresholds, picks, normals)
+                else:
+                    length = _sweep_tree(
+                        tiles, tile, waiting, root, size, terms, links, leaves, thresholds, picks, normals
+                    )
                 accumulate(sums, first, length)
             root += size
         for i in range(count):

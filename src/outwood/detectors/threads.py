@@ -4,8 +4,10 @@ Plain threads around kernels that release the GIL are safe after a fork and insi
 which numba's own threading layers are not.
 """
 
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
 from numba import config
@@ -14,6 +16,17 @@ T = TypeVar("T")
 
 # Several spans a thread, so that a slow core does not hold up the rest.
 SPANS_PER_THREAD = 4
+MOST_THREADS = 256
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Kept between calls, since starting threads takes as long as growing a forest. It starts them on demand."""
+    return ThreadPoolExecutor(MOST_THREADS, "outwood")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
 def in_spans(work: Callable[[int, int], T], total: int, least: int, threads: int | None) -> list[T]:
@@ -22,5 +35,15 @@ def in_spans(work: Callable[[int, int], T], total: int, least: int, threads: int
     if threads == 1 or total <= least:
         return [work(0, total)]
     step = least * -(-total // (least * threads * SPANS_PER_THREAD))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(lambda start: work(start, min(start + step, total)), range(0, total, step)))
+    starts = range(0, total, step)
+    untaken, results = iter(starts), {}
+
+    def take_spans() -> None:
+        for start in untaken:
+            results[start] = work(start, min(start + step, total))
+
+    helpers = [_pool().submit(take_spans) for _ in range(min(threads, len(starts)) - 1)]
+    take_spans()
+    for helper in helpers:
+        helper.result()
+    return [results[start] for start in starts]

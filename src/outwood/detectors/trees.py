@@ -10,6 +10,8 @@ from outwood.detectors.base import Array
 FARTHEST = 1e30
 """Placed values are held within this, which keeps them on the right side of every cut without overflow."""
 
+MOST_LEVELS = 64
+
 LEAF = 0
 """In `children`: that side ends here. No child is ever zero nodes away."""
 

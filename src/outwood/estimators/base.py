@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from outwood.detectors.attribution import attribute, nearest_ordinary
 from outwood.detectors.base import Array, Detector, cut_for_share
+from outwood.detectors.finite import all_finite
 from outwood.errors import InputError
 
 # Training rows kept for `explain` to compare with.
@@ -19,6 +20,7 @@ REFERENCE_ROWS = 512
 
 class OutlierEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
     contamination: float | str
+    n_jobs: int | None
 
     def _detector(self, rows: Array) -> Detector:
         raise NotImplementedError
@@ -81,11 +83,8 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
         if rows.dtype.kind not in "biuf":
             rows = rows.astype(np.float64)
-        with np.errstate(over="ignore", invalid="ignore"):
-            # A finite sum shows in one pass, and with no copy, that every value is finite.
-            suspect = rows.dtype.kind == "f" and not np.isfinite(rows.sum())
-        if suspect and len(bad := np.argwhere(~np.isfinite(rows))):
-            row, column = bad[0]
+        if not all_finite(rows, threads(self.n_jobs)):
+            row, column = np.argwhere(~np.isfinite(rows))[0]
             name = getattr(self, "feature_names_in_", range(rows.shape[1]))[column]
             raise InputError(
                 f"Column {name!r} has {'NaN' if np.isnan(rows[row, column]) else 'infinity'} in row {row};"
