@@ -24,6 +24,8 @@ def race(title, runs, rounds=5):
     best = dict.fromkeys(runs, np.inf)
     for _ in range(rounds):
         for name, run in runs.items():
+            # Lets the last entry's worker threads stop spinning.
+            time.sleep(0.1)
             start = time.perf_counter()
             run()
             best[name] = min(best[name], time.perf_counter() - start)

@@ -1,5 +1,6 @@
-"""Installed away from the checkout, with nothing but its declared dependencies."""
+"""Outwood on other people's machines."""
 
+import os
 import subprocess
 import sys
 
@@ -22,3 +23,9 @@ def test_an_installed_copy_runs_the_demo_and_a_hunt(source, tmp_path):
     run("env/bin/pip", "install", "--quiet", package)
     assert "synthetic" in run("env/bin/outwood", "demo", "--keep", "demo")
     assert "Beacon" in run("env/bin/outwood", "hunt", "demo/zeek")
+
+
+def test_the_kernels_run_on_a_processor_with_no_extensions(tmp_path):
+    plain = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": "", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "pytest", "-q", "tests/test_forest.py", "tests/test_lof.py"]
+    assert subprocess.run(command, cwd=ROOT, env=os.environ | plain).returncode == 0

@@ -11,7 +11,7 @@ import numpy as np
 
 from outwood.detectors import copies, growing, scoring
 from outwood.detectors.base import Array
-from outwood.detectors.spread import spreads
+from outwood.detectors.spread import scattered, spreads
 from outwood.detectors.threads import in_spans
 from outwood.detectors.trees import Trees
 from outwood.errors import InputError
@@ -23,7 +23,9 @@ ROWS_PER_SPAN = 2048
 ROWS_AT_ONCE = 2**15
 # Enough rows to judge a column's median and spread, whether float32 can tell its values apart, and
 # whether copies are common enough to be worth looking for.
-PROBE_ROWS = 1024
+PROBE_ROWS = 512
+# A hyperplane's slant depends on the spreads, so they need more rows, heavy tails above all.
+SPREAD_ROWS = 8192
 MOSTLY_DISTINCT = 0.9
 # Nodes a tree beyond which following paths beats evaluating every node.
 LARGEST_SWEPT, LARGEST_SWEPT_PLANES = 2000, 800
@@ -90,7 +92,7 @@ class Forest:
         if not 1 <= terms <= width:
             raise InputError(f"The extension level must be from 0 to {width - 1} for {width} columns.")
         sample = min(self.sample, len(rows))
-        centre, factor, precision = _placement(rows, level_columns=self.scale or terms == 1)
+        centre, factor, precision = _placement(rows, self.scale or terms == 1, terms > 1)
         seeds = np.random.SeedSequence(self.seed).generate_state(self.trees, np.uint64)
 
         def grow_span(start: int, stop: int) -> Trees:
@@ -120,11 +122,11 @@ def load_kernels() -> None:
     Forest(trees=1).fit(rows).score(rows)
 
 
-def _placement(rows: Array, level_columns: bool) -> tuple[Array, Array, type[np.floating]]:
+def _placement(rows: Array, level_columns: bool, planes: bool) -> tuple[Array, Array, type[np.floating]]:
     """The centre and factor that bring rows near the origin, and the precision that they need there."""
-    chosen = np.random.default_rng(0).integers(len(rows), size=PROBE_ROWS) if len(rows) > PROBE_ROWS else slice(None)
-    probe = np.sort(rows[chosen].T, axis=1).T
-    centre, spread = probe[len(probe) // 2], spreads(probe, constant=0)
+    probe = np.sort(np.asfortranarray(scattered(rows, PROBE_ROWS)), axis=0)
+    centre = probe[len(probe) // 2]
+    spread = spreads(scattered(rows, SPREAD_ROWS) if planes else probe, constant=0)
     for column in np.flatnonzero(spread == 0):
         spread[column] = spreads(rows[:, column, None], constant=0)[0]
     if not level_columns:

@@ -66,7 +66,7 @@ def _draw_column(state: Array, deck: Array, drawn: int) -> int:
 def _cut_one_column(
     state: Array, sample: Array, members: Array, deck: Array, classic: bool, projections: Array
 ) -> tuple[int, float]:
-    """The column and threshold of an axis-parallel cut. Column -1 means that a classic tree stops."""
+    """The column and threshold of an axis-parallel cut. A column past the last means that a classic tree stops."""
     for drawn in range(len(deck)):
         column = _draw_column(state, deck, drawn)
         low = high = sample[members[0], column]
@@ -75,11 +75,11 @@ def _cut_one_column(
             low, high = min(low, value), max(high, value)
         if low < high:
             threshold = sample.dtype.type(low + _uniform(state) * (high - low))
-            return np.int64(column), threshold if threshold < high else low
+            return column, threshold if threshold < high else low
         if not classic:
             # The sign of the normal decides on which side of the value new rows are cut off.
-            return np.int64(column), low if _uniform(state) < 0.5 else np.nextafter(low, sample.dtype.type(-np.inf))
-    return -1, sample.dtype.type(0)
+            return column, low if _uniform(state) < 0.5 else np.nextafter(low, sample.dtype.type(-np.inf))
+    return len(deck), sample.dtype.type(0)
 
 
 @njit(**_BARE)
@@ -116,7 +116,7 @@ def _partition(members: Array, projections: Array, threshold: float, spare: Arra
         left, right = left + goes_left, right + np.uint64(1) - goes_left
     for i in range(right):
         members[left + i] = spare[i]
-    return np.int64(left)
+    return np.int64(left)  # type: ignore[return-value]
 
 
 @njit(**_BARE)
@@ -139,8 +139,8 @@ def _grow_tree(
         splits = len(members) > 1 and depth < height
         if splits and columns.shape[1] == 1:
             column, thresholds[nodes] = _cut_one_column(state, sample, members, deck, classic, projections)
-            columns[nodes, 0] = max(column, 0)
-            splits = column >= 0
+            splits = column < len(deck)
+            columns[nodes, 0] = column if splits else 0
         elif splits:
             thresholds[nodes] = _cut_by_plane(state, sample, members, deck, columns[nodes], weights[nodes], projections)
         left = _partition(members, projections, thresholds[nodes], spare) if splits else 0

@@ -116,7 +116,7 @@ def walk(
                     value *= weights[node, 0]
                     for term in range(1, columns.shape[1]):
                         value += np.float64(weights[node, term]) * placed[row, columns[node, term]]
-                side = np.int64(value > thresholds[node])
+                side = int(value > thresholds[node])
                 step = children[node, side]
                 if step == LEAF:
                     break

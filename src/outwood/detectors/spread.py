@@ -1,8 +1,16 @@
-"""How widely each column varies."""
+"""How widely each column varies, and a few rows that show it."""
 
 import numpy as np
 
 from outwood.detectors.base import Array
+
+
+GOLDEN = (5**0.5 - 1) / 2
+
+
+def scattered(rows: Array, count: int) -> Array:
+    """Up to `count` rows from all over the table. Golden-ratio steps fall in with no period in it."""
+    return rows if len(rows) <= count else rows[(np.arange(count) * GOLDEN % 1 * len(rows)).astype(np.intp)]
 
 
 def spreads(rows: Array, weights: Array | None = None, constant: float = 1.0) -> Array:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from outwood.detectors.attribution import attribute, nearest_ordinary
 from outwood.detectors.base import Array, Detector, cut_for_share
 from outwood.detectors.finite import all_finite
+from outwood.detectors.spread import scattered
 from outwood.errors import InputError
 
 # Training rows kept for `explain` to compare with.
@@ -45,8 +46,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         self.offset_ = -(
             self._own_cut() if share == "auto" else cut_for_share(self._training_strangeness(rows), float(share))
         )
-        chosen = np.random.default_rng(0).choice(len(rows), min(len(rows), REFERENCE_ROWS), replace=False)
-        self.reference_ = rows[chosen].astype(np.float64)
+        self.reference_ = scattered(rows, REFERENCE_ROWS).astype(np.float64)
         return self
 
     def _describe_fit(self, rows: Array) -> None:
