@@ -230,7 +230,7 @@ def test_every_detector_scores_and_explains(office, detector):
     office.upload(HOST)
     [upload], [by_default] = findings(office, detector=detector), findings(office)
     assert 0.4 < upload.score <= 1 and upload.score != by_default.score
-    assert max(upload.reasons, key=lambda reason: reason.contribution).feature == "bytes_sent"
+    assert upload.reasons[0].feature == "bytes_sent" and upload.reasons[0].contribution > 0.01
 
 
 def test_a_beacon_that_changes_pace(office):

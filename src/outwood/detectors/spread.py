@@ -4,7 +4,6 @@ import numpy as np
 
 from outwood.detectors.base import Array
 
-
 GOLDEN = (5**0.5 - 1) / 2
 
 
