@@ -127,7 +127,7 @@ def test_too_few_records_are_said_to_be_too_few(small):
     [
         ("local_network = []", "unknown field.*local_networks"),
         ('local_networks = ["10.0.0.0/33"]', "10.0.0.0/33"),
-        ('[columns]\nsrc = "id.orig_h"', "Zeek's name on the left"),
+        ('[columns]\nsrc = "id.orig_h"', "name on the left"),
         ("=", "line 1"),
     ],
 )

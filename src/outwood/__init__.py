@@ -7,7 +7,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from outwood.engines.local import Hunt, hunt
+    from outwood.engines.job import Hunt
+    from outwood.engines.local import hunt
     from outwood.errors import InputError
     from outwood.estimators.forests import ExtendedIsolationForest, IsolationForest
     from outwood.estimators.hybrids import ParallelHybrid, SerialHybrid
@@ -31,7 +32,8 @@ __all__ = [
 ]
 
 _HOMES = {
-    "engines.local": ("Hunt", "hunt"),
+    "engines.job": ("Hunt",),
+    "engines.local": ("hunt",),
     "errors": ("InputError",),
     "estimators.forests": ("ExtendedIsolationForest", "IsolationForest"),
     "estimators.hybrids": ("ParallelHybrid", "SerialHybrid"),

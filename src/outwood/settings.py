@@ -2,15 +2,20 @@
 
 import ipaddress
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
 import msgspec
 
 from outwood.errors import InputError
 
 DateOrder = Literal["day-first", "month-first"]
+Activity = Literal["logon", "logoff", "connect", "disconnect", "ignore"]
+SiteKind = Literal["jobs", "leaks", "storage", "hacking", "ordinary"]
+WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -18,11 +23,40 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     """Networks in CIDR form. When given, they alone decide which addresses are inside."""
 
     columns: dict[str, str] = {}
-    """Zeek's name for a column, and what these files call it."""
+    """Outwood's name for a column, and what these files call it."""
 
     date_order: DateOrder | None = None
 
+    timezone: str = "UTC"
+    working_hours: str = "07:00-19:00"
+    working_days: tuple[str, ...] = WEEKDAYS[:5]
+    mail_domains: tuple[str, ...] = ()
+    activities: dict[str, Activity] = {}
+    """A word in these files' activity column, and what it means."""
+    sites: dict[SiteKind, tuple[str, ...]] = {}
+    """Domains to add to each kind of site."""
+
+    @property
+    def working_minutes(self) -> tuple[int, int]:
+        """When work starts and ends, in minutes after midnight. A night shift ends before it starts."""
+        match = re.fullmatch(r"(\d\d?)(?::([0-5]\d))?-(\d\d?)(?::([0-5]\d))?", self.working_hours.replace(" ", ""))
+        if not match or int(match[1]) > 23 or int(match[3]) > 24:
+            raise InputError(f"working_hours is {self.working_hours!r}, not a span such as '08:00-18:00'")
+        return int(match[1]) * 60 + int(match[2] or 0), int(match[3]) * 60 + int(match[4] or 0)
+
+    @property
+    def working_weekdays(self) -> list[int]:
+        """Monday is 1."""
+        if unknown := [day for day in self.working_days if day[:3].lower() not in WEEKDAYS]:
+            raise InputError(f"working_days holds {unknown[0]!r}, not a day such as 'mon'")
+        return [WEEKDAYS.index(day[:3].lower()) + 1 for day in self.working_days]
+
     def __post_init__(self) -> None:
+        _ = self.working_minutes, self.working_weekdays
+        try:
+            ZoneInfo(self.timezone)
+        except (ValueError, KeyError, OSError):
+            raise InputError(f"timezone is {self.timezone!r}, not a zone such as 'Europe/Paris'") from None
         for network in self.local_networks:
             try:
                 ipaddress.ip_network(network, strict=False)

@@ -12,7 +12,7 @@ from outwood.findings.record import Severity
 from outwood.outputs.text import printable
 
 if TYPE_CHECKING:
-    from outwood.engines.local import Hunt
+    from outwood.engines.job import Hunt
 
 
 class Format(StrEnum):
@@ -46,6 +46,12 @@ def hunt(
         typer.Option(case_sensitive=False, help="Exit 1 if a finding is at least this severe."),
     ] = None,
     config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML settings file.")] = None,
+    leavers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="People who are leaving, each with an optional last day.")
+    ] = None,
+    pseudonymize: Annotated[
+        bool, typer.Option("--pseudonymize", help="Replace people, machines and addresses with keyed stand-ins.")
+    ] = False,
 ) -> None:
     """Print a ranked list of what stands out in logs."""
     with progress_bar() as progress:
@@ -55,7 +61,16 @@ def hunt(
         if scores:
             records.check_output(scores, "--scores", records.SCORE_FORMATS, paths)
         result = local.hunt(
-            paths, top=top, since=since, until=until, detector=detector, seed=seed, config=config, progress=progress
+            paths,
+            top=top,
+            since=since,
+            until=until,
+            detector=detector,
+            seed=seed,
+            config=config,
+            leavers=leavers,
+            pseudonymize=pseudonymize,
+            progress=progress,
         )
         if scores:
             progress("Writing scores", 0, 0)

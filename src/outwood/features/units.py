@@ -32,3 +32,17 @@ def duration(seconds: float) -> str:
             break
     value = seconds / length
     return f"{value:.1f} {unit}".replace(".0 ", " ") if value < 10 else f"{value:,.0f} {unit}"
+
+
+def rate(value: float) -> str:
+    if 0 < value < 0.05:
+        return "under 0.1"
+    return f"{value:.1f}".removesuffix(".0") if value < 10 else number(value)
+
+
+def absence(days: float) -> str:
+    return counted(days // 7, "week") if days < 61 else counted(days // 30.4, "month")
+
+
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

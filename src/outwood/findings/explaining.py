@@ -1,6 +1,5 @@
 """Turns a ranked finding into its record: who, what, why, and the evidence."""
 
-import hashlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -13,7 +12,8 @@ from outwood.features.summaries import CONVERSATION
 from outwood.findings.kind import Kind, Story
 from outwood.findings.kinds import NETWORK_KINDS
 from outwood.findings.model import Model
-from outwood.findings.record import Finding, Reason, Severity, iso_time
+from outwood.findings.pseudonyms import Mask
+from outwood.findings.record import Finding, Reason, Severity, finding_id, iso_time
 from outwood.readers.times import MICROSECONDS
 
 MOST_LISTED = 20
@@ -24,10 +24,6 @@ MOST_PORTS_IN_TITLE = 3
 TELLING_SHARE = 0.2
 
 
-def finding_id(identity: str) -> str:
-    return hashlib.sha256(identity.encode()).hexdigest()[:12]
-
-
 def explain(
     top: pl.DataFrame,
     behaviours: dict[View, pl.DataFrame],
@@ -35,6 +31,7 @@ def explain(
     conversations: pl.DataFrame,
     summaries: pl.DataFrame,
     names: dict[str, str],
+    mask: Mask,
 ) -> Iterator[Finding]:
     """`top` holds the findings to explain, in order. The other tables hold their members."""
     shown = {view: table.join(top, on="finding", how="semi") for view, table in behaviours.items()}
@@ -47,6 +44,10 @@ def explain(
     }
     for rank, row in enumerate(top.iter_rows(named=True), start=1):
         kind, fact, (lead, reasons) = NETWORK_KINDS[row["kind"]], facts[row["finding"]], leads[row["finding"]]
+        named = [address for address in fact["source"] + fact["destination"] if address in names]
+        for end in ("source", "destination"):
+            fact[end] = [mask("host", address) for address in fact[end]]
+            lead[end] = mask("host", lead.get(end, ""))
         story = Story(
             who=_some(fact["source"], fact["source_count"], "host"),
             whom=_some(fact["destination"], fact["destination_count"], "host"),
@@ -57,7 +58,7 @@ def explain(
         )
         yield Finding(
             rank=rank,
-            id=finding_id(row["finding"]),
+            id=finding_id(mask("id", row["finding"])),
             score=round(row["score"], 4),
             severity=list(Severity)[row["severity"]],
             kind=kind.name,
@@ -77,7 +78,7 @@ def explain(
             destination_count=fact["destination_count"],
             services=fact["service"],
             answered=story.answered,
-            names={address: names[address] for address in fact["source"] + fact["destination"] if address in names},
+            names={mask("host", address): mask("site", names[address]) for address in named},
         )
 
 
@@ -104,7 +105,7 @@ def _some(listed: list[str], total: int, noun: str) -> str:
 def _ports(services: list[str], total: int) -> str:
     if total > MOST_PORTS_IN_TITLE:
         return f"{units.counted(total, 'port')} led by {services[0]}"
-    return " and ".join(filter(None, [", ".join(services[:-1]), services[-1]]))
+    return units.listed(services)
 
 
 def _facts(members: pl.DataFrame, summaries: pl.DataFrame) -> dict[str, dict[str, Any]]:

@@ -1,8 +1,10 @@
 """The finding record: what `--format json` prints and `outwood.hunt` returns."""
 
+import hashlib
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from msgspec import Struct, to_builtins
 
@@ -50,6 +52,30 @@ class Attack(Struct, frozen=True):
         return f"{self.tactic} {self.technique}"
 
 
+class Event(Struct, frozen=True):
+    """One row of an activity log."""
+
+    time: str
+    log: str
+    pc: str | None
+    detail: str | None
+    id: str | None
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.time, self.log, self.pc, self.detail]))
+
+
+class Day(Struct, frozen=True):
+    """One suspicious day of a case."""
+
+    day: str
+    score: float
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.day} {self.text}"
+
+
 class Finding(Record, frozen=True, kw_only=True):
     rank: int
     id: str
@@ -67,7 +93,7 @@ class Finding(Record, frozen=True, kw_only=True):
     count: int
     reasons: list[Reason]
     attack: list[Attack]
-    evidence: list[str]
+    evidence: list[str] | list[Event]
     reasons_for: str | None = None
     """In a folded finding, the strongest member. The reasons are its own."""
     source_count: int = 0
@@ -75,6 +101,8 @@ class Finding(Record, frozen=True, kw_only=True):
     services: list[str] = []
     answered: list[str] = []
     names: dict[str, str] = {}
+    timeline: list[Day] = []
+    notes: list[str] = []
 
 
 class Summary(Record, frozen=True, kw_only=True):
@@ -84,12 +112,18 @@ class Summary(Record, frozen=True, kw_only=True):
     rows_by_log: dict[str, int]
     first_seen: str
     last_seen: str
+    timezone: str = "UTC"
     findings: int
     """All that were found, however few are shown."""
     by_severity: dict[Severity, int]
     warnings: list[str]
 
 
-def iso_time(microseconds: int) -> str:
+def iso_time(microseconds: int, zone: str = "UTC") -> str:
+    """A time that is already on that zone's clocks, with the zone's offset."""
     moment = datetime.fromtimestamp(0, UTC) + timedelta(microseconds=microseconds)
-    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+    return moment.replace(tzinfo=ZoneInfo(zone)).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def finding_id(identity: str) -> str:
+    return hashlib.sha256(identity.encode()).hexdigest()[:12]

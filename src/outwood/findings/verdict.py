@@ -11,6 +11,7 @@ from outwood.features.summaries import CONVERSATION
 from outwood.findings import ranking
 from outwood.findings.explaining import explain
 from outwood.findings.model import Model, fit
+from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, Severity
 
 
@@ -25,9 +26,9 @@ class Verdict:
     models: dict[View, Model]
     order: pl.DataFrame
 
-    def findings(self, top: int, names: dict[str, str]) -> list[Finding]:
+    def findings(self, top: int, names: dict[str, str], mask: Mask) -> list[Finding]:
         shown = self.order.head(top) if top else self.order
-        return list(explain(shown, self.found, self.models, self.conversations, self.summaries, names))
+        return list(explain(shown, self.found, self.models, self.conversations, self.summaries, names, mask))
 
     def scores(self, records: pl.DataFrame) -> pl.DataFrame:
         """Each record takes its behaviour's score, within a band for its severity, so scores follow ranks."""

@@ -40,7 +40,7 @@ def _headline(summary: Summary) -> str:
     found = f"{units.counted(summary.findings, 'finding')} ({tally})" if tally else "Nothing stands out"
     skipped = f", {summary.skipped:,} skipped" * (summary.skipped > 0)
     period = _period(summary.first_seen, summary.last_seen)
-    return f"{found} in {units.counted(summary.records, 'record')}{skipped}\n{period} UTC"
+    return f"{found} in {units.counted(summary.records, 'record')}{skipped}\n{period} {summary.timezone}"
 
 
 def _period(first: str, last: str) -> str:
@@ -49,33 +49,37 @@ def _period(first: str, last: str) -> str:
 
 
 def _lines(finding: Finding) -> list[Text]:
-    source = finding.source or units.counted(finding.source_count, "host")
-    destination = finding.destination or units.counted(finding.destination_count, "host")
     heading = Text.assemble(
         (finding.severity, STYLES[finding.severity]),
-        (f"  {finding.kind.replace('-', ' ').capitalize()}  {source} -> {destination}", "bold"),
+        (printable(f"  {finding.kind.replace('-', ' ').capitalize()}  {parties(finding)}"), "bold"),
         *(f"  {attack.technique}" for attack in finding.attack),
     )
     strongest = f"Strongest, {finding.reasons_for}: " if finding.reasons_for else ""
-    details = [finding.title, strongest + "; ".join(reason.text for reason in finding.reasons)]
+    reasons = [reason.text for reason in finding.reasons]
+    details = [
+        finding.title,
+        *([f"- {text}" for text in reasons] if finding.user else [strongest + "; ".join(reasons)]),
+    ]
     details += _hosts("From", finding.sources, finding.source_count, finding.names)
     details += _hosts("To", finding.destinations, finding.destination_count, finding.names)
-    trail = [
-        f"{_period(finding.first_seen, finding.last_seen)}  {units.counted(finding.count, 'record')}  id {finding.id}"
-    ]
-    if finding.evidence:
-        trail.append(f"uids {' '.join(finding.evidence[:MOST_EVIDENCE_SHOWN])}")
-    return [
-        heading,
-        *(Text(printable(line)) for line in details),
-        *(Text(printable(line), "dim") for line in trail),
-    ]
+    period = _period(finding.first_seen, finding.last_seen)
+    trail = [f"{period}  {units.counted(finding.count, 'record')}  id {finding.id}"]
+    if finding.evidence and not finding.user:
+        trail.append(f"uids {' '.join(map(str, finding.evidence[:MOST_EVIDENCE_SHOWN]))}")
+    plain = [Text(printable(line)) for line in [*details, *finding.notes]]
+    return [heading, *plain, *(Text(printable(line), "dim") for line in trail)]
+
+
+def parties(finding: Finding) -> str:
+    source = finding.source or units.counted(finding.source_count, "host")
+    destination = finding.destination or units.counted(finding.destination_count, "host")
+    return finding.user or f"{source} -> {destination}"
 
 
 def _hosts(label: str, addresses: list[str], total: int, names: dict[str, str]) -> list[str]:
     """Says nothing of a lone address with no name, which the heading already gives."""
     shown = addresses[:MOST_HOSTS_SHOWN]
-    if total == 1 and shown[0] not in names:
+    if not shown or (total == 1 and shown[0] not in names):
         return []
     listed = ", ".join(f"{address} ({names[address]})" if address in names else address for address in shown)
     return [f"{label} {listed}" + f" and {total - len(shown):,} more" * (total > len(shown))]

@@ -23,6 +23,7 @@ class Batch:
     """The columns as the file spells them. None for JSON, where each row has its own."""
     log: str = ""
     """The kind of log, where a header declares it."""
+    unended: bool = False
 
 
 class Vocabulary:

@@ -38,19 +38,23 @@ class Layout:
     """The line that named the columns, unless that was Zeek's `#fields`. Zeek alone never quotes."""
 
 
-def has_header(block: Block, vocabulary: Vocabulary) -> bool:
-    return any(line.startswith(b"#fields") or _plain_header(line, vocabulary) for line in _opening_lines(block.text))
+def find_header(block: Block, vocabulary: Vocabulary) -> tuple[str, ...] | None:
+    for line in _opening_lines(block.text):
+        layout = _directed(Layout(), line) or _plain_header(line, vocabulary)
+        if layout and layout.header:
+            return layout.header
+    return None
 
 
 def read_delimited(blocks: Iterable[Block], vocabulary: Vocabulary) -> Iterator[Batch]:
     layout = Layout()
-    for text, line in blocks:
+    for text, line, unended in blocks:
         start = 0
         for begin, end, changed in _layout_changes(text, layout, vocabulary):
             yield from _read_rows(Block(text[start:begin], line), layout, changed, vocabulary)
             line += text.count(b"\n", start, end)
             start, layout = end, changed
-        yield from _read_rows(Block(text[start:], line), layout, layout, vocabulary)
+        yield from _read_rows(Block(text[start:], line, unended), layout, layout, vocabulary)
 
 
 def _opening_lines(text: bytes) -> Iterator[bytes]:
@@ -137,7 +141,14 @@ def _read_rows(block: Block, layout: Layout, following: Layout, vocabulary: Voca
     except pl.exceptions.PolarsError:
         rows = _parse(text, layout, quoted, places, {})
     rows = rows.with_columns(lines.alias(LINE)) if places else lines.alias(LINE).to_frame()
-    yield Batch(rows, malformed, f"it does not have the header's {width} columns", layout.header, layout.log)
+    yield Batch(
+        rows,
+        malformed,
+        f"it does not have the header's {width} columns",
+        layout.header,
+        layout.log,
+        block.unended and not quoted,
+    )
 
 
 def _parse(

@@ -8,8 +8,9 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, cast
 
 import numpy as np
 
@@ -19,6 +20,7 @@ STANDARD_INPUT = "-"
 LONGEST_LINE = 16 * 2**20
 # Large enough to keep polars' threads busy, and no larger than the longest line.
 BLOCK_SIZE = 12 * 2**20
+HEAD_SIZE = 2**16
 GZIP_MAGIC = b"\x1f\x8b"
 
 PathLike = str | os.PathLike[str]
@@ -44,11 +46,21 @@ class LogFile:
     def size(self) -> int:
         return self.path.stat().st_size if self.path else 0
 
+    @cached_property
+    def pipe(self) -> io.BufferedReader | None:
+        """What can be read only once is opened only once, so that a look at its start costs nothing."""
+        if self.path is None:
+            # A buffer of its own, which Python will not wait for when it exits.
+            return open(sys.stdin.fileno(), "rb", HEAD_SIZE, closefd=False)  # type: ignore[return-value]
+        return None if self.path.is_file() else self.path.open("rb", HEAD_SIZE)  # type: ignore[return-value]
+
 
 class Block(NamedTuple):
     text: bytes
     """Whole lines of valid UTF-8, each ended by a line feed."""
     first_line: int
+    unended: bool = False
+    """This is the file's last line, and the file did not end it."""
 
 
 class DamagedError(Exception):
@@ -92,9 +104,11 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
 @contextmanager
 def opened(file: LogFile) -> Iterator[io.BufferedReader]:
     try:
-        # Standard input gets a buffer of its own, which Python will not wait for when it exits.
-        with file.path.open("rb") if file.path else open(sys.stdin.fileno(), "rb", closefd=False) as stream:
-            yield stream
+        if file.pipe:
+            yield file.pipe
+        elif file.path:
+            with file.path.open("rb", HEAD_SIZE) as stream:
+                yield cast(io.BufferedReader, stream)
     except OSError as error:
         raise InputError(f"Cannot read {file.name}: {error.strerror or error}.") from None
 
@@ -121,7 +135,17 @@ def read_blocks(stream: BinaryIO, start: bytes, name: str, advance: Callable[[in
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise DamagedError(line) from None
     if rest:
-        yield Block(_as_lines(rest + b"\n"), line)
+        yield Block(_as_lines(rest + b"\n"), line, unended=not rest.endswith(b"\r"))
+
+
+def head_block(start: bytes) -> Block:
+    """The text in a file's first bytes."""
+    if start.startswith(GZIP_MAGIC):
+        try:
+            start = zlib.decompressobj(wbits=31).decompress(start, HEAD_SIZE)
+        except zlib.error:
+            start = b""
+    return Block(_as_lines(start + b"\n"), 1)
 
 
 def count_lines(text: bytes) -> int:

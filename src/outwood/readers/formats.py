@@ -1,5 +1,6 @@
 """Tells a file's format from its first bytes, never from its name, and reads it as batches."""
 
+import re
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import Any
@@ -9,7 +10,7 @@ import polars as pl
 from outwood.errors import InputError
 from outwood.readers import delimited, jsonlines
 from outwood.readers.batches import LINE, NO_LINES, Batch, Vocabulary
-from outwood.readers.files import DamagedError, LogFile, opened, read_blocks
+from outwood.readers.files import DamagedError, LogFile, head_block, opened, read_blocks
 
 PARQUET_MAGIC = b"PAR1"
 PARQUET_BATCH_ROWS = 250_000
@@ -17,6 +18,21 @@ PARQUET_BATCH_ROWS = 250_000
 
 class UnknownFormatError(InputError):
     """The file is no kind of log at all."""
+
+
+def peek_columns(file: LogFile, vocabulary: Vocabulary) -> set[str]:
+    """The wanted columns that a file's start shows. It can still be read afterwards."""
+    with opened(file) as stream:
+        start = stream.peek()
+    if start.startswith(PARQUET_MAGIC):
+        try:
+            return set(vocabulary.locate(pl.read_parquet_schema(file.path))) if file.path and not file.pipe else set()
+        except pl.exceptions.PolarsError:
+            return set()
+    head = head_block(start)
+    if head.text.lstrip().startswith(b"{"):
+        return set(vocabulary.locate(re.findall(r'"([^"]{1,80})"\s*:', head.text.decode())))
+    return set(vocabulary.locate(delimited.find_header(head, vocabulary) or ()))
 
 
 def read_batches(file: LogFile, vocabulary: Vocabulary, advance: Callable[[int], None]) -> Iterator[Batch]:
@@ -31,7 +47,7 @@ def read_batches(file: LogFile, vocabulary: Vocabulary, advance: Callable[[int],
             first = next((block for block in blocks if not block.text.isspace()), None)
             if first is None:
                 return
-            if delimited.has_header(first, vocabulary) and not first.text.lstrip().startswith(b"{"):
+            if delimited.find_header(first, vocabulary) and not first.text.lstrip().startswith(b"{"):
                 yield from delimited.read_delimited(chain([first], blocks), vocabulary)
             elif jsonlines.looks_like_json(first):
                 yield from jsonlines.read_json_lines(chain([first], blocks), vocabulary)

@@ -1,6 +1,7 @@
 """JSON logs: one object a line, with unset keys left out."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 
 import polars as pl
@@ -10,6 +11,7 @@ from outwood.readers.files import Block, count_lines
 
 # A file cut out of a larger one may start in the middle of a record.
 OPENING_LINES = 20
+OPENING_BYTES = 4096
 
 
 def looks_like_json(block: Block) -> bool:
@@ -19,17 +21,20 @@ def looks_like_json(block: Block) -> bool:
 
 def read_json_lines(blocks: Iterable[Block], vocabulary: Vocabulary) -> Iterator[Batch]:
     for block in blocks:
-        keys = [key for spellings in vocabulary.spellings.values() for key in spellings]
-        # A fixed schema finds a key that first appears a million lines in.
-        schema = dict.fromkeys(keys, pl.String)
+        # A fixed schema finds a key that first appears a million lines in. The first lines add their own spellings.
+        opening = re.findall(r'"([^"]{1,80})"\s*:', block.text[:OPENING_BYTES].decode(errors="replace"))
+        spellings = {name: list(others) for name, others in vocabulary.spellings.items()}
+        for name, place in vocabulary.locate(opening).items():
+            spellings[name].append(opening[place])
+        schema = {key: pl.String for others in spellings.values() for key in others}
         rows, malformed = _parse_whole(block, schema), NO_LINES
         if rows is None:
             rows, malformed = _parse_valid_lines(block, schema)
         used = {name for name in schema if rows[name].null_count() < len(rows)}
         columns = [
             pl.coalesce(present).alias(name)
-            for name, spellings in vocabulary.spellings.items()
-            if (present := [key for key in spellings if key in used])
+            for name, others in spellings.items()
+            if (present := [key for key in others if key in used])
         ]
         yield Batch(rows.select(LINE, *columns), malformed, "it is not a whole JSON object")
 

@@ -9,6 +9,7 @@ from outwood.errors import InputError
 # Past both of these, the file is probably not what it was taken for.
 MOST_BAD_ROWS = 10
 MOST_BAD_SHARE = 0.05
+MOST_FILES_NAMED = 3
 
 
 @dataclass
@@ -36,3 +37,9 @@ class Tally:
         if self.bad == 1:
             return f"{self.name}: skipped {first}."
         return f"{self.name}: skipped {self.bad:,} bad rows; the first is {first}."
+
+
+def strangers_warning(names: list[str], expected: str) -> list[str]:
+    """Names the files in a folder that were not read."""
+    more = f" and {len(names) - MOST_FILES_NAMED} more" * (len(names) > MOST_FILES_NAMED)
+    return [f"Not {expected}, so not read: {', '.join(names[:MOST_FILES_NAMED])}{more}."] if names else []

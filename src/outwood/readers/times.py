@@ -14,10 +14,11 @@ MICROSECONDS = 1_000_000
 LAST_SECOND = 1e10
 SPREADSHEET_DAYS = (36_526, 54_789)  # the years 2000 to 2049
 ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
+PLAIN_FORM = r"^[0-9/.-]{10}[ T](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]$"
 CERT_FORM = r"^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d$"
 PARTS = (
     r"(?i)^(?P<date>.*?\w)[T\s,_@]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
-    r"\s*(?P<half>[ap]m)?\s*(?:Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?: UTC)?$"
+    r"\s*(?P<half>[ap]m)?\s*(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?: UTC)?$"
 )
 # Every mark in a date has become one space by the time these apply.
 PLAIN_DATES = {
@@ -38,17 +39,41 @@ class Clock:
     order: DateOrder | None = None
     assumed: bool = False
     """The order came from the form of the dates, not from their values or a setting."""
+    zone: str = "UTC"
+    """Times are returned as this zone's clocks show them. Those with no offset are taken to be so already."""
 
     @property
     def value_type(self) -> ValueType:
-        return ValueType("a date and time", _epoch, self.read)
+        return ValueType("a date and time", lambda column: self._local(_epoch(column)), self.read)
 
     def read(self, text: pl.Series) -> pl.Series:
-        times = text.str.to_datetime(ISO_UTC, time_unit="us", strict=False).dt.epoch("us")
+        times = self._read_plain(text)
+        if times is None:
+            iso = pl.col("text").str.to_datetime(ISO_UTC, time_unit="us", strict=False).dt.epoch("us")
+            times = text.to_frame("text").select(self._local(iso)).to_series()
         if times.null_count() > text.null_count():
-            numbers = decimal(text).to_frame("number").select(_epoch(pl.col("number"))).to_series()
+            numbers = decimal(text).to_frame("number").select(self._local(_epoch(pl.col("number")))).to_series()
             times = times.fill_null(numbers).fill_null(self._read_words(text))
         return times.set(~times.is_between(0, int(LAST_SECOND) * MICROSECONDS).fill_null(True), None)
+
+    def _local(self, utc: pl.Expr) -> pl.Expr:
+        if self.zone == "UTC":
+            return utc
+        moment = utc.cast(pl.Datetime("us", "UTC"))
+        return moment.dt.convert_time_zone(self.zone).dt.replace_time_zone(None).dt.epoch("us")
+
+    def _read_plain(self, text: pl.Series) -> pl.Series | None:
+        """A ten-character date and `HH:MM:SS` in every row, which is usual, and far quicker to read."""
+        if not text.str.contains(PLAIN_FORM).all() or text.null_count() == len(text):
+            return None
+        dates = text.str.head(10)
+        spellings = dates.unique().drop_nulls()
+        days = self._days(spellings, cert_form=spellings.str.contains(r"^\d\d/\d\d/\d{4}$").all())
+        hour, minute, second = (pl.col("text").str.slice(at, 2).cast(pl.Int64) for at in (11, 14, 17))
+        day = pl.lit(dates).replace_strict(spellings, days, default=None, return_dtype=pl.Int64)
+        return (
+            text.to_frame("text").select((((day * 24 + hour) * 60 + minute) * 60 + second) * MICROSECONDS).to_series()
+        )
 
     def refuse_day_numbers(self, times: pl.Series) -> None:
         """A spreadsheet counts days since 1900. Taken for seconds, they would shrink a year to minutes."""
@@ -77,6 +102,7 @@ class Clock:
         day = pl.col("date").replace_strict(spellings, days, default=None, return_dtype=pl.Int64)
         whole_minutes = (day * 24 + clock_hour) * 60 + minute - offset.fill_null(0)
         time = whole_minutes * 60 * MICROSECONDS + (second * MICROSECONDS).round().cast(pl.Int64)
+        time = pl.when(pl.coalesce("utc", "sign").is_null()).then(time).otherwise(self._local(time))
         return parts.select(pl.when(hour < 24, minute < 60, second < 61).then(time)).to_series()
 
     def _days(self, spellings: pl.Series, cert_form: bool) -> pl.Series:
@@ -125,10 +151,10 @@ def _epoch(column: pl.Expr) -> pl.Expr:
     return (number * unit).round().cast(pl.Int64, strict=False)
 
 
-def parse_moment(given: str | datetime, option: str, order: DateOrder | None) -> int:
+def parse_moment(given: str | datetime, option: str, order: DateOrder | None, zone: str = "UTC") -> int:
     """A time that the user typed. A date alone means its midnight."""
     text = str(given).strip()
-    clock = Clock(option, order)
+    clock = Clock(option, order, zone=zone)
     for spelling in (f"{text} 00:00", text):
         if (moment := clock.read(pl.Series([spelling]))[0]) is not None:
             return int(moment)

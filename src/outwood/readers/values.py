@@ -66,6 +66,8 @@ def typed(
 
 def trimmed(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String).str.strip_chars()
+    if (text.str.len_bytes() > max(map(len, UNSET))).all():
+        return text
     return text.set(text.str.to_lowercase().is_in(UNSET).fill_null(False), None)
 
 

@@ -13,7 +13,7 @@ from outwood.readers import names, zeek_columns
 from outwood.readers.batches import LINE, Batch
 from outwood.readers.files import LogFile
 from outwood.readers.formats import UnknownFormatError, frame_batch, read_batches
-from outwood.readers.tally import Tally
+from outwood.readers.tally import Tally, strangers_warning
 from outwood.readers.times import Clock
 from outwood.readers.values import typed
 from outwood.readers.zeek_columns import CHECKS, CONN_TYPES, NEEDED, TELLTALES
@@ -31,7 +31,6 @@ OTHER_LOGS = frozenset(
 # These repeat a connection for as long as it stays open.
 STILL_OPEN = r"open_conn|conn_long"
 RENAMED = {"id.orig_h": "source", "id.orig_p": "source_port", "id.resp_h": "destination", "id.resp_p": "port"}
-MOST_FILES_NAMED = 3
 
 
 @dataclass
@@ -63,9 +62,7 @@ class ZeekReader:
                 if file.stem not in OTHER_LOGS and (file.named or _is_conn(file.stem)):
                     raise
                 strangers += [file.name] * (file.stem not in OTHER_LOGS)
-        if strangers:
-            more = f" and {len(strangers) - MOST_FILES_NAMED} more" * (len(strangers) > MOST_FILES_NAMED)
-            self.warnings.append(f"Not Zeek logs, so not read: {', '.join(strangers[:MOST_FILES_NAMED])}{more}.")
+        self.warnings += strangers_warning(strangers, "Zeek logs")
         yield from self._finish()
 
     def read_frame(self, frame: Any) -> Iterator[pl.DataFrame]:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from outwood.errors import InputError
 from outwood.readers import values
 from outwood.readers.batches import Vocabulary, plain
 
@@ -88,15 +87,11 @@ CHECKS = {
 }
 
 
+NAMES = ("ts", *CONN_TYPES, *NAMING_COLUMNS, *(name for names in TELLTALES.values() for name in names), "_path")
+
+
 def vocabulary(renamed: Mapping[str, str]) -> Vocabulary:
-    telltales = [name for names in TELLTALES.values() for name in names]
-    names = dict.fromkeys(["ts", *CONN_TYPES, *NAMING_COLUMNS, *telltales, "_path"])
     theirs = {plain(name): spelling for name, spelling in renamed.items()}
-    if unknown := sorted(theirs.keys() - set(map(plain, names))):
-        raise InputError(
-            f"The columns setting maps {unknown[0]!r}, which is not a Zeek column that Outwood uses;"
-            ' put Zeek\'s name on the left, as in "id.orig_h" = "src".'
-        )
     return Vocabulary(
         {
             name: [
@@ -105,7 +100,7 @@ def vocabulary(renamed: Mapping[str, str]) -> Vocabulary:
                 name.replace(".", "_"),
                 *OTHER_SPELLINGS.get(name, ()),
             ]
-            for name in names
+            for name in NAMES
         },
         hints={"ts": pl.Float64()} | {name: kind.hint for name, kind in CONN_TYPES.items() if kind.hint},
     )

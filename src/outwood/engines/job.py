@@ -1,0 +1,101 @@
+"""What a hunt is asked, and what it gives back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import date, datetime
+from typing import Any, Protocol
+
+import polars as pl
+
+from outwood.detectors.spec import Spec
+from outwood.findings.pseudonyms import Mask
+from outwood.findings.record import Finding, Severity, Summary, iso_time
+from outwood.readers.files import LogFile
+from outwood.readers.times import parse_moment
+from outwood.settings import Settings
+
+NOTHING_IN_PERIOD = "No record lies between --since and --until; expected a period that the logs cover."
+
+Progress = Callable[[str, int, int], None]
+"""Told the stage, the work done in it, and its total. A total of 0 is unknown."""
+
+
+@dataclass(frozen=True)
+class Hunt:
+    findings: list[Finding]
+    summary: Summary
+    scores: Callable[[], pl.DataFrame] = field(repr=False, compare=False)
+    """Call it for a score for each connection or user-day. Higher is more suspicious."""
+
+
+class Reader(Protocol):
+    files: int
+    skipped: int
+    warnings: list[str]
+
+    @property
+    def rows(self) -> Mapping[str, int]: ...
+
+
+@dataclass(frozen=True)
+class Job:
+    logs: list[LogFile] | Any
+    """Files, or a data frame."""
+    settings: Settings
+    spec: Spec
+    top: int = 0
+    seed: int = 0
+    since: str | datetime | None = None
+    until: str | datetime | None = None
+    leavers: Mapping[str, date | None] = field(default_factory=dict)
+    mask: Mask = field(default_factory=Mask)
+    partitions: int = 1
+    progress: Progress = lambda stage, done, total: None
+
+    @property
+    def files(self) -> list[LogFile]:
+        return self.logs if isinstance(self.logs, list) else []
+
+    def period(self, zone: str) -> tuple[int, int]:
+        """From when, and before when, on that zone's clocks."""
+        order = self.settings.date_order
+        return (
+            0 if self.since is None else parse_moment(self.since, "--since", order, zone),
+            2**62 if self.until is None else parse_moment(self.until, "--until", order, zone),
+        )
+
+    def reading(self) -> Callable[[int], None]:
+        """Takes each count of bytes read, and reports progress."""
+        done, total = 0, sum(file.size for file in self.files)
+
+        def advance(size: int) -> None:
+            nonlocal done
+            done += size
+            self.progress("Reading", done, total)
+
+        return advance
+
+    def withheld(self, message: str) -> str:
+        return self.mask.message(message, [file.name for file in self.files if file.path])
+
+    def summary(
+        self,
+        reader: Reader,
+        records: int,
+        spans: pl.DataFrame,
+        order: pl.DataFrame,
+        warnings: list[str],
+        zone: str = "UTC",
+    ) -> Summary:
+        return Summary(
+            records=records,
+            skipped=reader.skipped,
+            files=reader.files,
+            rows_by_log=dict(sorted(reader.rows.items())),
+            first_seen=iso_time(spans.select(pl.min("first")).item(), zone),
+            last_seen=iso_time(spans.select(pl.max("last")).item(), zone),
+            timezone=zone,
+            findings=len(order),
+            by_severity={each: int((order["severity"] == each.level).sum()) for each in reversed(Severity)},
+            warnings=[self.withheld(warning) for warning in [*reader.warnings, *warnings]],
+        )

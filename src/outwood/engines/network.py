@@ -1,0 +1,62 @@
+"""A hunt of Zeek logs, on this machine."""
+
+from threading import Thread
+
+import polars as pl
+
+from outwood.detectors.forest import load_kernels
+from outwood.engines.ahead import ahead
+from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
+from outwood.errors import InputError
+from outwood.features import units
+from outwood.features.conversations import conversations
+from outwood.features.owners import with_owners
+from outwood.features.places import find_inside, with_directions
+from outwood.features.summaries import BUCKET_SECONDS, PORT, merge, summarise
+from outwood.findings.verdict import judge
+from outwood.readers.times import MICROSECONDS
+from outwood.readers.zeek import ZeekReader
+
+# Few floors can be reached with fewer.
+FEWEST_RECORDS = 20
+
+
+def hunt_network(job: Job) -> Hunt:
+    period = pl.col("ts").is_between(*job.period("UTC"), closed="left")
+    reader = ZeekReader(job.settings, job.reading())
+    records: list[pl.DataFrame] = []
+    parts = []
+    for frame in ahead(reader.read_files(job.logs) if isinstance(job.logs, list) else reader.read_frame(job.logs)):
+        if len(records) == 1:
+            Thread(target=load_kernels).start()
+        connections = frame.filter(period)
+        records.append(connections.select("uid", "source", "destination", "proto", PORT))
+        parts += [summarise(part) for part in _partitioned(connections, job.partitions)]
+    rows = pl.concat(records)
+    if rows.is_empty():
+        raise InputError(NOTHING_IN_PERIOD)
+
+    job.progress("Summarising", 0, 0)
+    summaries = merge(parts)
+    del parts
+    table = conversations(summaries)
+    inside = find_inside(table, job.settings.local_networks)
+    table = with_owners(with_directions(table, inside))
+
+    job.progress("Scoring", 0, 0)
+    verdict = judge(table, summaries, job.spec, job.seed)
+    findings = verdict.findings(job.top, dict(reader.names().select("address", "name").iter_rows()), job.mask)
+    warnings = [
+        f"Assumed that {each} is inside; if not, set local_networks in the --config file." for each in inside.assumed
+    ]
+    if len(rows) < FEWEST_RECORDS:
+        warnings.append(f"Only {units.counted(len(rows), 'record')}: too few to judge what is typical.")
+    return Hunt(findings, job.summary(reader, len(rows), table, verdict.order, warnings), lambda: verdict.scores(rows))
+
+
+def _partitioned(connections: pl.DataFrame, partitions: int) -> list[pl.DataFrame]:
+    if partitions == 1:
+        return [connections]
+    hour = pl.col("ts") // (BUCKET_SECONDS * MICROSECONDS)
+    part = pl.struct("source", "destination", hour).hash() % partitions
+    return connections.with_columns(part=part).partition_by("part")

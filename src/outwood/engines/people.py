@@ -1,0 +1,61 @@
+"""A hunt of activity logs, on this machine."""
+
+from threading import Thread
+
+import polars as pl
+
+from outwood.detectors.forest import load_kernels
+from outwood.engines.ahead import ahead
+from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
+from outwood.errors import InputError
+from outwood.features.history import FEWEST_DAYS, History, roles_on_the_day
+from outwood.features.userdays import DayCounter, UserDays
+from outwood.findings.case_notes import CaseWriter
+from outwood.findings.cases import fit_days, open_cases
+from outwood.readers.activity import ActivityReader
+
+
+def count_days(job: Job) -> tuple[ActivityReader, UserDays, History]:
+    _, until = job.period(job.settings.timezone)
+    reader, counter = ActivityReader(job.settings, job.reading()), DayCounter(job.settings)
+    logs = reader.read_files(job.logs) if isinstance(job.logs, list) else reader.read_frame(job.logs)
+    for place, (log, events) in enumerate(ahead(logs)):
+        if place == 1:
+            Thread(target=load_kernels).start()
+        counter.add(log, events.filter(pl.col("time") < until))
+    job.progress("Counting", 0, 0)
+    user_days = counter.settle(reader.directory["email"])
+    if user_days.counts.is_empty():
+        raise InputError(NOTHING_IN_PERIOD)
+    return reader, user_days, History.of(user_days.counts, roles_on_the_day(user_days.counts, reader.directory))
+
+
+def hunt_people(job: Job) -> Hunt:
+    zone = job.settings.timezone
+    reader, user_days, history = count_days(job)
+    # Days before --since are not reported, but they are still each person's past.
+    reported = pl.col("last") >= job.period(zone)[0]
+    days = user_days.counts.with_columns(judged=history.judged).filter(reported)
+    if days.is_empty():
+        raise InputError(NOTHING_IN_PERIOD)
+
+    job.progress("Scoring", 0, 0)
+    signals = history.signals()
+    book = open_cases(history, signals, fit_days(signals, job.spec, job.seed), reported)
+    findings = list(CaseWriter(book, user_days, job.leavers, zone, job.mask).findings(job.top))
+    warnings = []
+    if unjudged := len(days) - int(days["judged"].sum()):
+        warnings.append(
+            f"History is too short to judge {unjudged:,} of {len(days):,} user-days: at the start of the logs, a person"
+            f" needs about {2 * FEWEST_DAYS} active days."
+        )
+    if "email" in reader.rows and not user_days.mail_domains:
+        warnings.append("Outside recipients are not checked; set mail_domains in the --config file.")
+
+    def scores() -> pl.DataFrame:
+        users = book.days["user"].cast(pl.String)
+        masked = users.replace({user: job.mask("user", user) for user in users.unique()})
+        # Sorted again, since the order of the real names would give the stand-ins away.
+        return book.days.select(masked, pl.col("day").cast(pl.String), "score").sort("user", "day")
+
+    return Hunt(findings, job.summary(reader, int(days["events"].sum()), days, book.order, warnings, zone), scores)

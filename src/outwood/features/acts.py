@@ -1,0 +1,93 @@
+"""The 28 things that are counted in each person's day.
+
+An act keeps all that is known about it in one place: which events count, what it is called, how much
+of it is a lot, and the concern that it bears on.
+"""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import polars as pl
+
+
+class Concern(StrEnum):
+    HOURS = "out-of-hours"
+    MACHINES = "other-machines"
+    MEDIA = "removable-media"
+    MAIL = "unusual-email"
+    UPLOAD = "web-upload"
+    SITES = "unusual-browsing"
+
+
+@dataclass(frozen=True, eq=False)
+class Act:
+    name: str
+    log: str
+    amount: pl.Expr
+    """What each event of that log adds."""
+    noun: str
+    """Marks its plural ending in brackets."""
+    concern: Concern | None = None
+    """None for mere volume, which is counted for the study but raises no case."""
+    large: int = 1
+    """A day's excess must be at least this many to matter."""
+    weight: float = 1.0
+    """Below 1 where innocent causes are common, or where another act already counts the same events."""
+
+    def counted(self, amount: float) -> str:
+        return f"{amount:,.0f} {self.named(plural=round(amount) != 1)}"
+
+    def named(self, plural: bool = False) -> str:
+        return self.noun.replace("[s]", "s" * plural).replace("[y]", "ies" if plural else "y")
+
+
+DOCUMENTS = "doc docx odt pdf ppt pptx rtf txt csv xls xlsx sql dwg".split()  # noqa: SIM905
+ARCHIVES = "zip 7z rar tar gz tgz bz2 xz iso pst".split()  # noqa: SIM905
+PROGRAMS = "exe dll msi bat cmd ps1 vbs scr jar sh".split()  # noqa: SIM905
+
+# These columns are added to each log's events before they are counted.
+_LATE, _DAY_OFF, _FOREIGN = pl.col("late"), pl.col("day_off"), pl.col("foreign")
+_LOGON, _CONNECT = pl.col("activity") == "logon", pl.col("activity") == "connect"
+_COPY, _SENT, _OUTSIDERS, _ATTACHED = (pl.col(name) for name in ("to_media", "sent", "outsiders", "attached"))
+
+
+def _copies_of(extensions: list[str]) -> pl.Expr:
+    return _COPY & pl.col("extension").is_in(extensions)
+
+
+def _visits_to(kind: str) -> pl.Expr:
+    return pl.col("site") == kind
+
+
+ACTS = (
+    Act("logons", "logon", _LOGON, "logon[s]"),
+    Act("logoffs", "logon", ~_LOGON, "logoff[s]"),
+    Act("logons_out_of_hours", "logon", _LOGON & _LATE, "logon[s] out of hours", Concern.HOURS, weight=0.7),
+    Act("logons_on_days_off", "logon", _LOGON & _DAY_OFF, "logon[s] on a day off", Concern.HOURS, weight=0.5),
+    Act("logons_elsewhere", "logon", _LOGON & _FOREIGN, "logon[s] to someone else's machine", Concern.MACHINES, weight=0.7),
+    Act("drives", "device", _CONNECT, "removable drive[s]", Concern.MEDIA),
+    Act("drives_out_of_hours", "device", _CONNECT & _LATE, "removable drive[s] out of hours", Concern.HOURS, weight=0.7),
+    Act("drives_elsewhere", "device", _CONNECT & _FOREIGN, "removable drive[s] in someone else's machine", Concern.MACHINES),
+    Act("file_events", "file", pl.lit(True), "file event[s]"),
+    Act("copies", "file", _COPY, "cop[y] to removable media", Concern.MEDIA, 3, 0.7),
+    Act("documents_copied", "file", _copies_of(DOCUMENTS), "document[s] copied to removable media"),
+    Act("archives_copied", "file", _copies_of(ARCHIVES), "archive[s] copied to removable media", Concern.MEDIA, 2, 0.5),
+    Act("programs_copied", "file", _copies_of(PROGRAMS), "program[s] copied to removable media", Concern.MEDIA, weight=0.5),
+    Act("files_elsewhere", "file", _FOREIGN, "file event[s] on someone else's machine", Concern.MACHINES, large=3),
+    Act("emails", "email", _SENT, "email[s] sent"),
+    Act("emails_out_of_hours", "email", _SENT & _LATE, "email[s] sent out of hours"),
+    Act("recipients", "email", _SENT * pl.col("recipients"), "email recipient[s]", Concern.MAIL, 50, 0.7),
+    Act("outside_recipients", "email", _SENT * _OUTSIDERS, "outside recipient[s]", Concern.MAIL, 15, 0.5),
+    Act("attachments", "email", _SENT * _ATTACHED, "attachment[s] sent"),
+    Act("attachments_outside", "email", _SENT * _ATTACHED * (_OUTSIDERS > 0), "attachment[s] sent outside", Concern.MAIL, 10, 0.5),
+    Act("emails_elsewhere", "email", _SENT & _FOREIGN, "email[s] sent from someone else's machine", Concern.MACHINES),
+    Act("visits", "http", pl.lit(True), "web request[s]"),
+    Act("visits_out_of_hours", "http", _LATE, "web request[s] out of hours"),
+    Act("uploads", "http", pl.col("upload"), "web upload[s]", Concern.UPLOAD, large=3),
+    Act("storage_site_visits", "http", _visits_to("storage"), "visit[s] to a file-sharing site", Concern.UPLOAD, 5, 0.7),
+    Act("leak_site_visits", "http", _visits_to("leaks"), "visit[s] to a leak site", Concern.UPLOAD),
+    Act("job_site_visits", "http", _visits_to("jobs"), "visit[s] to a job site", Concern.SITES, 5, 0.5),
+    Act("hacking_site_visits", "http", _visits_to("hacking"), "visit[s] to a hacking-tool site", Concern.SITES),
+)  # fmt: skip
+
+WATCHED = tuple(act for act in ACTS if act.concern)

@@ -1,0 +1,81 @@
+"""Scores user-days, and folds each person's suspicious days into one case."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from outwood.detectors.base import Fitted
+from outwood.detectors.forest import Forest
+from outwood.detectors.spec import Spec
+from outwood.features.acts import Concern
+from outwood.features.history import SETTLED_DAYS, SIGNALS, History
+from outwood.findings.kind import CRITICAL, HIGH, MEDIUM, grade
+from outwood.findings.model import ORDINARY_ROWS
+
+# All but a fiftieth of days have no signal at all, so trees need a large sample to meet the rest.
+TREES, SAMPLE = 256, 4096
+
+# In the units of a signal, where 1 is notable and each doubling adds 1.
+NOTABLE, STRONG, EXTREME = 0.7, 1.4, 5.0
+SUSTAINED_DAYS, SUSTAINED_WITHIN = 5, "21d"
+
+
+def fit_days(signals: np.ndarray, spec: Spec, seed: int) -> Fitted:
+    rows = np.vstack([signals, np.zeros((ORDINARY_ROWS, len(SIGNALS)), signals.dtype)])
+    return spec.build(Forest(TREES, SAMPLE, scale=False, seed=seed), len(SIGNALS)).fit(rows)
+
+
+@dataclass(frozen=True)
+class Casebook:
+    history: History
+    signals: np.ndarray
+    detector: Fitted
+    days: pl.DataFrame
+    """Every reported user-day: `row`, `user`, `day` and `score`."""
+    suspicious: pl.DataFrame
+    """Those that belong to a case, with `severity` and the strength of each concern."""
+    order: pl.DataFrame
+
+
+def open_cases(history: History, signals: np.ndarray, detector: Fitted, reported: pl.Expr) -> Casebook:
+    strengths = {
+        concern.name: signals[:, [i for i, signal in enumerate(SIGNALS) if signal.act.concern is concern]].max(axis=1)
+        for concern in Concern
+    }
+    days = (
+        history.counts.select("user", "day", "events", "first", "last")
+        .with_row_index("row")
+        .with_columns(score=detector.score(signals), settled=history.known_days >= SETTLED_DAYS, **strengths)
+    )
+    suspicious = _graded(days).filter(reported)
+    worst = pl.col("severity").max().over("user")
+    # Months of small oddities would blur when a serious spell began and ended.
+    suspicious = suspicious.filter(pl.col("severity") >= pl.min_horizontal(worst, MEDIUM))
+    order = (
+        suspicious.group_by("user")
+        .agg(pl.col("severity", "score").max())
+        .sort("severity", "score", "user", descending=[True, True, False])
+    )
+    return Casebook(
+        history, signals, detector, days.filter(reported).select("row", "user", "day", "score"), suspicious, order
+    )
+
+
+def _graded(days: pl.DataFrame) -> pl.DataFrame:
+    """The days that pass the floor. Severity rises when data may be leaving, and when concerns coincide."""
+    hours, machines, media, mail, upload, sites = (pl.col(concern.name) for concern in Concern)
+    leaving = pl.max_horizontal(media, upload, mail)
+    concerns = pl.sum_horizontal(each >= NOTABLE for each in (hours, machines, media, mail, upload, sites))
+    passing = days.filter(
+        (leaving >= STRONG) | (concerns >= 2) | (pl.max_horizontal(hours, machines, sites) >= 2 * STRONG)
+    )
+    strong_days = (leaving >= STRONG).cast(pl.Int32).rolling_sum_by("day", SUSTAINED_WITHIN).over("user")
+    high = pl.col("settled") & (
+        ((leaving >= STRONG) & (concerns >= 2))
+        | (leaving >= EXTREME)
+        | ((leaving >= STRONG) & (strong_days >= SUSTAINED_DAYS))
+    )
+    severity = grade(high=high, medium=(leaving >= STRONG) | (concerns >= 3) | ((leaving >= NOTABLE) & (concerns >= 2)))
+    everything = (severity == HIGH) & (media >= STRONG) & (upload >= STRONG) & (concerns >= 3)
+    return passing.with_columns(severity=pl.when(everything).then(CRITICAL).otherwise(severity))
