@@ -22,9 +22,9 @@ def count_days(job: Job) -> tuple[ActivityReader, UserDays, History]:
     for place, (log, events) in enumerate(ahead(logs)):
         if place == 1:
             Thread(target=load_kernels).start()
-        counter.add(log, events.filter(pl.col("time") < until))
+        counter.add(log, events.filter(pl.col("time") < until), reader.directory["email"])
     job.progress("Counting", 0, 0)
-    user_days = counter.settle(reader.directory["email"])
+    user_days = counter.settle()
     if user_days.counts.is_empty():
         raise InputError(NOTHING_IN_PERIOD)
     return reader, user_days, History.of(user_days.counts, roles_on_the_day(user_days.counts, reader.directory))

@@ -23,8 +23,8 @@ class Concern(StrEnum):
 class Act:
     name: str
     log: str
-    amount: pl.Expr
-    """What each event of that log adds."""
+    when: pl.Expr
+    """Which of that log's events count."""
     noun: str
     """Marks its plural ending in brackets."""
     concern: Concern | None = None
@@ -33,6 +33,8 @@ class Act:
     """A day's excess must be at least this many to matter."""
     weight: float = 1.0
     """Below 1 where innocent causes are common, or where another act already counts the same events."""
+    of: str = "events"
+    """What is added up over them."""
 
     def counted(self, amount: float) -> str:
         return f"{amount:,.0f} {self.named(plural=round(amount) != 1)}"
@@ -48,7 +50,7 @@ PROGRAMS = "exe dll msi bat cmd ps1 vbs scr jar sh".split()  # noqa: SIM905
 # These columns are added to each log's events before they are counted.
 _LATE, _DAY_OFF, _FOREIGN = pl.col("late"), pl.col("day_off"), pl.col("foreign")
 _LOGON, _CONNECT = pl.col("activity") == "logon", pl.col("activity") == "connect"
-_COPY, _SENT, _OUTSIDERS, _ATTACHED = (pl.col(name) for name in ("to_media", "sent", "outsiders", "attached"))
+_COPY, _SENT, _OUTWARD, _ATTACHING = (pl.col(name) for name in ("to_media", "sent", "outward", "attaching"))
 
 
 def _copies_of(extensions: list[str]) -> pl.Expr:
@@ -59,35 +61,73 @@ def _visits_to(kind: str) -> pl.Expr:
     return pl.col("site") == kind
 
 
+_MEDIA, _ELSEWHERE = "removable media", "someone else's machine"
+
 ACTS = (
     Act("logons", "logon", _LOGON, "logon[s]"),
     Act("logoffs", "logon", ~_LOGON, "logoff[s]"),
     Act("logons_out_of_hours", "logon", _LOGON & _LATE, "logon[s] out of hours", Concern.HOURS, weight=0.7),
     Act("logons_on_days_off", "logon", _LOGON & _DAY_OFF, "logon[s] on a day off", Concern.HOURS, weight=0.5),
-    Act("logons_elsewhere", "logon", _LOGON & _FOREIGN, "logon[s] to someone else's machine", Concern.MACHINES, weight=0.7),
+    Act("logons_elsewhere", "logon", _LOGON & _FOREIGN, f"logon[s] to {_ELSEWHERE}", Concern.MACHINES, weight=0.7),
     Act("drives", "device", _CONNECT, "removable drive[s]", Concern.MEDIA),
-    Act("drives_out_of_hours", "device", _CONNECT & _LATE, "removable drive[s] out of hours", Concern.HOURS, weight=0.7),
-    Act("drives_elsewhere", "device", _CONNECT & _FOREIGN, "removable drive[s] in someone else's machine", Concern.MACHINES),
+    Act(
+        "drives_out_of_hours", "device", _CONNECT & _LATE, "removable drive[s] out of hours", Concern.HOURS, weight=0.7
+    ),
+    Act("drives_elsewhere", "device", _CONNECT & _FOREIGN, f"removable drive[s] in {_ELSEWHERE}", Concern.MACHINES),
     Act("file_events", "file", pl.lit(True), "file event[s]"),
-    Act("copies", "file", _COPY, "cop[y] to removable media", Concern.MEDIA, 3, 0.7),
-    Act("documents_copied", "file", _copies_of(DOCUMENTS), "document[s] copied to removable media"),
-    Act("archives_copied", "file", _copies_of(ARCHIVES), "archive[s] copied to removable media", Concern.MEDIA, 2, 0.5),
-    Act("programs_copied", "file", _copies_of(PROGRAMS), "program[s] copied to removable media", Concern.MEDIA, weight=0.5),
-    Act("files_elsewhere", "file", _FOREIGN, "file event[s] on someone else's machine", Concern.MACHINES, large=3),
+    Act("copies", "file", _COPY, f"cop[y] to {_MEDIA}", Concern.MEDIA, large=3, weight=0.7),
+    Act("documents_copied", "file", _copies_of(DOCUMENTS), f"document[s] copied to {_MEDIA}"),
+    Act(
+        "archives_copied",
+        "file",
+        _copies_of(ARCHIVES),
+        f"archive[s] copied to {_MEDIA}",
+        Concern.MEDIA,
+        large=2,
+        weight=0.5,
+    ),
+    Act("programs_copied", "file", _copies_of(PROGRAMS), f"program[s] copied to {_MEDIA}", Concern.MEDIA, weight=0.5),
+    Act("files_elsewhere", "file", _FOREIGN, f"file event[s] on {_ELSEWHERE}", Concern.MACHINES, large=3),
     Act("emails", "email", _SENT, "email[s] sent"),
     Act("emails_out_of_hours", "email", _SENT & _LATE, "email[s] sent out of hours"),
-    Act("recipients", "email", _SENT * pl.col("recipients"), "email recipient[s]", Concern.MAIL, 50, 0.7),
-    Act("outside_recipients", "email", _SENT * _OUTSIDERS, "outside recipient[s]", Concern.MAIL, 15, 0.5),
-    Act("attachments", "email", _SENT * _ATTACHED, "attachment[s] sent"),
-    Act("attachments_outside", "email", _SENT * _ATTACHED * (_OUTSIDERS > 0), "attachment[s] sent outside", Concern.MAIL, 10, 0.5),
-    Act("emails_elsewhere", "email", _SENT & _FOREIGN, "email[s] sent from someone else's machine", Concern.MACHINES),
+    Act("recipients", "email", _SENT, "email recipient[s]", Concern.MAIL, large=50, weight=0.7, of="recipients"),
+    Act(
+        "outside_recipients",
+        "email",
+        _SENT & _OUTWARD,
+        "outside recipient[s]",
+        Concern.MAIL,
+        large=15,
+        weight=0.5,
+        of="outsiders",
+    ),
+    Act("attachments", "email", _SENT & _ATTACHING, "attachment[s] sent", of="attached"),
+    Act(
+        "attachments_outside",
+        "email",
+        _SENT & _OUTWARD & _ATTACHING,
+        "attachment[s] sent outside",
+        Concern.MAIL,
+        large=10,
+        weight=0.5,
+        of="attached",
+    ),
+    Act("emails_elsewhere", "email", _SENT & _FOREIGN, f"email[s] sent from {_ELSEWHERE}", Concern.MACHINES),
     Act("visits", "http", pl.lit(True), "web request[s]"),
     Act("visits_out_of_hours", "http", _LATE, "web request[s] out of hours"),
     Act("uploads", "http", pl.col("upload"), "web upload[s]", Concern.UPLOAD, large=3),
-    Act("storage_site_visits", "http", _visits_to("storage"), "visit[s] to a file-sharing site", Concern.UPLOAD, 5, 0.7),
+    Act(
+        "storage_site_visits",
+        "http",
+        _visits_to("storage"),
+        "visit[s] to a file-sharing site",
+        Concern.UPLOAD,
+        large=5,
+        weight=0.7,
+    ),
     Act("leak_site_visits", "http", _visits_to("leaks"), "visit[s] to a leak site", Concern.UPLOAD),
-    Act("job_site_visits", "http", _visits_to("jobs"), "visit[s] to a job site", Concern.SITES, 5, 0.5),
+    Act("job_site_visits", "http", _visits_to("jobs"), "visit[s] to a job site", Concern.SITES, large=5, weight=0.5),
     Act("hacking_site_visits", "http", _visits_to("hacking"), "visit[s] to a hacking-tool site", Concern.SITES),
-)  # fmt: skip
+)
 
 WATCHED = tuple(act for act in ACTS if act.concern)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ FEWEST_PEERS = 5
 DRIFT_DAYS = 5
 # Deviations short of this many spreads are everyday variation, and count as none.
 NOTABLE_SPREADS = 3.0
+# The next term of the Cornish-Fisher expansion, for counts that come in bursts.
+SKEW_ALLOWANCE = (NOTABLE_SPREADS**2 - 1) / 6
 # Someone who never does a thing still has this much spread, as a share of the act's `large`.
 LEAST_SPREAD = 0.25
 # An act is new after this long without it.
@@ -113,6 +116,11 @@ class History:
         here_before = self.day[self.first_row] - self.day.min() > 2 * FEWEST_DAYS
         return (self.known_days >= FEWEST_DAYS) | here_before
 
+    @cached_property
+    def _only_occasional_logs(self) -> bool:
+        """Device and file logs show people only when they act, so there a first row is no first day at work."""
+        return not any(self.counts[name].sum() for name in ("logons", "emails", "visits"))
+
     def standing(self, act: Act) -> Standing:
         amount = self.counts[act.name].to_numpy().astype(np.float64)
         rows, known = np.arange(len(amount)), self.known_days
@@ -130,7 +138,8 @@ class History:
 
         last_done = np.r_[-1, np.maximum.accumulate(np.where(amount > 0, rows, -1))][self.stop]
         onset = np.minimum.accumulate(np.where(amount > 0, rows, len(rows) - 1)[::-1])[::-1][self.stop]
-        absence = self.day[onset] - self.day[np.maximum(last_done, self.first_row)]
+        arrival = self.day.min() if self._only_occasional_logs else self.day[self.first_row]
+        absence = self.day[onset] - np.where(last_done >= self.first_row, self.day[last_done], arrival)
         return Standing(
             amount, recent, usual, np.sqrt(variance + least), peers, np.sqrt(peers_variance + least), absence, onset
         )
@@ -158,16 +167,20 @@ class History:
         s = self.standing(act)
         weight = act.weight * np.where(s.amount <= s.peers_usual + s.peers_spread, COMMON_AMONG_PEERS, 1.0)
         enough = s.amount - s.usual >= 0.8 * act.large
-        yield Angle.EXCESS, _doublings((s.amount - s.usual) / s.spread / NOTABLE_SPREADS) * enough * weight
+        yield Angle.EXCESS, _doublings((s.amount - s.usual) / _notable(s, act, days=1)) * enough * weight
         drifted = (s.recent - s.usual >= 0.8 * act.large) & (s.amount > s.usual)
-        yield (
-            Angle.DRIFT,
-            _doublings((s.recent - s.usual) / s.spread * DRIFT_DAYS**0.5 / NOTABLE_SPREADS) * drifted * weight,
-        )
+        yield Angle.DRIFT, _doublings((s.recent - s.usual) / _notable(s, act, DRIFT_DAYS)) * drifted * weight
+        long_known = (self.known_days >= SETTLED_DAYS) | self._only_occasional_logs
         yield (
             Angle.FIRST,
-            np.minimum(_doublings(s.absence / ABSENCE_DAYS), 2) * enough * (self.known_days >= SETTLED_DAYS) * weight,
+            np.minimum(_doublings(s.absence / ABSENCE_DAYS), 2) * (s.amount >= act.large) * long_known * weight,
         )
+
+
+def _notable(s: Standing, act: Act, days: int) -> np.ndarray:
+    """How far above usual the mean of some days must be. Counts are skewed: a habit has its big days."""
+    burst = np.maximum(s.spread**2 - (LEAST_SPREAD * act.large) ** 2, 0) / np.maximum(s.usual, 1e-9)
+    return NOTABLE_SPREADS * s.spread / days**0.5 + SKEW_ALLOWANCE * burst / days
 
 
 def _doublings(ratio: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """Events become one row of counts for each person and day.
 
-Two things are known only once every log is read: whose machine each is, and which mail domains are
-the organisation's. So events are first tallied by machine and mail domain, and the tallies settled after.
+Whose machine each is can be known only once every log is read. So events are first tallied by machine,
+and the tallies settled after.
 """
 
 import tomllib
@@ -21,9 +21,11 @@ LONGEST_DETAIL = 200
 MERGE_ROWS = 1_000_000
 # A machine is someone's once they have used it on this many days, and more than any other.
 OWNED_AFTER_DAYS = 3
+MASS_MAIL_RECIPIENTS = 10
 HOST = r"^(?:[A-Za-z][\w+.-]*://)?(?:[^/@?#]*@)?([^/:?#]+)"
 MAIL_DOMAIN = r"@([\w.-]+)"
 
+_SUMS = ("events", "recipients", "outsiders", "attached")
 _PLACE = ("user", "day", "pc")
 
 
@@ -52,17 +54,21 @@ class UserDays:
 @dataclass
 class DayCounter:
     settings: Settings
+    mail_domains: tuple[str, ...] | None = None
     _tallies: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
     _merged_rows: dict[str, int] = field(default_factory=dict)
 
-    def add(self, log: str, events: pl.DataFrame) -> None:
+    def add(self, log: str, events: pl.DataFrame, staff_emails: pl.Series) -> None:
+        if log == "email" and not self.mail_domains:
+            given = tuple(domain.lower().lstrip("@") for domain in self.settings.mail_domains)
+            self.mail_domains = given or _likely_domains(staff_emails, events)
         parts = self._tallies.setdefault(log, [])
-        parts.append(_tally(_describe(log, events, self.settings)))
+        parts.append(_tally(_describe(log, events, self.settings, self.mail_domains or ())))
         if sum(map(len, parts)) > 2 * self._merged_rows.get(log, 0) + MERGE_ROWS:
             parts[:] = [_tally(pl.concat(parts).lazy())]
             self._merged_rows[log] = len(parts[0])
 
-    def settle(self, staff_emails: pl.Series) -> UserDays:
+    def settle(self) -> UserDays:
         tallies = {log: pl.concat(parts) for log, parts in self._tallies.items()}
         spellings = _spellings(tallies.values())
         if spellings:
@@ -70,8 +76,6 @@ class DayCounter:
                 log: tally.with_columns(pl.col("user").cast(pl.String).replace(spellings).cast(pl.Categorical))
                 for log, tally in tallies.items()
             }
-        domains = tuple(domain.lower().lstrip("@") for domain in self.settings.mail_domains)
-        domains = domains or _likely_domain(staff_emails, tallies.get("email"))
         foreign = _foreign_machines(pl.concat([tally.select(_PLACE).unique() for tally in tallies.values()]))
         for log, tally in tallies.items():
             rows = (
@@ -79,25 +83,29 @@ class DayCounter:
                 .join(foreign.lazy(), on=_PLACE, how="left")
                 .with_columns(pl.col("foreign").fill_null(False))
             )
-            if log == "email":
-                rows = rows.join(_outsiders(tally["domains"], domains).lazy(), on="domains", how="left")
             tallies[log] = rows.collect()
-        amounts = [
-            tally.lazy().select("user", "day", "events", "first", "last", **{
-                act.name: _amount(act) if act.log == log else pl.lit(0, pl.Int64) for act in ACTS
-            })
-            for log, tally in tallies.items()
-        ]  # fmt: skip
-        totals = [pl.col("events", *(act.name for act in ACTS)).sum(), pl.min("first"), pl.max("last")]
-        counts = pl.concat(amounts).group_by("user", "day").agg(totals).sort("user", "day")
-        return UserDays(counts.collect(), tallies, domains)
+        totals = [pl.sum("events"), pl.min("first"), pl.max("last")]
+        by_log = []
+        for log, tally in tallies.items():
+            amounts = {act.name: _amount(act) for act in ACTS if act.log == log}
+            by_log.append(
+                tally.lazy().with_columns(**amounts).group_by("user", "day").agg(*totals, pl.sum(*amounts)).collect()
+            )
+        none = pl.DataFrame(schema=dict.fromkeys((act.name for act in ACTS), pl.Int64))
+        counts = (
+            pl.concat([none, *by_log], how="diagonal")
+            .lazy()
+            .group_by("user", "day")
+            .agg(*totals, pl.sum(*none.columns))
+        )
+        return UserDays(counts.sort("user", "day").collect(), tallies, self.mail_domains or ())
 
 
 def _amount(act: Act) -> pl.Expr:
-    return act.amount.cast(pl.Int64).fill_null(0) * pl.col("events")
+    return act.when.cast(pl.Int64).fill_null(0) * pl.col(act.of)
 
 
-def _describe(log: str, events: pl.DataFrame, settings: Settings) -> pl.LazyFrame:
+def _describe(log: str, events: pl.DataFrame, settings: Settings, domains: tuple[str, ...]) -> pl.LazyFrame:
     """Each event as a tally of one: what the acts ask about it, and enough to show it as evidence."""
     start, end = settings.working_minutes
     minute = pl.col("time") % DAY // (60 * MICROSECONDS)
@@ -105,6 +113,8 @@ def _describe(log: str, events: pl.DataFrame, settings: Settings) -> pl.LazyFram
     day = (pl.col("time") // DAY).cast(pl.Int32).cast(pl.Date)
     if log == "http":
         events = _with_sites(events, settings)
+    elif log == "email":
+        events = _with_recipients(events, domains)
     return events.lazy().select(
         pl.col("user").cast(pl.Categorical),
         pl.col("pc").str.to_uppercase().cast(pl.Categorical),
@@ -131,20 +141,14 @@ def _facts(log: str) -> dict[str, pl.Expr]:
             "detail": pl.col("filename"),
         }
     if log == "email":
-        everyone, listed = (
-            pl.concat_str("to", "cc", "bcc", separator=";", ignore_nulls=True),
-            pl.col("attachments").str.strip_chars(),
-        )
         return {
             "sent": ~_says(activity, "view|receive|read", False),
-            "recipients": everyone.str.count_matches("@", literal=True),
-            "domains": everyone.str.extract_all(MAIL_DOMAIN).list.join("").cast(pl.Categorical),
-            "sender": pl.col("from").str.extract(MAIL_DOMAIN).cast(pl.Categorical),
-            # A count in some logs, and a list of names in others.
-            "attached": pl.coalesce(
-                listed.cast(pl.Float64, strict=False).fill_nan(0).clip(0, 1e6), listed.str.count_matches("[^;]+"), 0
-            ).cast(pl.Int32),
-            "detail": everyone,
+            # These keep unlike emails in separate tallies, so that each tally's example is a fair one.
+            "outward": pl.col("outsiders") > 0,
+            "attaching": pl.col("attached") > 0,
+            "mass": pl.col("recipients") >= MASS_MAIL_RECIPIENTS,
+            **{name: pl.col(name).cast(pl.Int64) for name in _SUMS[1:]},
+            "detail": pl.col("everyone"),
         }
     if log == "http":
         return {"site": pl.col("site"), "upload": _says(activity, "upload|post|put", False), "detail": pl.col("url")}
@@ -177,7 +181,8 @@ def _with_sites(events: pl.DataFrame, settings: Settings) -> pl.DataFrame:
 
 def _tally(rows: pl.LazyFrame) -> pl.DataFrame:
     """Events that every act treats alike become one row, which keeps the earliest as its example."""
-    kept = ("events", "first", "last", "id", "detail")
+    sums = [name for name in _SUMS if name in rows.collect_schema()]
+    kept = (*sums, "first", "last", "id", "detail")
     key = [name for name in rows.collect_schema() if name not in kept]
     table = rows.collect()
     earliest = pl.col("first") // 1000 * 2**16 + ((pl.col("id").hash() ^ pl.col("detail").hash()) % 2**16).cast(
@@ -186,7 +191,7 @@ def _tally(rows: pl.LazyFrame) -> pl.DataFrame:
     marked = table.lazy().with_row_index("row").with_columns(earliest=earliest)
     tally = (
         marked.group_by(key)
-        .agg(pl.sum("events"), pl.min("first"), pl.max("last"), pl.col("row").min_by("earliest"))
+        .agg(pl.sum(*sums), pl.min("first"), pl.max("last"), pl.col("row").min_by("earliest"))
         .collect()
     )
     # Text is copied out, since a mere slice of it would keep its whole block of the file in memory.
@@ -201,24 +206,32 @@ def _spellings(tallies: Iterable[pl.DataFrame]) -> dict[str, str]:
     return dict(chosen.filter(pl.col("user") != pl.col("chosen")).iter_rows())
 
 
-def _likely_domain(staff_emails: pl.Series, emails: pl.DataFrame | None) -> tuple[str, ...]:
-    """The staff directory's domains, or else the one that most people send from."""
+def _likely_domains(staff_emails: pl.Series, emails: pl.DataFrame) -> tuple[str, ...]:
+    """The staff directory's domains, or else the one that most people send from in the first emails read."""
     listed = staff_emails.str.extract(MAIL_DOMAIN).str.to_lowercase().drop_nulls()
-    if len(listed) or emails is None:
+    if len(listed):
         return tuple(listed.unique().sort())
-    senders = (
-        emails.filter("sent").select("user", domain=pl.col("sender").cast(pl.String).str.to_lowercase()).drop_nulls()
-    )
+    senders = emails.select("user", domain=pl.col("from").str.extract(MAIL_DOMAIN).str.to_lowercase()).drop_nulls()
     ranked = senders.group_by("domain").agg(people=pl.col("user").n_unique(), sent=pl.len())
     return tuple(ranked.sort("people", "sent", "domain", descending=True)["domain"].head(1))
 
 
-def _outsiders(lists: pl.Series, domains: tuple[str, ...]) -> pl.DataFrame:
-    """How many of each list's recipients are outside. With no known domain, none is said to be."""
-    ours = rf"(?i)@(?:[\w.-]*\.)?(?:{'|'.join(map(pl.escape_regex, domains))})\.?;" if domains else "@"
-    marked = pl.col("domains").cast(pl.String).str.replace_all("@", ";@", literal=True) + ";"
+def _with_recipients(emails: pl.DataFrame, domains: tuple[str, ...]) -> pl.DataFrame:
+    """With no known domain, no recipient is said to be outside."""
+    ours = rf"(?i)@(?:[\w.-]*\.)?(?:{'|'.join(map(pl.escape_regex, domains))})(?:[^\w.-]|$)" if domains else "@"
+    everyone, listed = pl.col("everyone"), pl.col("attachments").str.strip_chars()
+    # A count in some logs, and a list of names in others.
+    number = listed.cast(pl.Float64, strict=False).fill_nan(0).clip(0, 1e6)
     return (
-        lists.unique().to_frame().with_columns(outsiders=marked.str.count_matches("@") - marked.str.count_matches(ours))
+        emails.lazy()
+        .with_columns(everyone=pl.concat_str("to", "cc", "bcc", separator=";", ignore_nulls=True))
+        .with_columns(
+            recipients=everyone.str.count_matches("@", literal=True),
+            insiders=everyone.str.count_matches(ours),
+            attached=pl.coalesce(number, (listed.str.count_matches(";", literal=True) + 1) * (listed != ""), 0),
+        )
+        .with_columns(outsiders=pl.col("recipients") - pl.col("insiders"))
+        .collect()
     )
 
 

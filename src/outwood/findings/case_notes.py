@@ -145,7 +145,8 @@ class CaseWriter:
             text = f"first {act.named()} in {units.absence(float(s.absence))}, on {onset}{clock}{more}"
         elif strength.get(Angle.DRIFT, 0) > strength[Angle.EXCESS]:
             value = s.recent
-            text = f"{units.rate(float(value))} {act.named(plural=True)} a day over the {DRIFT_DAYS} active days to {day} ({usual})"
+            daily = f"{units.rate(float(value))} {act.named(plural=True)} a day"
+            text = f"{daily} over the {DRIFT_DAYS} active days to {day} ({usual})"
         return Reason(act.name, round(float(value), 4), round(float(s.usual), 4), text, round(credit, 4))
 
     def _evidence(self, told: pl.DataFrame, examples: pl.DataFrame | None) -> list[Event]:
@@ -196,6 +197,7 @@ class CaseWriter:
             note = "On the list of leavers"
             if last_day := self.leavers[user.lower()]:
                 gap = (last_day - told["day"][0]).days
-                note += f": their last day, {last_day}, is {units.counted(abs(gap), 'day')} {'after' if gap >= 0 else 'before'} the strongest day here"
+                when = f"{units.counted(abs(gap), 'day')} {'after' if gap >= 0 else 'before'}"
+                note += f": their last day, {last_day}, is {when} the strongest day here"
             notes.append(f"{note}.")
         return notes

@@ -9,7 +9,7 @@ from outwood.detectors.base import Fitted
 from outwood.detectors.forest import Forest
 from outwood.detectors.spec import Spec
 from outwood.features.acts import Concern
-from outwood.features.history import SETTLED_DAYS, SIGNALS, History
+from outwood.features.history import SETTLED_DAYS, SIGNALS, Angle, History
 from outwood.findings.kind import CRITICAL, HIGH, MEDIUM, grade
 from outwood.findings.model import ORDINARY_ROWS
 
@@ -17,8 +17,10 @@ from outwood.findings.model import ORDINARY_ROWS
 TREES, SAMPLE = 256, 4096
 
 # In the units of a signal, where 1 is notable and each doubling adds 1.
-NOTABLE, STRONG, EXTREME = 0.7, 1.4, 5.0
+NOTABLE, STRONG, VERY_STRONG, EXTREME = 0.65, 1.35, 2.2, 5.0
 SUSTAINED_DAYS, SUSTAINED_WITHIN = 5, "21d"
+# The ways in which data can leave.
+LEAVING = (Concern.MEDIA, Concern.UPLOAD, Concern.MAIL)
 
 
 def fit_days(signals: np.ndarray, spec: Spec, seed: int) -> Fitted:
@@ -43,10 +45,16 @@ def open_cases(history: History, signals: np.ndarray, detector: Fitted, reported
         concern.name: signals[:, [i for i, signal in enumerate(SIGNALS) if signal.act.concern is concern]].max(axis=1)
         for concern in Concern
     }
+    firsts = [i for i, (act, angle) in enumerate(SIGNALS) if angle is Angle.FIRST and act.concern in LEAVING]
     days = (
         history.counts.select("user", "day", "events", "first", "last")
         .with_row_index("row")
-        .with_columns(score=detector.score(signals), settled=history.known_days >= SETTLED_DAYS, **strengths)
+        .with_columns(
+            score=detector.score(signals),
+            settled=history.known_days >= SETTLED_DAYS,
+            new=signals[:, firsts].max(axis=1) > 0,
+            **strengths,
+        )
     )
     suspicious = _graded(days).filter(reported)
     worst = pl.col("severity").max().over("user")
@@ -65,16 +73,16 @@ def open_cases(history: History, signals: np.ndarray, detector: Fitted, reported
 def _graded(days: pl.DataFrame) -> pl.DataFrame:
     """The days that pass the floor. Severity rises when data may be leaving, and when concerns coincide."""
     hours, machines, media, mail, upload, sites = (pl.col(concern.name) for concern in Concern)
-    leaving = pl.max_horizontal(media, upload, mail)
+    leaving = pl.max_horizontal(concern.name for concern in LEAVING)
+    # A big day of an old habit may coincide with anything.
+    telling = (leaving >= VERY_STRONG) | ((leaving >= STRONG) & pl.col("new"))
     concerns = pl.sum_horizontal(each >= NOTABLE for each in (hours, machines, media, mail, upload, sites))
     passing = days.filter(
         (leaving >= STRONG) | (concerns >= 2) | (pl.max_horizontal(hours, machines, sites) >= 2 * STRONG)
     )
     strong_days = (leaving >= STRONG).cast(pl.Int32).rolling_sum_by("day", SUSTAINED_WITHIN).over("user")
     high = pl.col("settled") & (
-        ((leaving >= STRONG) & (concerns >= 2))
-        | (leaving >= EXTREME)
-        | ((leaving >= STRONG) & (strong_days >= SUSTAINED_DAYS))
+        (telling & (concerns >= 2)) | (leaving >= EXTREME) | ((leaving >= STRONG) & (strong_days >= SUSTAINED_DAYS))
     )
     severity = grade(high=high, medium=(leaving >= STRONG) | (concerns >= 3) | ((leaving >= NOTABLE) & (concerns >= 2)))
     everything = (severity == HIGH) & (media >= STRONG) & (upload >= STRONG) & (concerns >= 3)

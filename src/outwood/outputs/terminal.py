@@ -26,13 +26,19 @@ def print_findings(findings: Sequence[Finding], summary: Summary, console: Conso
     console.print(Text(_headline(summary)), width=width)
     for finding in findings:
         console.print()
-        lines = [line for text in _lines(finding) for line in text.wrap(console, width - indent)]
+        lines = [line for text in _lines(finding) for line in _wrapped(text, console, width - indent)]
         for place, line in enumerate(lines):
             line.rstrip()
             margin = f"{finding.rank:<{indent}}" if place == 0 else " " * indent
             console.print(Text.assemble((margin, "bold"), line), soft_wrap=True)
     if (hidden := summary.findings - len(findings)) > 0:
         console.print(Text(f"\n{hidden:,} more not shown; --top 0 shows all."))
+
+
+def _wrapped(text: Text, console: Console, width: int) -> list[Text]:
+    if not text.plain.startswith("- "):
+        return list(text.wrap(console, width))
+    return [Text("  " if place else "- ") + line for place, line in enumerate(text[2:].wrap(console, width - 2))]
 
 
 def _headline(summary: Summary) -> str:

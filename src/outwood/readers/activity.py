@@ -79,11 +79,10 @@ class ActivityReader:
     def read_files(self, files: Iterable[LogFile]) -> Iterator[tuple[str, pl.DataFrame]]:
         wanted = vocabulary(self.settings.columns)
         strangers = []
-        for file in files:
-            columns = set() if file.stem in PASSED_OVER else peek_columns(file, wanted)
-            if file.stem in PASSED_OVER:
-                self.advance(file.size)
-            elif columns >= {"user", "role"} and "date" not in columns:
+        seen = {file: peek_columns(file, wanted) for file in files if file.stem not in PASSED_OVER}
+        # The directory comes first, since it tells which mail domains are the organisation's.
+        for file, columns in sorted(seen.items(), key=lambda entry: "role" not in entry[1]):
+            if columns >= {"user", "role"} and "date" not in columns:
                 self._read_directory(file, wanted)
             elif is_activity(columns) or file.named or file.stem in LOGS:
                 yield from self._read(read_batches(file, wanted, self.advance), file.name)

@@ -23,8 +23,11 @@ def holds_activity(logs: Iterable[LogFile] | Any, settings: Settings) -> bool:
     seen = {file: peek_columns(file, people) for file in candidates}
     # A log that lacks a column is still best told so by its own reader.
     likely = [f for f, columns in seen.items() if activity.is_activity(columns) or columns >= {"user", "pc"}]
-    likely = [file for file in likely if "id.orig_h" not in peek_columns(file, network)]
-    if likely and (zeek := next((f for f in candidates if "id.orig_h" in peek_columns(f, network)), None)):
+    if not likely:
+        return False
+    zeeks = [f for f, columns in seen.items() if "role" not in columns and "id.orig_h" in peek_columns(f, network)]
+    likely = [file for file in likely if file not in zeeks]
+    if likely and (zeek := next(iter(zeeks), None)):
         raise InputError(f"{zeek.name} is a Zeek log and {likely[0].name} an activity log; hunt each kind on its own.")
     return bool(likely)
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 
 from outwood.errors import InputError
@@ -15,6 +16,7 @@ LAST_SECOND = 1e10
 SPREADSHEET_DAYS = (36_526, 54_789)  # the years 2000 to 2049
 ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
 PLAIN_FORM = r"^[0-9/.-]{10}[ T](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]$"
+CLOCK_DIGITS = {11: 36_000, 12: 3600, 14: 600, 15: 60, 17: 10, 18: 1}
 CERT_FORM = r"^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d$"
 PARTS = (
     r"(?i)^(?P<date>.*?\w)[T\s,_@]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
@@ -66,14 +68,14 @@ class Clock:
         """A ten-character date and `HH:MM:SS` in every row, which is usual, and far quicker to read."""
         if not text.str.contains(PLAIN_FORM).all() or text.null_count() == len(text):
             return None
-        dates = text.str.head(10)
-        spellings = dates.unique().drop_nulls()
+        dates = text.str.head(10).rle().struct.unnest()
+        spellings = dates["value"].unique().drop_nulls()
         days = self._days(spellings, cert_form=spellings.str.contains(r"^\d\d/\d\d/\d{4}$").all())
-        hour, minute, second = (pl.col("text").str.slice(at, 2).cast(pl.Int64) for at in (11, 14, 17))
-        day = pl.lit(dates).replace_strict(spellings, days, default=None, return_dtype=pl.Int64)
-        return (
-            text.to_frame("text").select((((day * 24 + hour) * 60 + minute) * 60 + second) * MICROSECONDS).to_series()
-        )
+        runs = dates["value"].replace_strict(spellings, days, default=None, return_dtype=pl.Int64)
+        day = runs.gather(np.arange(len(runs)).repeat(dates["len"].to_numpy()))
+        digits = np.frombuffer(text.fill_null("0" * 19).str.join().item().encode(), np.uint8).reshape(-1, 19)
+        seconds = sum((digits[:, at] - np.int32(ord("0"))) * worth for at, worth in CLOCK_DIGITS.items())
+        return (day * 86_400 + pl.Series(seconds)) * MICROSECONDS
 
     def refuse_day_numbers(self, times: pl.Series) -> None:
         """A spreadsheet counts days since 1900. Taken for seconds, they would shrink a year to minutes."""
