@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from outwood.engines.job import Hunt
     from outwood.engines.local import hunt
     from outwood.errors import InputError
+    from outwood.estimators.binning import ConnectionBinner
     from outwood.estimators.forests import ExtendedIsolationForest, IsolationForest
     from outwood.estimators.hybrids import ParallelHybrid, SerialHybrid
     from outwood.estimators.lof import LocalOutlierFactor
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from outwood.settings import Settings
 
 __all__ = [
+    "ConnectionBinner",
     "ExtendedIsolationForest",
     "Finding",
     "Hunt",
@@ -35,6 +37,7 @@ _HOMES = {
     "engines.job": ("Hunt",),
     "engines.local": ("hunt",),
     "errors": ("InputError",),
+    "estimators.binning": ("ConnectionBinner",),
     "estimators.forests": ("ExtendedIsolationForest", "IsolationForest"),
     "estimators.hybrids": ("ParallelHybrid", "SerialHybrid"),
     "estimators.lof": ("LocalOutlierFactor",),

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from outwood.cli.options import Config, Paths, Seed, warn
 from outwood.cli.progress import progress_bar
 from outwood.findings.record import Severity
-from outwood.outputs.text import printable
 
 if TYPE_CHECKING:
     from outwood.engines.job import Hunt
@@ -23,9 +23,7 @@ class Format(StrEnum):
 
 
 def hunt(
-    paths: Annotated[
-        list[str], typer.Argument(metavar="PATH...", help="Log files or folders, or - for standard input.")
-    ],
+    paths: Paths,
     top: Annotated[int, typer.Option(min=0, metavar="N", help="How many findings to show; 0 for all.")] = 20,
     output: Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print.")] = Format.TABLE,
     scores: Annotated[
@@ -40,12 +38,12 @@ def hunt(
     detector: Annotated[
         str, typer.Option(metavar="SPEC", help="iforest, eif, lof, parallel or serial, as in eif:level=0,trees=500.")
     ] = "eif",
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seed for the detector.")] = 0,
+    seed: Seed = 0,
     fail_on: Annotated[
         Severity | None,
         typer.Option(case_sensitive=False, help="Exit 1 if a finding is at least this severe."),
     ] = None,
-    config: Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML settings file.")] = None,
+    config: Config = None,
     leavers: Annotated[
         Path | None, typer.Option(metavar="FILE", help="People who are leaving, each with an optional last day.")
     ] = None,
@@ -83,8 +81,7 @@ def hunt(
 def show(result: "Hunt", output: Format) -> None:
     from outwood.outputs import records
 
-    for warning in result.summary.warnings:
-        print(f"warning: {printable(warning)}", file=sys.stderr)
+    warn(result.summary.warnings)
     if output is Format.TABLE:
         from rich.console import Console
 

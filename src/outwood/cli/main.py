@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from outwood.cli import demo, hunt
+from outwood.cli import demo, evaluate, hunt
 from outwood.errors import InputError
 from outwood.outputs.text import printable
 
@@ -18,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(hunt.hunt)
+app.command()(evaluate.evaluate)
 app.command()(demo.demo)
 
 

@@ -42,7 +42,7 @@ class Job:
     logs: list[LogFile] | Any
     """Files, or a data frame."""
     settings: Settings
-    spec: Spec
+    spec: Spec = field(default_factory=lambda: Spec("eif", {}))
     top: int = 0
     seed: int = 0
     since: str | datetime | None = None

@@ -5,17 +5,21 @@ from threading import Thread
 import polars as pl
 
 from outwood.detectors.forest import load_kernels
+from outwood.detectors.spec import Spec
 from outwood.engines.ahead import ahead
 from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
 from outwood.errors import InputError
 from outwood.features import units
 from outwood.features.conversations import conversations
+from outwood.features.feature import View
 from outwood.features.owners import with_owners
-from outwood.features.places import find_inside, with_directions
+from outwood.features.places import Inside, find_inside, with_directions
 from outwood.features.summaries import BUCKET_SECONDS, PORT, merge, summarise
-from outwood.findings.verdict import judge
+from outwood.findings.model import Model
+from outwood.findings.verdict import Verdict, judge
 from outwood.readers.times import MICROSECONDS
 from outwood.readers.zeek import ZeekReader
+from outwood.settings import Settings
 
 # Few floors can be reached with fewer.
 FEWEST_RECORDS = 20
@@ -30,28 +34,40 @@ def hunt_network(job: Job) -> Hunt:
         if len(records) == 1:
             Thread(target=load_kernels).start()
         connections = frame.filter(period)
-        records.append(connections.select("uid", "source", "destination", "proto", PORT))
+        records.append(record_keys(connections))
         parts += [summarise(part) for part in _partitioned(connections, job.partitions)]
     rows = pl.concat(records)
     if rows.is_empty():
         raise InputError(NOTHING_IN_PERIOD)
 
-    job.progress("Summarising", 0, 0)
+    job.progress("Scoring", 0, 0)
     summaries = merge(parts)
     del parts
-    table = conversations(summaries)
-    inside = find_inside(table, job.settings.local_networks)
-    table = with_owners(with_directions(table, inside))
-
-    job.progress("Scoring", 0, 0)
-    verdict = judge(table, summaries, job.spec, job.seed)
+    verdict, inside = verdict_on(summaries, job.settings, job.spec, job.seed)
     findings = verdict.findings(job.top, dict(reader.names().select("address", "name").iter_rows()), job.mask)
     warnings = [
         f"Assumed that {each} is inside; if not, set local_networks in the --config file." for each in inside.assumed
     ]
     if len(rows) < FEWEST_RECORDS:
         warnings.append(f"Only {units.counted(len(rows), 'record')}: too few to judge what is typical.")
-    return Hunt(findings, job.summary(reader, len(rows), table, verdict.order, warnings), lambda: verdict.scores(rows))
+    return Hunt(
+        findings,
+        job.summary(reader, len(rows), verdict.conversations, verdict.order, warnings),
+        lambda: verdict.scores(rows),
+    )
+
+
+def record_keys(connections: pl.DataFrame) -> pl.DataFrame:
+    """What it takes to give each record its behaviour's score."""
+    return connections.select("uid", "source", "destination", "proto", PORT)
+
+
+def verdict_on(
+    summaries: pl.DataFrame, settings: Settings, spec: Spec, seed: int, models: dict[View, Model] | None = None
+) -> tuple[Verdict, Inside]:
+    table = conversations(summaries)
+    inside = find_inside(table, settings.local_networks)
+    return judge(with_owners(with_directions(table, inside)), summaries, spec, seed, models), inside
 
 
 def _partitioned(connections: pl.DataFrame, partitions: int) -> list[pl.DataFrame]:

@@ -126,7 +126,7 @@ ACTS = (
         weight=0.7,
     ),
     Act("leak_site_visits", "http", _visits_to("leaks"), "visit[s] to a leak site", Concern.UPLOAD),
-    Act("job_site_visits", "http", _visits_to("jobs"), "visit[s] to a job site", Concern.SITES, large=5, weight=0.5),
+    Act("job_site_visits", "http", _visits_to("jobs"), "visit[s] to a job site", Concern.SITES, large=3, weight=0.7),
     Act("hacking_site_visits", "http", _visits_to("hacking"), "visit[s] to a hacking-tool site", Concern.SITES),
 )
 

@@ -16,10 +16,11 @@ from outwood.features.acts import ARCHIVES, DOCUMENTS, PROGRAMS, WATCHED, Act, C
 from outwood.features.history import DRIFT_DAYS, SETTLED_DAYS, SIGNALS, Angle, Standing
 from outwood.features.userdays import HOST, UserDays
 from outwood.findings import attack
-from outwood.findings.cases import NOTABLE, Casebook
+from outwood.findings.cases import LEAVING, NOTABLE, Casebook
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Attack, Day, Event, Finding, Reason, Severity, finding_id, iso_time
 
+# The strongest days are told, and with them the peak of each concern.
 MOST_DAYS = 30
 MOST_REASONS = 6
 MOST_EVENTS = 20
@@ -57,7 +58,9 @@ class CaseWriter:
     def findings(self, top: int) -> Iterator[Finding]:
         order = self.book.order.head(top) if top else self.book.order
         days = self.book.suspicious.join(order, on="user", how="semi").sort("score", "day", descending=[True, False])
-        told = days.group_by("user", maintain_order=True).head(MOST_DAYS)
+        peaks = [pl.col(concern.name).rank("ordinal", descending=True).over("user") == 1 for concern in Concern]
+        days = days.with_columns(told=pl.any_horizontal(pl.int_range(pl.len()).over("user") < MOST_DAYS, *peaks))
+        told = days.filter("told")
         signals = self.book.signals[told["row"]]
         credits = dict(
             zip(told["row"], attribute(self.book.detector.score, signals, np.zeros_like(signals)), strict=True)
@@ -78,9 +81,9 @@ class CaseWriter:
         self, rank: int, severity: int, score: float, days: pl.DataFrame,
         credits: dict[int, np.ndarray], examples: pl.DataFrame | None,
     ) -> Finding:  # fmt: skip
-        user, told = days["user"][0], days.head(MOST_DAYS)
+        user, told = days["user"][0], days.filter("told")
         name = self.mask("user", user)
-        strongest = sorted(Concern, key=lambda concern: -days[concern.name].sum())
+        strongest = sorted(Concern, key=lambda concern: (concern not in LEAVING, -days[concern.name].sum()))
         concerns = [concern for concern in strongest if (days[concern.name] >= NOTABLE).any()]
         changes = units.listed([WORDS[concern] for concern in concerns])
         standard = "their own past" if told["settled"][0] else "their peers"

@@ -10,7 +10,7 @@ from outwood.detectors.forest import Forest
 from outwood.detectors.spec import Spec
 from outwood.features.acts import Concern
 from outwood.features.history import SETTLED_DAYS, SIGNALS, Angle, History
-from outwood.findings.kind import CRITICAL, HIGH, MEDIUM, grade
+from outwood.findings.kind import CRITICAL, HIGH, LOW, MEDIUM, grade
 from outwood.findings.model import ORDINARY_ROWS
 
 # All but a fiftieth of days have no signal at all, so trees need a large sample to meet the rest.
@@ -19,6 +19,8 @@ TREES, SAMPLE = 256, 4096
 # In the units of a signal, where 1 is notable and each doubling adds 1.
 NOTABLE, STRONG, VERY_STRONG, EXTREME = 0.65, 1.35, 2.2, 5.0
 SUSTAINED_DAYS, SUSTAINED_WITHIN = 5, "21d"
+# Looking for a job, or for a tool, comes this long before the act.
+LEAD_UP_DAYS = 45
 # The ways in which data can leave.
 LEAVING = (Concern.MEDIA, Concern.UPLOAD, Concern.MAIL)
 
@@ -60,6 +62,7 @@ def open_cases(history: History, signals: np.ndarray, detector: Fitted, reported
     worst = pl.col("severity").max().over("user")
     # Months of small oddities would blur when a serious spell began and ended.
     suspicious = suspicious.filter(pl.col("severity") >= pl.min_horizontal(worst, MEDIUM))
+    suspicious = pl.concat([suspicious, _leading_up(days.filter(reported), suspicious)])
     order = (
         suspicious.group_by("user")
         .agg(pl.col("severity", "score").max())
@@ -68,6 +71,14 @@ def open_cases(history: History, signals: np.ndarray, detector: Fitted, reported
     return Casebook(
         history, signals, detector, days.filter(reported).select("row", "user", "day", "score"), suspicious, order
     )
+
+
+def _leading_up(days: pl.DataFrame, suspicious: pl.DataFrame) -> pl.DataFrame:
+    """Days of unusual browsing before and during a case. They would not make one alone."""
+    spans = suspicious.group_by("user").agg(opens=pl.min("day") - pl.duration(days=LEAD_UP_DAYS), closes=pl.max("day"))
+    browsing = days.filter(pl.col(Concern.SITES.name) >= NOTABLE).join(suspicious, on="row", how="anti")
+    within = browsing.join(spans, on="user").filter(pl.col("day").is_between("opens", "closes"))
+    return within.select(*days.columns, severity=pl.lit(LOW, suspicious["severity"].dtype))
 
 
 def _graded(days: pl.DataFrame) -> pl.DataFrame:

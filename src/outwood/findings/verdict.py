@@ -46,9 +46,11 @@ class Verdict:
         return records.join(pl.concat(parts), on=CONVERSATION, how="left", maintain_order="left").select("uid", "score")
 
 
-def judge(conversations: pl.DataFrame, summaries: pl.DataFrame, spec: Spec, seed: int) -> Verdict:
+def judge(
+    conversations: pl.DataFrame, summaries: pl.DataFrame, spec: Spec, seed: int, models: dict[View, Model] | None = None
+) -> Verdict:
     seen = {view: behaviours(view, conversations, summaries) for view in VIEWS}
-    models = {view: fit(view, seen[view], spec, seed) for view in VIEWS}
+    models = models or {view: fit(view, seen[view], spec, seed) for view in VIEWS}
     found = {}
     for view in VIEWS:
         candidates = ranking.named(view, seen[view])

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,7 +15,7 @@ from outwood.readers.files import LogFile
 from outwood.readers.formats import UnknownFormatError, frame_batch, read_batches
 from outwood.readers.tally import Tally, strangers_warning
 from outwood.readers.times import Clock
-from outwood.readers.values import typed
+from outwood.readers.values import TEXT, typed
 from outwood.readers.zeek_columns import CHECKS, CONN_TYPES, NEEDED, TELLTALES
 from outwood.settings import Settings
 
@@ -39,6 +39,10 @@ class ZeekReader:
 
     settings: Settings
     advance: Callable[[int], None] = lambda size: None
+    extra: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Further columns to keep as text, with their spellings."""
+    columns: set[str] = field(default_factory=set)
+    """Every column that a conn log's header names."""
     files: int = 0
     skipped: int = 0
     rows: Counter[str] = field(default_factory=Counter)
@@ -50,7 +54,7 @@ class ZeekReader:
     _checks_off: dict[str, str] = field(default_factory=dict)
 
     def read_files(self, files: Iterable[LogFile]) -> Iterator[pl.DataFrame]:
-        vocabulary = zeek_columns.vocabulary(self.settings.columns)
+        vocabulary = zeek_columns.vocabulary(self.settings.columns, self.extra)
         strangers = []
         for file in files:
             if file.stem in OTHER_LOGS and not file.named:
@@ -66,7 +70,7 @@ class ZeekReader:
         yield from self._finish()
 
     def read_frame(self, frame: Any) -> Iterator[pl.DataFrame]:
-        batch = frame_batch(frame, zeek_columns.vocabulary(self.settings.columns))
+        batch = frame_batch(frame, zeek_columns.vocabulary(self.settings.columns, self.extra))
         yield from self._read([batch], LogFile(None, named=True), "The data frame")
         yield from self._finish()
 
@@ -76,13 +80,14 @@ class ZeekReader:
     def _read(self, batches: Iterable[Batch], file: LogFile, name: str = "") -> Iterator[pl.DataFrame]:
         tally = Tally(name or file.name)
         clock = Clock(tally.name, self.settings.date_order)
-        types = {"ts": clock.value_type, **CONN_TYPES}
+        types = {"ts": clock.value_type, **CONN_TYPES, **dict.fromkeys(self.extra, TEXT)}
         columns: set[str] = set()
         for batch in batches:
             tally.reject(batch.malformed, batch.fault)
             for log, rows in _by_log(batch, file):
                 if log in ("conn", "open_conn"):
                     _require_columns(batch, rows, tally)
+                    self.columns.update(batch.header or set(rows.columns) - {LINE})
                     # JSON leaves out the duration of a connection that had none.
                     columns |= {*rows.columns, *["duration"] * (batch.header is None)}
                     rows = typed(rows, types, NEEDED, tally, blanks=batch.header is not None).drop(LINE).rename(RENAMED)
@@ -118,7 +123,9 @@ class ZeekReader:
             found = ", ".join(f"{count:,} {log} rows" for log, count in sorted(self.rows.items()) if count)
             only = f", only {found}" if found else ""
             raise InputError(
-                " ".join([f"Found no connection records{only}; expected a Zeek conn log.", *self.warnings])
+                " ".join(
+                    [f"Found no connection records{only}; expected a Zeek conn log, or activity logs.", *self.warnings]
+                )
             )
 
 

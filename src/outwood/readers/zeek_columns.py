@@ -90,7 +90,7 @@ CHECKS = {
 NAMES = ("ts", *CONN_TYPES, *NAMING_COLUMNS, *(name for names in TELLTALES.values() for name in names), "_path")
 
 
-def vocabulary(renamed: Mapping[str, str]) -> Vocabulary:
+def vocabulary(renamed: Mapping[str, str], extra: Mapping[str, tuple[str, ...]] | None = None) -> Vocabulary:
     theirs = {plain(name): spelling for name, spelling in renamed.items()}
     return Vocabulary(
         {
@@ -101,6 +101,7 @@ def vocabulary(renamed: Mapping[str, str]) -> Vocabulary:
                 *OTHER_SPELLINGS.get(name, ()),
             ]
             for name in NAMES
-        },
+        }
+        | {name: list(spellings) for name, spellings in (extra or {}).items()},
         hints={"ts": pl.Float64()} | {name: kind.hint for name, kind in CONN_TYPES.items() if kind.hint},
     )

@@ -1,0 +1,89 @@
+"""`outwood evaluate`."""
+
+import json
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from outwood.cli.options import Config, Paths, Report, Seed, warn
+from outwood.cli.progress import progress_bar
+
+
+class Features(StrEnum):
+    BINNED = "binned"
+    COUNTS = "counts"
+    BEHAVIOUR = "behaviour"
+
+
+class FitOn(StrEnum):
+    ALL = "all"
+    BENIGN = "benign"
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
+
+
+def _share(help: str) -> Any:
+    def check(share: float | None) -> float | None:
+        if share is not None and not 0 < share < 1:
+            raise typer.BadParameter("expected a share between 0 and 1")
+        return share
+
+    return typer.Option(metavar="X", callback=check, help=help)
+
+
+def evaluate(
+    paths: Paths,
+    answers: Annotated[Path | None, typer.Option(metavar="PATH", help="CERT's answer key.")] = None,
+    label: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column that holds the labels.")] = None,
+    tactic: Annotated[str | None, typer.Option(metavar="NAME", help="Keep only attacks with this label.")] = None,
+    attack_share: Annotated[float | None, _share("Judge a mix with this share of attacks.")] = None,
+    features: Annotated[list[Features] | None, typer.Option(help="What detectors see. May be repeated.")] = None,
+    fit_on: Annotated[FitOn, typer.Option(help="Fit on the judged rows, or on other benign ones.")] = FitOn.ALL,
+    detector: Annotated[list[str] | None, typer.Option(metavar="SPEC", help="May be repeated.")] = None,
+    test_share: Annotated[float | None, _share("Judge this share of rows, all attacks among them.")] = None,
+    flag_share: Annotated[
+        float | None, _share("Flag this top share of rows; by default the attack share, else 0.01.")
+    ] = None,
+    repeats: Annotated[int, typer.Option(min=1, metavar="N", help="Runs, each with its own seed and rows.")] = 3,
+    sweep: Annotated[bool, typer.Option("--sweep", help="The classic forest beside levels 0 to 17.")] = False,
+    grid: Annotated[bool, typer.Option("--grid", help="Search trees and sample size.")] = False,
+    report: Report = None,
+    output: Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print.")] = Format.TABLE,
+    seed: Seed = 0,
+    config: Config = None,
+) -> None:
+    """Measure detectors against labels."""
+    with progress_bar() as progress:
+        from outwood.engines.job import Job
+        from outwood.evaluation import trials
+        from outwood.outputs.records import check_output
+        from outwood.readers.files import find_files
+        from outwood.settings import load_settings
+
+        if report:
+            check_output(report, "--report", [".html"], paths)
+        plan = trials.Plan(
+            answers, label, tactic, attack_share, [each.value for each in features or []], fit_on is FitOn.BENIGN,
+            detector or [], test_share, flag_share, repeats, sweep, grid,
+        )  # fmt: skip
+        result = trials.evaluate(Job(find_files(paths), load_settings(config), seed=seed, progress=progress), plan)
+        if report:
+            from outwood.evaluation.maps import score_maps
+            from outwood.outputs.html.evaluation import write_evaluation
+
+            progress("Drawing", 0, 0)
+            write_evaluation(result.record, result.samples, score_maps(), report)
+    warn(result.record["setup"]["warnings"])
+    if output is Format.JSON:
+        print(json.dumps(result.record, indent=2))
+    else:
+        from rich.console import Console
+
+        from outwood.outputs.figures import print_figures
+
+        print_figures(result.record, Console(highlight=False, markup=False, emoji=False))

@@ -1,0 +1,108 @@
+"""Labelled logs, and the ways in which each kind can be scored."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from outwood.detectors.forest import Forest
+from outwood.detectors.spec import Spec
+from outwood.engines.job import Job
+from outwood.engines.network import record_keys, verdict_on
+from outwood.engines.people import count_days
+from outwood.errors import InputError
+from outwood.evaluation import labels
+from outwood.evaluation.splits import Split
+from outwood.features.acts import ACTS
+from outwood.features.binning import EXTRA_COLUMNS, Bins
+from outwood.features.summaries import summarise
+from outwood.findings.cases import fit_days
+from outwood.readers.zeek import ZeekReader
+
+Scorer = Callable[[Spec, int], tuple[np.ndarray, np.ndarray]]
+"""Given a detector and a seed, the scores of the training rows and of the judged ones."""
+
+
+@dataclass(frozen=True)
+class Subject:
+    rows: pl.DataFrame
+    """With `attack`, and `group` for rows that must not be parted."""
+    features: dict[str, Callable[[Split], Scorer]]
+    """Whatever a representation learns, it learns from the split's training rows."""
+    notes: list[str] = field(default_factory=list)
+
+
+def _matrix_scorer(training: np.ndarray, judged: np.ndarray, split: Split) -> Scorer:
+    def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        # The studies scale nothing further, and use the forests' usual sizes.
+        fitted = spec.build(Forest(scale=False, seed=seed), training.shape[1]).fit(training)
+        scores = fitted.score(training)
+        return scores, fitted.score(judged) if split.held_out else scores
+
+    return score
+
+
+def connections(job: Job, label: str | None, tactic: str | None) -> Subject:
+    reader = ZeekReader(job.settings, job.reading(), extra=EXTRA_COLUMNS | labels.label_columns(label))
+    rows, notes = labels.labelled(pl.concat(reader.read_files(job.logs)), tactic, label, reader.columns)
+    # An order that comes from the rows themselves, so that the order of a file decides nothing.
+    rows = rows.sort("ts", "uid", "source", "destination", "port", "source_port", "attack")
+    group = pl.col("uid").rank("dense").cast(pl.Int64).fill_null(pl.len() + pl.int_range(pl.len()) + 1)
+    rows = rows.with_columns(group=group)
+    unlabelled = rows.drop("attack")
+
+    def binned(split: Split) -> Scorer:
+        bins = Bins.fit(unlabelled[split.training])
+        return _matrix_scorer(
+            bins.transform(unlabelled[split.training]), bins.transform(unlabelled[split.judged]), split
+        )
+
+    def behaviour(split: Split) -> Scorer:
+        def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
+            scores, models = [], None
+            for part in [split.training, split.judged][: 1 + split.held_out]:
+                verdict, _ = verdict_on(summarise(unlabelled[part]), job.settings, spec, seed, models)
+                scores.append(verdict.scores(record_keys(unlabelled[part]))["score"].to_numpy())
+                models = verdict.models
+            return scores[0], scores[-1]
+
+        return score
+
+    return Subject(rows, {"behaviour": behaviour, "binned": binned}, [*reader.warnings, *notes])
+
+
+def user_days(job: Job, answers: Path | None) -> Subject:
+    if answers is None:
+        raise InputError("These are activity logs, which hold no labels; give CERT's answer key with --answers.")
+    reader, days, history = count_days(job)
+    rows = days.counts.select(pl.col("user").cast(pl.String).str.to_lowercase(), "day").with_row_index("group")
+    key = labels.read_answers(answers, set(rows["user"].unique()))
+    malicious = pl.DataFrame(list(key.malicious_days), rows["user", "day"].schema, orient="row").with_columns(
+        attack=True
+    )
+    rows = rows.join(malicious, on=["user", "day"], how="left", maintain_order="left").with_columns(
+        pl.col("attack").fill_null(False), insider=pl.col("user").is_in(key.insiders)
+    )
+    if rows["attack"].n_unique() < 2:
+        raise InputError(
+            f"Expected both classes, but {rows['attack'].sum():,} of the {len(rows):,} user-days are malicious."
+        )
+    amounts = days.counts.select(act.name for act in ACTS).to_numpy(order="c").astype(np.float64)
+    signals = cache(history.signals)
+
+    def counts(split: Split) -> Scorer:
+        low, extent = amounts[split.training].min(axis=0), np.ptp(amounts[split.training], axis=0)
+        training, judged = ((amounts[part] - low) / np.maximum(extent, 1) for part in (split.training, split.judged))
+        return _matrix_scorer(training, judged, split)
+
+    def behaviour(split: Split) -> Scorer:
+        def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
+            scores = fit_days(signals()[split.training], spec, seed).score(signals())
+            return scores[split.training], scores[split.judged]
+
+        return score
+
+    return Subject(rows, {"counts": counts, "behaviour": behaviour}, reader.warnings)

@@ -1,0 +1,1 @@
+"""Offline pages: one look, from shared templates and charts."""

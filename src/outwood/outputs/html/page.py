@@ -1,0 +1,36 @@
+"""Renders a template into one file that needs nothing else."""
+
+import base64
+import hashlib
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from outwood.features import units
+from outwood.outputs.records import replacing
+from outwood.outputs.text import printable
+
+
+def _shown(value: Any) -> Any:
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def write_page(template: str, path: Path, **context: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, finalize=_shown,
+        trim_blocks=True, lstrip_blocks=True,
+    )  # fmt: skip
+    environment.filters |= {"counted": units.counted, "number": units.number}
+    style, script = (
+        files(__package__).joinpath("templates", name).read_text("utf-8") for name in ("page.css", "page.js")
+    )
+    # The page's policy lets this one script run, and nothing be fetched.
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    page = environment.get_template(template).render(
+        style=Markup(style), script=Markup(script), digest=digest, **context
+    )
+    with replacing(path) as draft:
+        draft.write_text(page, "utf-8")
