@@ -11,7 +11,7 @@ STUDY = ["--features", "binned", "--attack-share", "0.3"]
 GENERATE = """
 import sys, polars as pl
 from outwood.demo.network import Network
-network = Network(hosts=270).ordinary_life()
+network = Network(hosts=290).ordinary_life()
 for target in range(5):
     network.scan("10.9.9.9", f"10.0.0.{target}", ports=52_500)
 rows = network.connections().with_columns(label=pl.col("id.orig_h") == "10.9.9.9")

@@ -114,7 +114,7 @@ def test_threads_file_order_and_partitions_change_nothing(cli, tmp_path):
 
 
 def test_the_demo_says_it_is_synthetic_and_keeps_logs_that_give_the_same_findings(cli, tmp_path):
-    result = cli("demo", "--keep", tmp_path / "demo")
+    result = cli("demo", "--folder", tmp_path / "demo")
     assert result.code == 0 and "synthetic" in result.out
     found = hunt(tmp_path / "demo" / "zeek").findings
     assert {f.kind for f in found if f.severity != "low"} == {
@@ -127,11 +127,12 @@ def test_the_demo_says_it_is_synthetic_and_keeps_logs_that_give_the_same_finding
 
 
 @pytest.mark.parametrize(
-    ("arguments", "unwanted"), [(["--help"], {"polars", "numba", "numpy"}), (["demo"], {"sklearn", "pandas"})]
+    ("arguments", "unwanted"),
+    [(["--help"], {"polars", "numba", "numpy"}), (["hunt", "."], {"sklearn", "pandas", "matplotlib"})],
 )
-def test_commands_load_only_what_they_need(arguments, unwanted):
+def test_commands_load_only_what_they_need(logs, arguments, unwanted):
     report = subprocess.run(
-        [sys.executable, "-X", "importtime", "-m", "outwood", *arguments], capture_output=True, text=True
+        [sys.executable, "-X", "importtime", "-m", "outwood", *arguments], capture_output=True, text=True, cwd=logs
     )
     loaded = {line.split("|")[-1].strip() for line in report.stderr.splitlines()}
     assert "typer" in loaded and not loaded & unwanted

@@ -21,7 +21,7 @@ def test_an_installed_copy_runs_the_demo_and_a_hunt(source, tmp_path):
         [package] = tmp_path.glob("*.whl")
     run(sys.executable, "-m", "venv", "env")
     run("env/bin/pip", "install", "--quiet", package)
-    assert "synthetic" in run("env/bin/outwood", "demo", "--keep", "demo")
+    assert "synthetic" in run("env/bin/outwood", "demo", "--folder", "demo")
     assert "Beacon" in run("env/bin/outwood", "hunt", "demo/zeek")
 
 

@@ -1,41 +1,56 @@
 """`outwood demo`."""
 
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from outwood.cli.hunt import Format, show
+from outwood.cli.options import Seed
 from outwood.cli.progress import progress_bar
 from outwood.errors import InputError
 
+MARKER = ".outwood-demo"
+INTRODUCTIONS = {
+    "zeek": "This network is synthetic: one day of an invented company, with attacks planted.",
+    "office": "This office is synthetic too: five months of its people's activity, with insiders planted.",
+}
+
 
 def demo(
-    keep: Annotated[
-        Path | None,
-        typer.Option(metavar="FOLDER", help="Keep the generated logs in this new or empty folder."),
-    ] = None,
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Seed for the generated logs.")] = 0,
+    folder: Annotated[Path, typer.Option(metavar="PATH", help="Where to put the logs and the report.")] = Path(
+        "outwood-demo"
+    ),
+    seed: Seed = 0,
 ) -> None:
-    """Generate a small synthetic network and office, and hunt both."""
-    if keep and keep.exists() and (not keep.is_dir() or any(keep.iterdir())):
-        raise InputError(f"--keep is {keep}, which is in use; expected a new or empty folder.")
-    with tempfile.TemporaryDirectory(prefix="outwood-demo-") as scratch, progress_bar() as progress:
+    """Generate a small synthetic network and office, hunt both, and write a report."""
+    if folder.exists() and not (folder / MARKER).exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is in use; name a new or empty one with --folder.")
+    with progress_bar() as progress:
         from outwood.demo.network import demo_network
         from outwood.demo.office import demo_office
         from outwood.engines.local import hunt
+        from outwood.outputs.html.hunt import Chapter, write_report
 
         progress("Generating", 0, 0)
-        folder = keep or Path(scratch)
         try:
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / MARKER).touch()
             demo_network(seed).write(folder / "zeek")
             demo_office(seed).write(folder / "office")
         except OSError as error:
-            raise InputError(f"Cannot write {folder}: {error.strerror}.") from None
-        network, office = (hunt(folder / name, progress=progress) for name in ("zeek", "office"))
-    print("This network is synthetic: one day of an invented company, with attacks planted.\n")
-    show(network, Format.TABLE)
-    print("\nThis office is synthetic too: five months of its people's activity, with insiders planted.\n", flush=True)
-    show(office, Format.TABLE)
-    print(f"\nThe logs are in {folder}." if keep else "\nNext, try your own logs: outwood hunt PATH")
+            raise InputError(f"Cannot write {folder}: {error.strerror}; name another with --folder.") from None
+        hunts = {name: hunt(folder / name, progress=progress) for name in INTRODUCTIONS}
+        progress("Drawing", 0, 0)
+        chapters = [
+            Chapter(
+                title, result.findings, result.summary, result.behind.details, ["outwood", "hunt", str(folder / name)]
+            )
+            for title, (name, result) in zip(("The network", "The office"), hunts.items(), strict=True)
+        ]
+        write_report(chapters, folder / "report.html", "These logs are synthetic, with attacks and insiders planted.")
+    for name, result in hunts.items():
+        print(f"{INTRODUCTIONS[name]}\n", flush=True)
+        show(result, Format.TABLE)
+        print()
+    print(f"Next, try your own logs: outwood hunt PATH\nOpen the report: {folder / 'report.html'}")

@@ -1,5 +1,6 @@
 """`outwood hunt`."""
 
+import os
 import sys
 from enum import StrEnum
 from pathlib import Path
@@ -7,12 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from outwood.cli.options import Config, Paths, Seed, warn
+from outwood.cli.options import Config, Paths, Report, Seed, warn
 from outwood.cli.progress import progress_bar
+from outwood.errors import InputError
 from outwood.findings.record import Severity
 
 if TYPE_CHECKING:
     from outwood.engines.job import Hunt
+
+
+MOST_PATHS_SHOWN = 30
 
 
 class Format(StrEnum):
@@ -50,32 +55,64 @@ def hunt(
     pseudonymize: Annotated[
         bool, typer.Option("--pseudonymize", help="Replace people, machines and addresses with keyed stand-ins.")
     ] = False,
+    report: Report = None,
+    records_of: Annotated[
+        str | None, typer.Option("--records", metavar="ID", help="Print the records behind this finding, as CSV.")
+    ] = None,
 ) -> None:
     """Print a ranked list of what stands out in logs."""
     with progress_bar() as progress:
         from outwood.engines import local
         from outwood.outputs import records
 
-        if scores:
-            records.check_output(scores, "--scores", records.SCORE_FORMATS, paths)
+        for path, option, suffixes in ((scores, "--scores", records.SCORE_FORMATS), (report, "--report", [".html"])):
+            if path:
+                records.check_output(path, option, suffixes, paths)
         result = local.hunt(
-            paths,
-            top=top,
-            since=since,
-            until=until,
-            detector=detector,
-            seed=seed,
-            config=config,
-            leavers=leavers,
-            pseudonymize=pseudonymize,
-            progress=progress,
-        )
+            paths, top=0 if records_of else top, since=since, until=until, detector=detector, seed=seed, config=config,
+            leavers=leavers, pseudonymize=pseudonymize, progress=progress, keep_records=bool(scores or report or records_of),
+        )  # fmt: skip
         if scores:
             progress("Writing scores", 0, 0)
-            records.write_scores(result.scores(), scores)
-    show(result, output)
+            records.write_scores(result.behind.scores(), scores)
+        if report:
+            progress("Drawing", 0, 0)
+            options = {
+                "--since": since,
+                "--until": until,
+                "--config": config,
+                "--seed": seed,
+                "--detector": detector != "eif" and detector,
+            }
+            result.report(report, _command(paths, options, pseudonymize))
+    if records_of:
+        if not (chosen := [finding for finding in result.findings if finding.id == records_of.strip().lower()]):
+            raise InputError(f"No finding in these logs has the id {records_of!r}.")
+        sys.stdout.write(records.records_as_csv(result.records(chosen[0])))
+    else:
+        show(result, output)
     if fail_on and any(finding.severity.level >= fail_on.level for finding in result.findings):
         raise typer.Exit(1)
+
+
+def _command(paths: list[str], options: dict[str, object], pseudonymize: bool) -> list[str]:
+    """The words that repeat this hunt from any folder. Paths may name people, so a masked report has none."""
+
+    def placed(path: object, stand_in: str) -> str:
+        return stand_in if pseudonymize or path == "-" else os.path.abspath(str(path))  # noqa: PTH100
+
+    # A shell's wildcard may have given thousands of files.
+    shown = paths if len(paths) <= MOST_PATHS_SHOWN else ["-"]
+    words = [
+        "outwood",
+        "hunt",
+        *dict.fromkeys(placed(path, "PATH") for path in shown),
+        *["--pseudonymize"] * pseudonymize,
+    ]
+    for option, value in options.items():
+        if value:
+            words += [option, placed(value, "FILE") if isinstance(value, Path) else str(value)]
+    return words
 
 
 def show(result: "Hunt", output: Format) -> None:

@@ -1,16 +1,18 @@
 """What a hunt is asked, and what it gives back."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from pathlib import Path
 from typing import Any, Protocol
 
 import polars as pl
 
 from outwood.detectors.spec import Spec
+from outwood.findings.detail import Detail
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, Severity, Summary, iso_time
-from outwood.readers.files import LogFile
+from outwood.readers.files import LogFile, PathLike
 from outwood.readers.times import parse_moment
 from outwood.settings import Settings
 
@@ -20,12 +22,33 @@ Progress = Callable[[str, int, int], None]
 """Told the stage, the work done in it, and its total. A total of 0 is unknown."""
 
 
+class Behind(Protocol):
+    """The way back from findings to the logs."""
+
+    def scores(self) -> Iterator[pl.DataFrame]: ...
+    def records(self, finding: Finding) -> pl.DataFrame: ...
+    def details(self, findings: Sequence[Finding]) -> list[Detail]: ...
+
+
 @dataclass(frozen=True)
 class Hunt:
     findings: list[Finding]
     summary: Summary
-    scores: Callable[[], pl.DataFrame] = field(repr=False, compare=False)
-    """Call it for a score for each connection or user-day. Higher is more suspicious."""
+    behind: Behind = field(repr=False, compare=False)
+
+    def scores(self) -> pl.DataFrame:
+        """A score for each connection or user-day. Higher is more suspicious."""
+        return pl.concat(self.behind.scores())
+
+    def records(self, finding: Finding) -> pl.DataFrame:
+        """The connections or events behind a finding, in time order."""
+        return self.behind.records(finding)
+
+    def report(self, path: PathLike, command: Sequence[str] = ("outwood", "hunt", "PATH")) -> None:
+        """Write one offline page. `command` is how its reader can repeat this hunt."""
+        from outwood.outputs.html.hunt import Chapter, write_report
+
+        write_report([Chapter("What was read", self.findings, self.summary, self.behind.details, command)], Path(path))
 
 
 class Reader(Protocol):
@@ -51,6 +74,7 @@ class Job:
     mask: Mask = field(default_factory=Mask)
     partitions: int = 1
     progress: Progress = lambda stage, done, total: None
+    keep_records: bool = True
 
     @property
     def files(self) -> list[LogFile]:

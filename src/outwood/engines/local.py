@@ -34,18 +34,20 @@ def hunt(
     pseudonymize: bool | str = False,
     partitions: int = 1,
     progress: Progress = lambda stage, done, total: None,
+    keep_records: bool = True,
 ) -> Hunt:
     """Find what stands out in Zeek or activity logs: a path, several paths, or a polars or pandas frame.
 
     `top=0` returns every finding. `since` is inclusive and `until` exclusive. `pseudonymize` is True,
     or the key itself. Raises `InputError` on bad input. The result does not depend on `partitions`.
+    Without `keep_records`, the result has no scores, records or report, and no connection is kept on disk.
     """
     if top < 0 or seed < 0 or partitions < 1:
         raise InputError("top and seed must be 0 or more, and partitions 1 or more.")
     settings = load_settings(config)
     job = Job(
         files_or_frame(logs), settings, parse_spec(detector), top, seed, since, until,
-        read_leavers(leavers, settings) if leavers else {}, make_mask(pseudonymize), partitions, progress,
+        read_leavers(leavers, settings) if leavers else {}, make_mask(pseudonymize), partitions, progress, keep_records,
     )  # fmt: skip
     try:
         return hunt_people(job) if holds_activity(job.logs, settings) else hunt_network(job)

@@ -8,13 +8,15 @@ from outwood.detectors.forest import load_kernels
 from outwood.detectors.spec import Spec
 from outwood.engines.ahead import ahead
 from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
+from outwood.engines.network_records import NetworkRecords
+from outwood.engines.spool import Spool
 from outwood.errors import InputError
 from outwood.features import units
 from outwood.features.conversations import conversations
 from outwood.features.feature import View
 from outwood.features.owners import with_owners
 from outwood.features.places import Inside, find_inside, with_directions
-from outwood.features.summaries import BUCKET_SECONDS, PORT, merge, summarise
+from outwood.features.summaries import BUCKET_SECONDS, merge, summarise
 from outwood.findings.model import Model
 from outwood.findings.verdict import Verdict, judge
 from outwood.readers.times import MICROSECONDS
@@ -23,21 +25,23 @@ from outwood.settings import Settings
 
 # Few floors can be reached with fewer.
 FEWEST_RECORDS = 20
+KEPT_IN_MEMORY = 64 * 2**20
 
 
 def hunt_network(job: Job) -> Hunt:
     period = pl.col("ts").is_between(*job.period("UTC"), closed="left")
     reader = ZeekReader(job.settings, job.reading())
-    records: list[pl.DataFrame] = []
-    parts = []
-    for frame in ahead(reader.read_files(job.logs) if isinstance(job.logs, list) else reader.read_frame(job.logs)):
-        if len(records) == 1:
+    kept, records, parts = Spool(KEPT_IN_MEMORY), 0, []
+    frames = reader.read_files(job.logs) if isinstance(job.logs, list) else reader.read_frame(job.logs)
+    for place, frame in enumerate(ahead(frames)):
+        if place == 1:
             Thread(target=load_kernels).start()
         connections = frame.filter(period)
-        records.append(record_keys(connections))
+        records += len(connections)
+        if job.keep_records:
+            kept.add(connections)
         parts += [summarise(part) for part in _partitioned(connections, job.partitions)]
-    rows = pl.concat(records)
-    if rows.is_empty():
+    if not records:
         raise InputError(NOTHING_IN_PERIOD)
 
     job.progress("Scoring", 0, 0)
@@ -48,18 +52,10 @@ def hunt_network(job: Job) -> Hunt:
     warnings = [
         f"Assumed that {each} is inside; if not, set local_networks in the --config file." for each in inside.assumed
     ]
-    if len(rows) < FEWEST_RECORDS:
-        warnings.append(f"Only {units.counted(len(rows), 'record')}: too few to judge what is typical.")
-    return Hunt(
-        findings,
-        job.summary(reader, len(rows), verdict.conversations, verdict.order, warnings),
-        lambda: verdict.scores(rows),
-    )
-
-
-def record_keys(connections: pl.DataFrame) -> pl.DataFrame:
-    """What it takes to give each record its behaviour's score."""
-    return connections.select("uid", "source", "destination", "proto", PORT)
+    if records < FEWEST_RECORDS:
+        warnings.append(f"Only {units.counted(records, 'record')}: too few to judge what is typical.")
+    summary = job.summary(reader, records, verdict.conversations, verdict.order, warnings)
+    return Hunt(findings, summary, NetworkRecords(verdict, kept, job.mask))
 
 
 def verdict_on(

@@ -7,6 +7,7 @@ import polars as pl
 from outwood.detectors.forest import load_kernels
 from outwood.engines.ahead import ahead
 from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
+from outwood.engines.people_records import PeopleRecords
 from outwood.errors import InputError
 from outwood.features.history import FEWEST_DAYS, History, roles_on_the_day
 from outwood.features.userdays import DayCounter, UserDays
@@ -52,10 +53,8 @@ def hunt_people(job: Job) -> Hunt:
     if "email" in reader.rows and not user_days.mail_domains:
         warnings.append("Outside recipients are not checked; set mail_domains in the --config file.")
 
-    def scores() -> pl.DataFrame:
-        users = book.days["user"].cast(pl.String)
-        masked = users.replace({user: job.mask("user", user) for user in users.unique()})
-        # Sorted again, since the order of the real names would give the stand-ins away.
-        return book.days.select(masked, pl.col("day").cast(pl.String), "score").sort("user", "day")
-
-    return Hunt(findings, job.summary(reader, int(days["events"].sum()), days, book.order, warnings, zone), scores)
+    return Hunt(
+        findings,
+        job.summary(reader, int(days["events"].sum()), days, book.order, warnings, zone),
+        PeopleRecords(book, job),
+    )

@@ -11,7 +11,7 @@ import polars as pl
 from outwood.detectors.forest import Forest
 from outwood.detectors.spec import Spec
 from outwood.engines.job import Job
-from outwood.engines.network import record_keys, verdict_on
+from outwood.engines.network import verdict_on
 from outwood.engines.people import count_days
 from outwood.errors import InputError
 from outwood.evaluation import labels
@@ -65,7 +65,7 @@ def connections(job: Job, label: str | None, tactic: str | None) -> Subject:
             scores, models = [], None
             for part in [split.training, split.judged][: 1 + split.held_out]:
                 verdict, _ = verdict_on(summarise(unlabelled[part]), job.settings, spec, seed, models)
-                scores.append(verdict.scores(record_keys(unlabelled[part]))["score"].to_numpy())
+                scores.append(next(verdict.scores([unlabelled[part]]))["score"].to_numpy())
                 models = verdict.models
             return scores[0], scores[-1]
 

@@ -27,6 +27,20 @@ _STATE = pl.col("conn_state")
 # Zeek puts an ICMP message's type in the source port. The type is what tells conversations apart.
 PORT = pl.when(_ICMP).then(pl.col("source_port").fill_null(0)).otherwise("port").alias("port")
 
+# Payload counts come from TCP sequence numbers and can be off by gigabytes.
+_METERED = pl.sum_horizontal("orig_ip_bytes", "resp_ip_bytes") > 0
+VOLUMES = {
+    name: pl.coalesce(pl.when(_METERED).then(f"{end}_ip_bytes"), f"{end}_bytes", 0)
+    for name, end in (("sent", "orig"), ("received", "resp"))
+}
+
+_SILENT = pl.coalesce("resp_pkts", "resp_ip_bytes", "resp_bytes") == 0
+_REFUSED = _STATE.is_in(["S0", "REJ", "RSTOS0", "RSTRH", "SH"])
+# With no state to go by, one empty packet each way is a reset.
+_RESET = _STATE.is_null() & (pl.col("proto") == "tcp") & (pl.col("orig_pkts") == 1) & (pl.col("resp_pkts") == 1)
+FAILED = pl.when(_STATE != "OTH").then(_REFUSED).otherwise(_SILENT | _RESET).fill_null(False)
+"""Nobody answered, or the answer was a refusal."""
+
 TOTALS = [
     pl.col("count", "failed", "carried", "strays", "sent", "received", "packets", "replies").sum(),
     pl.col("size_sum", "size_squares", "bulky", "bulky_bytes").sum(),
@@ -70,17 +84,11 @@ def merge(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
 def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
     second = pl.col("ts") // MICROSECONDS
     length = (pl.col("duration").fill_null(0) * MICROSECONDS).cast(pl.Int64)
-    # Payload counts come from TCP sequence numbers and can be off by gigabytes.
-    metered = pl.sum_horizontal("orig_ip_bytes", "resp_ip_bytes") > 0
-    volumes = {
-        name: pl.coalesce(pl.when(metered).then(f"{end}_ip_bytes"), f"{end}_bytes", 0)
-        for name, end in (("sent", "orig"), ("received", "resp"))
-    }
     sent, received = pl.col("sent"), pl.col("received")
     size, bulky = _log_size(sent), sent + received >= BULKY_BYTES
     return (
         connections.lazy()
-        .with_columns(failed=_failed(), **volumes)
+        .with_columns(failed=FAILED, **VOLUMES)
         .select(
             "source",
             "destination",
@@ -122,15 +130,6 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
 
 def _log_size(size: pl.Expr) -> pl.Expr:
     return ((size + 1).cast(pl.Float32).log(2) * SIZE_STEPS).cast(pl.Int64)
-
-
-def _failed() -> pl.Expr:
-    """Nobody answered, or the answer was a refusal."""
-    silent = pl.coalesce("resp_pkts", "resp_ip_bytes", "resp_bytes") == 0
-    refused = _STATE.is_in(["S0", "REJ", "RSTOS0", "RSTRH", "SH"])
-    # With no state to go by, one empty packet each way is a reset.
-    reset = _STATE.is_null() & (pl.col("proto") == "tcp") & (pl.col("orig_pkts") == 1) & (pl.col("resp_pkts") == 1)
-    return pl.when(_STATE != "OTH").then(refused).otherwise(silent | reset).fill_null(False)
 
 
 def _has_payload() -> pl.Expr:

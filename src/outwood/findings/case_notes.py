@@ -171,25 +171,13 @@ class CaseWriter:
                 iso_time(time, self.zone),
                 ACT_NAMED[act].log,
                 pc and self.mask("pc", pc),
-                self._detail(ACT_NAMED[act], detail),
+                masked_detail(ACT_NAMED[act].log, detail, self.mask),
                 id_,
             )
             for time, act, pc, detail, id_ in chosen.sort("time", "place")
             .select("time", "act", "pc", "detail", "id")
             .iter_rows()
         ]
-
-    def _detail(self, act: Act, detail: str | None) -> str | None:
-        """Under a mask, no free text is kept: a file name or a web address may name anyone."""
-        if detail is None or self.mask.key is None or act.log in ("logon", "device"):
-            return detail
-        if act.log == "email":
-            return ";".join(self.mask("address", part.strip()) for part in detail.split(";") if part.strip())
-        if act.log == "http":
-            host = re.match(HOST, detail)
-            return self.mask("site", host[1] if host else detail)
-        extension = detail.rpartition(".")[2].lower()
-        return self.mask("file", detail) + f".{extension}" * (extension in DOCUMENTS + ARCHIVES + PROGRAMS)
 
     def _notes(self, user: str, told: pl.DataFrame) -> list[str]:
         notes = []
@@ -204,3 +192,16 @@ class CaseWriter:
                 note += f": their last day, {last_day}, is {when} the strongest day here"
             notes.append(f"{note}.")
         return notes
+
+
+def masked_detail(log: str, detail: str | None, mask: Mask) -> str | None:
+    """Under a mask, no free text is kept: a file name or a web address may name anyone."""
+    if detail is None or mask.key is None or log in ("logon", "device"):
+        return detail
+    if log == "email":
+        return ";".join(mask("address", part.strip()) for part in detail.split(";") if part.strip())
+    if log == "http":
+        host = re.match(HOST, detail)
+        return mask("site", host[1] if host else detail)
+    extension = detail.rpartition(".")[2].lower()
+    return mask("file", detail) + f".{extension}" * (extension in DOCUMENTS + ARCHIVES + PROGRAMS)

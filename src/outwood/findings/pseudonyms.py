@@ -7,6 +7,8 @@ import secrets
 from dataclasses import dataclass
 from pathlib import Path
 
+import polars as pl
+
 from outwood.errors import InputError
 
 KEY_VARIABLE = "OUTWOOD_PSEUDONYM_KEY"
@@ -27,6 +29,11 @@ class Mask:
             return name
         digest = hmac.digest(self.key, f"{kind} {name.lower()}".encode(errors="replace"), "sha256")
         return f"{kind}-{digest.hex()[:DIGITS]}"
+
+    def column(self, kind: str, names: pl.Series) -> pl.Expr:
+        """The column that `names` came from, as text, with each name replaced."""
+        text = pl.col(names.name).cast(pl.String)
+        return text.replace({name: self(kind, name) for name in names.unique().drop_nulls()}) if self.key else text
 
     def message(self, text: str, files: list[str]) -> str:
         """A warning or an error, without what it quotes from the logs. Files may be named for people."""

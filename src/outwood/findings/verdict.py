@@ -1,5 +1,6 @@
 """Takes a network's conversations through fitting, scoring and ranking."""
 
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -7,9 +8,9 @@ import polars as pl
 from outwood.detectors.spec import Spec
 from outwood.features.feature import View
 from outwood.features.network import VIEWS, behaviours
-from outwood.features.summaries import CONVERSATION
+from outwood.features.summaries import CONVERSATION, PORT
 from outwood.findings import ranking
-from outwood.findings.explaining import explain
+from outwood.findings.explaining import explain, members_of
 from outwood.findings.model import Model, fit
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, Severity
@@ -30,7 +31,16 @@ class Verdict:
         shown = self.order.head(top) if top else self.order
         return list(explain(shown, self.found, self.models, self.conversations, self.summaries, names, mask))
 
-    def scores(self, records: pl.DataFrame) -> pl.DataFrame:
+    def members(self, ranks: Sequence[int]) -> pl.DataFrame:
+        """The conversations of these findings, each with its finding's `rank`."""
+        chosen = self.order.select("finding").with_row_index("rank", 1).filter(pl.col("rank").is_in(ranks))
+        parts = [
+            members_of(view, found.join(chosen, on="finding", how="semi"), self.conversations)
+            for view, found in self.found.items()
+        ]
+        return pl.concat(parts).join(chosen, on="finding").select(*CONVERSATION, "rank")
+
+    def scores(self, connections: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         """Each record takes its behaviour's score, within a band for its severity, so scores follow ranks."""
         band = pl.col("severity").fill_null(-1) + 1
         parts = []
@@ -43,7 +53,10 @@ class Verdict:
                     *CONVERSATION, score=(band + pl.col("score")) / (len(Severity) + 1)
                 )
             )
-        return records.join(pl.concat(parts), on=CONVERSATION, how="left", maintain_order="left").select("uid", "score")
+        scored = pl.concat(parts)
+        for frame in connections:
+            keys = frame.select("uid", "source", "destination", "proto", PORT)
+            yield keys.join(scored, on=CONVERSATION, how="left", maintain_order="left").select("uid", "score")
 
 
 def judge(

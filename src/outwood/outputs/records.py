@@ -50,12 +50,23 @@ def _inert(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(text.str.replace_all(CONTROLS, "\ufffd").str.replace(FORMULA_START, "'$1"))
 
 
-def write_scores(scores: pl.DataFrame, path: Path) -> None:
+def records_as_csv(records: pl.DataFrame) -> str:
+    return _inert(records).write_csv()
+
+
+def write_scores(scores: Iterator[pl.DataFrame], path: Path) -> None:
+    """A piece at a time, so that memory does not grow with the logs."""
     with replacing(path) as draft:
         if path.suffix.lower() == ".parquet":
-            scores.write_parquet(draft)
+            pieces = []
+            for place, piece in enumerate(scores):
+                pieces.append(draft.with_suffix(f".{place}"))
+                piece.write_ipc(pieces[-1])
+            pl.scan_ipc(pieces, glob=False).sink_parquet(draft)
         else:
-            _inert(scores).write_csv(draft, float_precision=6)
+            with draft.open("wb") as file:
+                for place, piece in enumerate(scores):
+                    _inert(piece).write_csv(file, include_header=place == 0, float_precision=6)
 
 
 def check_output(path: Path, option: str, suffixes: Sequence[str], inputs: Sequence[str]) -> None:

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from outwood.features import units
 from outwood.findings.record import Finding, Severity, Summary
-from outwood.outputs.text import printable
+from outwood.outputs.text import kind_label, parties, period, printable
 
 STYLES = {
     Severity.CRITICAL: "bold reverse red",
@@ -45,19 +45,14 @@ def _headline(summary: Summary) -> str:
     tally = ", ".join(f"{count:,} {severity}" for severity, count in summary.by_severity.items() if count)
     found = f"{units.counted(summary.findings, 'finding')} ({tally})" if tally else "Nothing stands out"
     skipped = f", {summary.skipped:,} skipped" * (summary.skipped > 0)
-    period = _period(summary.first_seen, summary.last_seen)
-    return f"{found} in {units.counted(summary.records, 'record')}{skipped}\n{period} {summary.timezone}"
-
-
-def _period(first: str, last: str) -> str:
-    start, end = (moment[:16].replace("T", " ") for moment in (first, last))
-    return start if start == end else f"{start} to {end.removeprefix(start[:11])}"
+    when = period(summary.first_seen, summary.last_seen)
+    return f"{found} in {units.counted(summary.records, 'record')}{skipped}\n{when} {summary.timezone}"
 
 
 def _lines(finding: Finding) -> list[Text]:
     heading = Text.assemble(
         (finding.severity, STYLES[finding.severity]),
-        (printable(f"  {finding.kind.replace('-', ' ').capitalize()}  {parties(finding)}"), "bold"),
+        (printable(f"  {kind_label(finding.kind)}  {parties(finding)}"), "bold"),
         *(f"  {attack.technique}" for attack in finding.attack),
     )
     strongest = f"Strongest, {finding.reasons_for}: " if finding.reasons_for else ""
@@ -68,18 +63,12 @@ def _lines(finding: Finding) -> list[Text]:
     ]
     details += _hosts("From", finding.sources, finding.source_count, finding.names)
     details += _hosts("To", finding.destinations, finding.destination_count, finding.names)
-    period = _period(finding.first_seen, finding.last_seen)
-    trail = [f"{period}  {units.counted(finding.count, 'record')}  id {finding.id}"]
+    when = period(finding.first_seen, finding.last_seen)
+    trail = [f"{when}  {units.counted(finding.count, 'record')}  id {finding.id}"]
     if finding.evidence and not finding.user:
         trail.append(f"uids {' '.join(map(str, finding.evidence[:MOST_EVIDENCE_SHOWN]))}")
     plain = [Text(printable(line)) for line in [*details, *finding.notes]]
     return [heading, *plain, *(Text(printable(line), "dim") for line in trail)]
-
-
-def parties(finding: Finding) -> str:
-    source = finding.source or units.counted(finding.source_count, "host")
-    destination = finding.destination or units.counted(finding.destination_count, "host")
-    return finding.user or f"{source} -> {destination}"
 
 
 def _hosts(label: str, addresses: list[str], total: int, names: dict[str, str]) -> list[str]:

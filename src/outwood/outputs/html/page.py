@@ -7,15 +7,20 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from outwood.features import units
 from outwood.outputs.records import replacing
 from outwood.outputs.text import printable
 
+# A log may hold a field of megabytes.
+LONGEST_TEXT = 2000
+
 
 def _shown(value: Any) -> Any:
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+    if isinstance(value, Markup) or not isinstance(value, str):
+        return value
+    return printable(value[:LONGEST_TEXT]) + "\u2026" * (len(value) > LONGEST_TEXT)
 
 
 def write_page(template: str, path: Path, **context: Any) -> None:
@@ -23,7 +28,7 @@ def write_page(template: str, path: Path, **context: Any) -> None:
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, finalize=_shown,
         trim_blocks=True, lstrip_blocks=True,
     )  # fmt: skip
-    environment.filters |= {"counted": units.counted, "number": units.number}
+    environment.filters |= {"counted": units.counted, "number": units.number, "whole": escape}
     style, script = (
         files(__package__).joinpath("templates", name).read_text("utf-8") for name in ("page.css", "page.js")
     )

@@ -1,0 +1,120 @@
+"""The page for `outwood hunt --report`."""
+
+import shlex
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from outwood.features import units
+from outwood.findings import attack
+from outwood.findings.detail import Detail, TrafficDetail
+from outwood.findings.record import Event, Finding, Severity, Summary, iso_time
+from outwood.outputs.html.page import write_page
+from outwood.outputs.html.pictures import pictures
+from outwood.outputs.text import kind_label, parties, period
+
+# These keep the page under 5 MB, however large the logs.
+MOST_LISTED, MOST_DRAWN, MOST_ON_TIMELINE = 150, 25, 20
+
+CHECKED = {
+    "network": "port scans, host sweeps, probing from outside, password guessing, beacons, calls to a dead controller,"
+    " floods, large uploads, long connections, rare services, remote services between inside hosts, and unnamed excess",
+    "activity": "each person's working hours, use of other people's machines, removable media, email and browsing,"
+    " against their own past and their peers, as far as these logs show them",
+}
+
+
+class Chapter(NamedTuple):
+    """One hunt's part of the page."""
+
+    title: str
+    findings: Sequence[Finding]
+    summary: Summary
+    details: Callable[[Sequence[Finding]], Sequence[Detail]]
+    command: Sequence[str]
+    """The words that repeat the hunt."""
+
+
+def write_report(chapters: Sequence[Chapter], path: Path, note: str = "") -> None:
+    counts = sum((Counter(chapter.summary.by_severity) for chapter in chapters), Counter[Severity]())
+    parts = [_part(chapter, MOST_LISTED // len(chapters)) for chapter in chapters]
+    kinds = sorted({card["kind"] for part in parts for card in part["cards"]})
+    write_page(
+        "hunt.html",
+        path,
+        parts=parts,
+        counts={each: counts[each] for each in reversed(Severity)},
+        kinds=kinds,
+        note=note,
+    )
+
+
+def _part(chapter: Chapter, most: int) -> dict[str, Any]:
+    listed, summary = chapter.findings[:most], chapter.summary
+    details = dict(enumerate(chapter.details(listed[:MOST_DRAWN]))) if listed else {}
+    cards = [_card(finding, details.get(place), chapter) for place, finding in enumerate(listed)]
+    return {
+        "title": chapter.title,
+        "summary": summary,
+        "period": f"{period(summary.first_seen, summary.last_seen)} {summary.timezone}",
+        "ends": [moment[:16].replace("T", " ") for moment in (summary.first_seen, summary.last_seen)],
+        "checked": CHECKED["network" if summary.rows_by_log.keys() & {"conn", "open_conn"} else "activity"],
+        "cards": cards,
+        "timeline": cards[:MOST_ON_TIMELINE],
+        "unlisted": summary.findings - len(listed),
+        "undrawn": len(listed) - len(details),
+    }
+
+
+def _card(finding: Finding, detail: Detail | None, chapter: Chapter) -> dict[str, Any]:
+    start, end, first, last = (
+        datetime.fromisoformat(moment).timestamp()
+        for moment in (chapter.summary.first_seen, chapter.summary.last_seen, finding.first_seen, finding.last_seen)
+    )
+    left, right = (100 * min(max((moment - start) / max(end - start, 1), 0), 1) for moment in (first, last))
+    return {
+        "finding": finding,
+        "kind": kind_label(finding.kind),
+        "parties": parties(finding, "\u2192"),
+        "period": period(finding.first_seen, finding.last_seen),
+        "first": first,
+        "bar": f"margin-left: min({left:.2f}%, 100% - 6px); width: {right - left:.2f}%",
+        "attack": [
+            f"{each.technique} {attack.NAMES[each.technique]} ({attack.NAMES[each.tactic]})" for each in finding.attack
+        ],
+        "pictures": pictures(finding, detail) if detail else [],
+        "evidence": _evidence(finding, detail),
+        "command": " ".join(map(_shell_word, [*chapter.command, "--records", finding.id])),
+    }
+
+
+def _shell_word(word: str) -> str:
+    """Quoted so that a shell takes it as it is. Control characters are spelled out, which quotes alone would not do."""
+    if word.isprintable():
+        return shlex.quote(word)
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in word.encode(errors="surrogateescape")) + "'"
+
+
+def _evidence(finding: Finding, detail: Detail | None) -> tuple[list[str], list[list[str]]]:
+    if events := [each for each in finding.evidence if isinstance(each, Event)]:
+        rows = [
+            [each.time[:19].replace("T", " "), each.log, each.pc or "", each.detail or "", each.id or ""]
+            for each in events
+        ]
+        return ["Time", "Log", "Machine", "Detail", "Id"], rows
+    if not isinstance(detail, TrafficDetail):
+        return ["uid"], [[str(uid)] for uid in finding.evidence]
+    chosen = detail.records.filter(pl.col("uid").is_in(finding.evidence)) if finding.evidence else detail.records
+    rows = [
+        [
+            iso_time(row["ts"])[:19].replace("T", " "), row["uid"] or "", row["source"], row["destination"],
+            f"{row['port']}/{row['proto']}", row["conn_state"] or "", units.size(row["sent"]), units.size(row["received"]),
+            "" if row["duration"] is None else units.duration(row["duration"]),
+        ]
+        for row in chosen.unique(["uid", "ts"], keep="first", maintain_order=True).head(10).iter_rows(named=True)
+    ]  # fmt: skip
+    return ["Time", "uid", "Source", "Destination", "Port", "State", "Sent", "Received", "Lasted"], rows

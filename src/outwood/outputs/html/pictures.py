@@ -1,0 +1,218 @@
+"""A picture for each kind of finding: the one from which an analyst would decide."""
+
+from collections.abc import Callable, Iterator
+from datetime import timedelta
+from functools import partial
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from outwood.features import units
+from outwood.findings.detail import CaseDetail, Detail, TrafficDetail
+from outwood.findings.record import Finding
+from outwood.outputs.html.charts import ALERT, FAINT, INK, MAIN, QUIET, Chart, chart, legend_above
+
+MOST_POINTS = 300
+MOST_BARS = 72
+MOST_WEEKS = 78
+SECOND = 1_000_000
+BAR_SECONDS = (1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 86_400, 7 * 86_400, 30 * 86_400, 365 * 86_400, 3650 * 86_400)
+MEASURES: dict[str, Callable[[float], str]] = {
+    "connections": units.number,
+    "bytes": units.size,
+    "packets": units.number,
+}
+
+
+def pictures(finding: Finding, detail: Detail) -> list[Chart]:
+    if isinstance(detail, CaseDetail):
+        return [
+            chart("Daily scores", partial(_calendar, detail.days), 9.4, 1.7),
+            chart(f"{detail.act.capitalize()} a day", partial(_against_past, detail.days), 9.4, 2.1),
+        ]
+    return list(_traffic_pictures(finding, detail))
+
+
+def _traffic_pictures(finding: Finding, detail: TrafficDetail) -> Iterator[Chart]:
+    rows = detail.records
+    sampled = f" ({MOST_POINTS} of each sort at most)" * (len(rows) > MOST_POINTS)
+    if finding.kind in ("port-scan", "outside-probing"):
+        yield chart(f"Ports tried{sampled}", partial(_tried, rows, pl.col("port"), "Port"))
+    elif finding.kind == "host-sweep":
+        reached = pl.col("ts").min().over("destination").rank("dense")
+        yield chart(f"Hosts tried{sampled}", partial(_tried, rows, reached, "Host, in order tried"))
+    elif finding.kind in ("large-upload", "flood", "unusual"):
+        floods = "packets" if len(rows) < 1000 or rows["orig_pkts"].sum() > 5 * len(rows) else "connections"
+        measure = "bytes" if any(reason.feature == "bytes_sent" for reason in finding.reasons[:2]) else floods
+        yield chart(
+            f"{measure.capitalize()}, against the host's other traffic", partial(_against_usual, detail, measure)
+        )
+    elif finding.kind == "long-connection":
+        yield chart("The longest connections", partial(_spans, rows))
+    elif finding.kind in ("beacon", "dead-controller"):
+        yield chart("Gaps between connections", partial(_gaps, rows))
+    else:
+        yield chart(f"Size of each connection{sampled}", partial(_sizes, rows))
+    if len(rows) >= 10:
+        yield chart("Connections over time", partial(_over_time, rows))
+
+
+def _times(microseconds: np.ndarray | pl.Series) -> np.ndarray:
+    return np.asarray(microseconds).astype("datetime64[us]")
+
+
+def _time_axis(axes: Axes, label: str = "UTC") -> None:
+    low, high = axes.get_xlim()
+    # Matplotlib would spread a single moment over years.
+    if axes.dataLim.width < 20 / 86_400 and label:
+        axes.set_xlim((low + high) / 2 - 10 / 86_400, (low + high) / 2 + 10 / 86_400)
+    locator = AutoDateLocator(minticks=3, maxticks=7)
+    axes.xaxis.set_major_locator(locator)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
+    axes.set_xlabel(label)
+
+
+def _value_axis(axes: Axes, label: str, unit: Callable[[float], str] = units.number) -> None:
+    if axes.get_yscale() == "linear":
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: unit(value)))
+    axes.minorticks_off()
+    axes.set_ylabel(label)
+
+
+def _bars(first: int, last: int) -> tuple[np.ndarray, str]:
+    seconds = next(each for each in BAR_SECONDS if (last - first) / SECOND <= each * MOST_BARS)
+    step = seconds * SECOND
+    return np.arange(first // step, last // step + 2) * step, f"per {units.duration(seconds)}"
+
+
+def _thinned(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.gather_every(-(-len(rows) // MOST_POINTS) or 1)
+
+
+def _tried(rows: pl.DataFrame, value: pl.Expr, label: str, axes: Axes) -> None:
+    rows = rows.with_columns(value=value)
+    silent, answered = _thinned(rows.filter(~pl.col("answered"))), _thinned(rows.filter("answered"))
+    axes.plot(_times(silent["ts"]), silent["value"], ".", color=QUIET, markersize=3, label="No answer")
+    axes.plot(_times(answered["ts"]), answered["value"], "D", color=ALERT, markersize=4, label="Answered")
+    if label == "Port":
+        axes.set_yscale("symlog", linthresh=10)
+        axes.set_ylim(0, 100_000)
+    _value_axis(axes, label)
+    _time_axis(axes)
+    legend_above(axes)
+
+
+def _over_time(rows: pl.DataFrame, axes: Axes) -> None:
+    edges, per = _bars(rows["ts"][0], rows["ts"][-1])
+    every, answered = (np.histogram(part["ts"], edges)[0] for part in (rows, rows.filter("answered")))
+    axes.stairs(answered, _times(edges), fill=True, color=MAIN, label="Answered")
+    if (every > answered).any():
+        axes.stairs(
+            every,
+            _times(edges),
+            baseline=answered,
+            fill=True,
+            color=QUIET,
+            hatch="////",
+            linewidth=0,
+            label="No answer",
+        )
+    _value_axis(axes, f"Connections {per}")
+    _time_axis(axes)
+    legend_above(axes)
+
+
+def _gaps(rows: pl.DataFrame, axes: Axes) -> None:
+    gaps = rows.select(pl.col("ts").diff().over("source", "destination") / SECOND).to_series().drop_nulls().to_numpy()
+    reach = max(2 * np.median(gaps), 1.2 * np.quantile(gaps, 0.9), 1) if len(gaps) else 1
+    counts, edges = np.histogram(np.minimum(gaps, reach), 50, (0, reach))
+    axes.stairs(counts, edges, fill=True, color=MAIN)
+    axes.set_xlabel("Seconds since the last connection" + " (longer gaps in the last bar)" * bool((gaps > reach).any()))
+    _value_axis(axes, "Gaps")
+
+
+def _sizes(rows: pl.DataFrame, axes: Axes) -> None:
+    rows = rows.with_columns(size=(pl.col("sent") + pl.col("received")).clip(1))
+    shown, largest = _thinned(rows), rows.top_k(1, by="size")
+    axes.plot(_times(shown["ts"]), shown["size"], ".", color=MAIN, markersize=4, label="A connection")
+    label = f"Largest: {units.size(largest['size'][0])}, lasting {units.duration(largest['duration'][0] or 0)}"
+    axes.plot(_times(largest["ts"]), largest["size"], "D", color=ALERT, label=label)
+    axes.set(yscale="log", ylim=(10, 10 * max(largest["size"][0], 100)))
+    _value_axis(axes, "Bytes, both ways", units.size)
+    _time_axis(axes)
+    legend_above(axes)
+
+
+def _spans(rows: pl.DataFrame, axes: Axes) -> None:
+    longest = rows.drop_nulls("duration").top_k(12, by="duration").sort("ts")
+    ends = longest["ts"] + (longest["duration"] * SECOND).cast(pl.Int64)
+    axes.hlines(range(len(longest)), _times(longest["ts"]), _times(ends), color=MAIN, linewidth=6)
+    axes.set_yticks(range(len(longest)), [units.size(size) for size in longest["sent"] + longest["received"]])
+    axes.set_ylim(len(longest), -1)
+    _time_axis(axes)
+
+
+def _against_usual(detail: TrafficDetail, measure: str, axes: Axes) -> None:
+    rows, usual = detail.records, detail.usual
+    everything = pl.concat([rows["ts"], usual["ts"]]).to_numpy()
+    edges, per = _bars(everything.min(), max(everything.max(), everything.min() + 30 * 60 * SECOND))
+    amounts = {
+        "connections": None,
+        "bytes": pl.max_horizontal("sent", "received"),
+        "packets": pl.col("orig_pkts").fill_null(0),
+    }
+    weights = None if amounts[measure] is None else rows.select(amounts[measure]).to_series()
+    own = np.histogram(rows["ts"], edges, weights=weights)[0]
+    axes.stairs(own, _times(edges), fill=True, color=ALERT, label="This finding")
+    axes.stairs(
+        np.histogram(usual["ts"], edges, weights=usual[measure])[0], _times(edges), color=MAIN, label="All else"
+    )
+    axes.set(yscale="log", ylim=(1000 if measure == "bytes" else 0.8, None))
+    _value_axis(axes, f"{measure.capitalize()} {per}", MEASURES[measure])
+    _time_axis(axes)
+    legend_above(axes)
+
+
+def _around_the_case(days: pl.DataFrame) -> pl.DataFrame:
+    end = min(days["day"][-1], days.filter("in_case")["day"][-1] + timedelta(weeks=8))
+    return days.filter(pl.col("day").is_between(end - timedelta(weeks=MOST_WEEKS), end))
+
+
+def _calendar(days: pl.DataFrame, axes: Axes) -> None:
+    days = _around_the_case(days).with_columns(week=pl.col("day").dt.truncate("1w"), weekday=pl.col("day").dt.weekday())
+    raised = pl.col("score") > pl.col("score").min() + 0.05
+    sorts = [
+        ("Ordinary day", ~pl.col("in_case") & ~raised, "s", FAINT),
+        ("Raised score", ~pl.col("in_case") & raised, "o", MAIN),
+        ("In this case", pl.col("in_case"), "D", ALERT),
+    ]
+    for label, condition, marker, colour in sorts:
+        part = days.filter(condition)
+        scores = f" ({part['score'].min():.2f} to {part['score'].max():.2f})" if len(part) and colour != FAINT else ""  # type: ignore[str-bytes-safe]
+        axes.plot(part["week"].to_numpy(), part["weekday"], marker, color=colour, markersize=5.5, label=label + scores)
+    axes.set_yticks([1, 3, 5, 7], ["Mon", "Wed", "Fri", "Sun"])
+    axes.set_ylim(7.8, 0.2)
+    axes.grid(False)
+    _time_axis(axes, "")
+    legend_above(axes)
+
+
+def _against_past(days: pl.DataFrame, axes: Axes) -> None:
+    days = _around_the_case(days)
+    for label, part, colour in (
+        ("Other days", days.filter(~pl.col("in_case")), QUIET),
+        ("In this case", days.filter("in_case"), ALERT),
+    ):
+        part = part.filter(pl.col("amount") > 0)
+        # One line with gaps is far smaller than a line for each day.
+        heights = np.column_stack([np.zeros(len(part)), part["amount"], np.full(len(part), np.nan)]).ravel()
+        axes.plot(part["day"].to_numpy().repeat(3), heights, color=colour, linewidth=1 + (colour == ALERT), label=label)
+    axes.plot(days["day"].to_numpy(), days["usual"], color=MAIN, label="Their usual")
+    axes.plot(days["day"].to_numpy(), days["peers"], color=INK, linestyle=":", label="Their peers")
+    _value_axis(axes, "")
+    _time_axis(axes, "")
+    legend_above(axes, columns=4)

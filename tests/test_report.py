@@ -1,0 +1,217 @@
+"""The reports, in a real browser."""
+
+import csv
+import io
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from outwood import hunt
+from outwood.demo.network import CONTROLLER, Network
+from outwood.demo.office import Office
+from outwood.demo.traffic import HOUR, write_zeek_log
+
+pytestmark = pytest.mark.slow
+
+HOSTILE = "</script><img src=x onerror=alert(1)>\"'`$(touch owned)\x1b[2J\u202e{{7*7}}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
+
+
+@pytest.fixture
+def visit(browser):
+    page, trouble = browser.new_page(), []
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("dialog", lambda dialog: trouble.append(dialog.message))
+    page.on("request", lambda request: request.is_navigation_request() or trouble.append(request.url))
+
+    def go(path, link=""):
+        page.goto("about:blank")
+        page.goto(path.as_uri() + link)
+        return page
+
+    yield go
+    page.close()
+    assert trouble == []
+
+
+@pytest.fixture(scope="module")
+def demo(cli, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    assert cli("demo", "--folder", folder).out.endswith(f"{folder / 'report.html'}\n")
+    return folder / "report.html"
+
+
+def shown(page):
+    return page.locator(".finding:visible .heading b").all_inner_texts()
+
+
+def run_copied(command, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    printed = subprocess.run(
+        ["bash", "-c", command], cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, check=True
+    )
+    return list(csv.DictReader(io.StringIO(printed.stdout.decode())))
+
+
+def test_filtering_and_sorting(visit, demo):
+    page = visit(demo)
+    everything = shown(page)
+    page.get_by_label("Host").select_option("10.0.1.17")
+    assert {"Beacon", "Port scan"} <= set(shown(page)) < set(everything)
+    page.get_by_label("Kind").select_option("Beacon")
+    assert shown(page) == ["Beacon"]
+    page = visit(demo)
+    page.get_by_label("User").select_option("U017")
+    assert shown(page) == ["Removable media"]
+    page.get_by_label("Severity").select_option("low")
+    expect(page.get_by_role("status")).to_have_text(f"Showing 0 of {len(everything)}.")
+    page = visit(demo)
+    page.get_by_label("Search").fill("FILES-DROP upload")
+    assert shown(page) == ["Large upload"]
+    page.get_by_label("Search").fill("")
+    page.get_by_label("Sort by").select_option("records")
+    assert shown(page)[0] == "Outside probing"
+
+
+def test_opening_a_finding_by_keyboard_and_following_its_link(visit, demo):
+    page = visit(demo)
+    beacon = page.locator('[data-kind="Beacon"]').first
+    beacon.locator("summary").press("Enter")
+    expect(beacon.get_by_text("Gaps between connections")).to_be_visible()
+    expect(beacon).to_contain_text("T1071 Application Layer Protocol (Command and Control)")
+    assert beacon.locator("svg").count() == 2 and beacon.locator(".records tbody tr").count() == 10
+    link = beacon.locator(".link").get_attribute("href")
+    expect(visit(demo, link).locator(f"{link} .records")).to_be_visible()
+    page = visit(demo)
+    page.get_by_label("Kind").select_option("Port scan")
+    page.locator(f'.timeline a[href="{link}"]').click()
+    expect(page.locator(f"{link} .records")).to_be_visible()
+
+
+def test_a_narrow_window_and_both_themes(visit, demo):
+    page = visit(demo)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator(".finding:not([open])").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    ink = "getComputedStyle(document.querySelector('svg text')).fill"
+    light = page.evaluate(ink)
+    page.get_by_role("button", name="Light or dark").click()
+    assert page.evaluate(ink) != light
+
+
+def test_hostile_zeek_text_stays_text_and_the_command_pulls_the_records(visit, cli, small, tmp_path):
+    logs = tmp_path / "it's $(touch owned)\n;"
+    small.names[CONTROLLER] = HOSTILE
+    small.write(logs)
+    write_zeek_log(
+        small.connections().with_columns(uid=HOSTILE + pl.col("uid"), service=pl.lit("ssl," + HOSTILE)),
+        "conn",
+        logs / "conn.log",
+    )
+    (logs / f"{HOSTILE.replace('/', '')}.txt").write_text("notes")
+    assert cli("hunt", logs, "--report", tmp_path / "report.html").code == 0
+    page = visit(tmp_path / "report.html")
+    beacon = page.locator('[data-kind="Beacon"]')
+    assert page.locator("img").count() == 0 and page.locator("script").count() == 1
+    assert (
+        r"</script><img src=x onerror=alert(1)>" in beacon.text_content()
+        and r"\x1b[2J\u202e{{7*7}}" in beacon.text_content()
+    )
+    rows = run_copied(beacon.locator("code").text_content(), tmp_path)
+    assert [row["id.resp_h"] for row in rows] == [CONTROLLER] * int(beacon.get_attribute("data-records"))
+    assert not (tmp_path / "owned").exists()
+
+
+@pytest.fixture
+def hostile_office(tmp_path):
+    office = Office(days=90).ordinary_life(people=8)
+    office.work(HOSTILE, "engineer")
+    office.night_copying(HOSTILE, day=78)
+    office.record("file", HOSTILE, [79] * 30, 3, filename=HOSTILE + ".zip")
+    office.write(tmp_path / "U003")
+    return tmp_path / "U003"
+
+
+def test_hostile_activity_text_stays_text(visit, cli, hostile_office, tmp_path):
+    assert cli("hunt", hostile_office, "--report", tmp_path / "report.html").code == 0
+    page = visit(tmp_path / "report.html")
+    case = page.locator(".finding").first
+    page.get_by_label("User").select_option(case.get_attribute("data-user"))
+    assert page.locator("img").count() == 0 and "</script>" in case.inner_text() and len(shown(page)) == 1
+    assert len(run_copied(case.locator("code").text_content(), tmp_path)) == int(case.get_attribute("data-records"))
+
+
+def test_a_pseudonymized_report_holds_no_name(cli, small, hostile_office, tmp_path):
+    small.names[CONTROLLER] = "controller.example"
+    small.write(tmp_path / "zeek")
+    for logs in (hostile_office, tmp_path / "zeek"):
+        masked = ["hunt", logs, "--pseudonymize"]
+        [finding, *_] = cli(
+            *masked, "--format", "json", "--report", tmp_path / "r.html", OUTWOOD_PSEUDONYM_KEY="k"
+        ).json["findings"]
+        text = (tmp_path / "r.html").read_text() + cli(
+            *masked, "--records", finding["id"], OUTWOOD_PSEUDONYM_KEY="k"
+        ).out
+        assert text.count(finding["user"] or finding["source"]) > finding["count"]
+        assert not re.search(
+            rf"U00\d|onerror|\.example|wetransfer|report-\d|10\.0\.0\.|203\.0\.113|{tmp_path.name}", text
+        )
+
+
+def test_no_findings_says_what_was_checked(visit, office, tmp_path):
+    hunt(office.connections()).report(tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    expect(page.locator("h1")).to_have_text("Nothing stands out")
+    expect(page.locator("main")).to_contain_text("Checked: port scans")
+
+
+def test_hundreds_of_findings_stay_under_5_mb_and_the_page_says_what_it_left_out(visit, tmp_path):
+    network = Network()
+    for n in range(200):
+        network.scan(f"10.1.0.{n}", f"10.2.0.{n}", ports=900, at=n * 300)
+    hunt(network.connections(), top=0).report(tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size < 5e6
+    expect(visit(tmp_path / "report.html").locator("main")).to_contain_text("Left out: the 50 lowest-ranked findings")
+
+
+def test_every_kind_is_drawn(visit, office, tmp_path):
+    a, b, c, d, e = office.workstations[:5]
+    office.sweep(a, "10.0.9", 22)
+    office.connect(office.every(60), b, CONTROLLER, 6667, state="S0")
+    office.connect(HOUR, c, "203.0.113.1", 53, proto="udp", state="S0", sent=4e7, duration=20)
+    office.connect(HOUR, d, "203.0.113.2", 4444, duration=9 * HOUR)
+    office.connect(HOUR, e, "203.0.113.3", 4445, sent=2e6)
+    office.connect(HOUR, a, b, 3389, sent=2e6)
+    hunt(office.connections()).report(tmp_path / "report.html")
+    page = visit(tmp_path / "report.html")
+    assert len(set(shown(page))) == 6 and page.locator(".finding:not(:has(svg))").count() == 0
+
+
+def test_the_evaluations_report(visit, cli, small, tmp_path):
+    small.connections().with_columns(label=pl.col("id.orig_h") == "10.0.0.6").write_csv(tmp_path / "conn.csv")
+    options = ["--sweep", "--detector", "eif:trees=10", "--fit-on", "benign", "--report", tmp_path / "report.html"]
+    assert cli("evaluate", tmp_path / "conn.csv", *options).code == 0
+    captions = set(visit(tmp_path / "report.html").locator("figcaption").all_inner_texts())
+    assert captions >= {
+        "ROC curves",
+        "F1 against extension level",
+        "Information gain",
+        "Training against test accuracy",
+        "Sinusoid, extended forest",
+    }
