@@ -70,7 +70,8 @@ def hunt(
                 records.check_output(path, option, suffixes, paths)
         result = local.hunt(
             paths, top=0 if records_of else top, since=since, until=until, detector=detector, seed=seed, config=config,
-            leavers=leavers, pseudonymize=pseudonymize, progress=progress, keep_records=bool(scores or report or records_of),
+            leavers=leavers, pseudonymize=pseudonymize, progress=progress,
+            keep_records=bool(scores or report or records_of),
         )  # fmt: skip
         if scores:
             progress("Writing scores", 0, 0)

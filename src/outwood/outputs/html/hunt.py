@@ -112,7 +112,8 @@ def _evidence(finding: Finding, detail: Detail | None) -> tuple[list[str], list[
     rows = [
         [
             iso_time(row["ts"])[:19].replace("T", " "), row["uid"] or "", row["source"], row["destination"],
-            f"{row['port']}/{row['proto']}", row["conn_state"] or "", units.size(row["sent"]), units.size(row["received"]),
+            f"{row['port']}/{row['proto']}", row["conn_state"] or "",
+            units.size(row["sent"]), units.size(row["received"]),
             "" if row["duration"] is None else units.duration(row["duration"]),
         ]
         for row in chosen.unique(["uid", "ts"], keep="first", maintain_order=True).head(10).iter_rows(named=True)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, num2date
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from outwood.features import units
@@ -38,7 +38,7 @@ def pictures(finding: Finding, detail: Detail) -> list[Chart]:
 
 def _traffic_pictures(finding: Finding, detail: TrafficDetail) -> Iterator[Chart]:
     rows = detail.records
-    sampled = f" ({MOST_POINTS} of each sort at most)" * (len(rows) > MOST_POINTS)
+    sampled = " (a sample)" * (len(rows) > MOST_POINTS)
     if finding.kind in ("port-scan", "outside-probing"):
         yield chart(f"Ports tried{sampled}", partial(_tried, rows, pl.col("port"), "Port"))
     elif finding.kind == "host-sweep":
@@ -71,8 +71,8 @@ def _time_axis(axes: Axes, label: str = "UTC") -> None:
         axes.set_xlim((low + high) / 2 - 10 / 86_400, (low + high) / 2 + 10 / 86_400)
     locator = AutoDateLocator(minticks=3, maxticks=7)
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-    axes.set_xlabel(label)
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=not label))
+    axes.set_xlabel(label and f"{label}, from {num2date(axes.dataLim.x0):%Y-%m-%d}")
 
 
 def _value_axis(axes: Axes, label: str, unit: Callable[[float], str] = units.number) -> None:
@@ -96,7 +96,7 @@ def _thinned(rows: pl.DataFrame) -> pl.DataFrame:
 def _tried(rows: pl.DataFrame, value: pl.Expr, label: str, axes: Axes) -> None:
     rows = rows.with_columns(value=value)
     silent, answered = _thinned(rows.filter(~pl.col("answered"))), _thinned(rows.filter("answered"))
-    axes.plot(_times(silent["ts"]), silent["value"], ".", color=QUIET, markersize=3, label="No answer")
+    axes.plot(_times(silent["ts"]), silent["value"], ".", color=QUIET, markersize=3, label="Refused or silent")
     axes.plot(_times(answered["ts"]), answered["value"], "D", color=ALERT, markersize=4, label="Answered")
     if label == "Port":
         axes.set_yscale("symlog", linthresh=10)
@@ -119,7 +119,7 @@ def _over_time(rows: pl.DataFrame, axes: Axes) -> None:
             color=QUIET,
             hatch="////",
             linewidth=0,
-            label="No answer",
+            label="Refused or silent",
         )
     _value_axis(axes, f"Connections {per}")
     _time_axis(axes)
@@ -163,7 +163,7 @@ def _against_usual(detail: TrafficDetail, measure: str, axes: Axes) -> None:
     amounts = {
         "connections": None,
         "bytes": pl.max_horizontal("sent", "received"),
-        "packets": pl.col("orig_pkts").fill_null(0),
+        "packets": pl.col("orig_pkts").fill_null(1).clip(1),
     }
     weights = None if amounts[measure] is None else rows.select(amounts[measure]).to_series()
     own = np.histogram(rows["ts"], edges, weights=weights)[0]
