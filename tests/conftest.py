@@ -16,6 +16,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_home(tmp_path_factory):
+    """No test reads or writes the settings and state of whoever runs it."""
+    for purpose in ("CONFIG", "STATE"):
+        os.environ[f"XDG_{purpose}_HOME"] = str(tmp_path_factory.mktemp(purpose))
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from outwood.engines.job import Hunt
-    from outwood.engines.local import hunt
+    from outwood.engines.local import hunt, learn
     from outwood.errors import InputError
     from outwood.estimators.binning import ConnectionBinner
     from outwood.estimators.forests import ExtendedIsolationForest, IsolationForest
@@ -31,11 +31,12 @@ __all__ = [
     "Severity",
     "Summary",
     "hunt",
+    "learn",
 ]
 
 _HOMES = {
     "engines.job": ("Hunt",),
-    "engines.local": ("hunt",),
+    "engines.local": ("hunt", "learn"),
     "errors": ("InputError",),
     "estimators.binning": ("ConnectionBinner",),
     "estimators.forests": ("ExtendedIsolationForest", "IsolationForest"),

@@ -4,8 +4,9 @@ import ipaddress
 import os
 import re
 import tomllib
+from datetime import date
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -15,7 +16,43 @@ from outwood.errors import InputError
 DateOrder = Literal["day-first", "month-first"]
 Activity = Literal["logon", "logoff", "connect", "disconnect", "ignore"]
 SiteKind = Literal["jobs", "leaks", "storage", "hacking", "ordinary"]
+Words = str | tuple[str, ...]
+T = TypeVar("T")
 WEEKDAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+
+class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, omit_defaults=True):
+    """Behaviour that is expected. It must fit every part that is given."""
+
+    why: str
+    kind: Words
+    source: Words = ()
+    destination: Words = ()
+    """Addresses, networks or domains."""
+    user: Words = ()
+    port: int | tuple[int, ...] = ()
+    max_records_a_day: float | None = None
+    max_bytes_a_day: float | None = None
+    expires: date | None = None
+
+    def __post_init__(self) -> None:
+        if not (self.source or self.destination or self.user):
+            raise InputError("an allow rule needs a source, a destination or a user")
+        for host in (*several(self.source), *several(self.destination)):
+            if not is_network(host) and not re.fullmatch(r"(\*\.)?([\w-]+\.)*[^\W\d][\w-]*", host):
+                raise InputError(f"an allow rule holds {host!r}, not an address, a network or a domain")
+
+
+def several(given: T | tuple[T, ...]) -> tuple[T, ...]:
+    return given if isinstance(given, tuple) else (given,)
+
+
+def is_network(text: str) -> bool:
+    try:
+        ipaddress.ip_network(text, strict=False)
+    except ValueError:
+        return False
+    return True
 
 
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -35,6 +72,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     """A word in these files' activity column, and what it means."""
     sites: dict[SiteKind, tuple[str, ...]] = {}
     """Domains to add to each kind of site."""
+
+    allow: tuple[Rule, ...] = ()
 
     @property
     def working_minutes(self) -> tuple[int, int]:
@@ -58,10 +97,14 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         except (ValueError, KeyError, OSError):
             raise InputError(f"timezone is {self.timezone!r}, not a zone such as 'Europe/Paris'") from None
         for network in self.local_networks:
-            try:
-                ipaddress.ip_network(network, strict=False)
-            except ValueError:
-                raise InputError(f"local_networks holds {network!r}, not a network such as 10.0.0.0/8") from None
+            if not is_network(network):
+                raise InputError(f"local_networks holds {network!r}, not a network such as 10.0.0.0/8")
+
+
+def own_folder(purpose: Literal["config", "state"]) -> Path:
+    """Where this account keeps Outwood's settings, or what it remembers between runs."""
+    usual = Path.home() / {"config": ".config", "state": ".local/state"}[purpose]
+    return Path(os.environ.get(f"XDG_{purpose.upper()}_HOME") or usual, "outwood")
 
 
 def load_settings(config: Settings | dict[str, Any] | str | os.PathLike[str] | None) -> Settings:

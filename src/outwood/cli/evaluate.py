@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from outwood.cli.options import Config, Paths, Report, Seed, warn
+from outwood.cli.options import Config, Paths, Report, Seed, settings_file, warn
 from outwood.cli.progress import progress_bar
 
 
@@ -71,7 +71,9 @@ def evaluate(
             answers, label, tactic, attack_share, [each.value for each in features or []], fit_on is FitOn.BENIGN,
             detector or [], test_share, flag_share, repeats, sweep, grid,
         )  # fmt: skip
-        result = trials.evaluate(Job(find_files(paths), load_settings(config), seed=seed, progress=progress), plan)
+        result = trials.evaluate(
+            Job(find_files(paths), load_settings(settings_file(config)), seed=seed, progress=progress), plan
+        )
         if report:
             from outwood.evaluation.maps import score_maps
             from outwood.outputs.html.evaluation import write_evaluation

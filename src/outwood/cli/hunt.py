@@ -8,7 +8,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from outwood.cli.options import Config, Paths, Report, Seed, warn
+from outwood.cli.allow import remember
+from outwood.cli.options import (
+    BaselineFile,
+    Config,
+    Detector,
+    Paths,
+    Pseudonymize,
+    Report,
+    Seed,
+    Since,
+    Until,
+    settings_file,
+    warn,
+)
 from outwood.cli.progress import progress_bar
 from outwood.errors import InputError
 from outwood.findings.record import Severity
@@ -25,6 +38,7 @@ class Format(StrEnum):
     JSON = "json"
     JSONL = "jsonl"
     CSV = "csv"
+    OCSF = "ocsf"
 
 
 def hunt(
@@ -35,14 +49,10 @@ def hunt(
         Path | None,
         typer.Option(metavar="FILE", help="Write every record's score to a .csv or .parquet file."),
     ] = None,
-    since: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="Leave out records before this time (UTC unless stated)."),
-    ] = None,
-    until: Annotated[str | None, typer.Option(metavar="TIME", help="Leave out records from this time on.")] = None,
-    detector: Annotated[
-        str, typer.Option(metavar="SPEC", help="iforest, eif, lof, parallel or serial, as in eif:level=0,trees=500.")
-    ] = "eif",
+    since: Since = None,
+    until: Until = None,
+    baseline: BaselineFile = None,
+    detector: Detector = None,
     seed: Seed = 0,
     fail_on: Annotated[
         Severity | None,
@@ -52,9 +62,7 @@ def hunt(
     leavers: Annotated[
         Path | None, typer.Option(metavar="FILE", help="People who are leaving, each with an optional last day.")
     ] = None,
-    pseudonymize: Annotated[
-        bool, typer.Option("--pseudonymize", help="Replace people, machines and addresses with keyed stand-ins.")
-    ] = False,
+    pseudonymize: Pseudonymize = False,
     report: Report = None,
     records_of: Annotated[
         str | None, typer.Option("--records", metavar="ID", help="Print the records behind this finding, as CSV.")
@@ -69,7 +77,8 @@ def hunt(
             if path:
                 records.check_output(path, option, suffixes, paths)
         result = local.hunt(
-            paths, top=0 if records_of else top, since=since, until=until, detector=detector, seed=seed, config=config,
+            paths, top=0 if records_of else top, since=since, until=until, detector=detector, seed=seed,
+            config=settings_file(config), baseline=baseline,
             leavers=leavers, pseudonymize=pseudonymize, progress=progress,
             keep_records=bool(scores or report or records_of),
         )  # fmt: skip
@@ -83,7 +92,8 @@ def hunt(
                 "--until": until,
                 "--config": config,
                 "--seed": seed,
-                "--detector": detector != "eif" and detector,
+                "--detector": detector,
+                "--baseline": baseline,
             }
             result.report(report, _command(paths, options, pseudonymize))
     if records_of:
@@ -92,6 +102,8 @@ def hunt(
         sys.stdout.write(records.records_as_csv(result.records(chosen[0])))
     else:
         show(result, output)
+        if not pseudonymize:
+            remember(result.findings, config)
     if fail_on and any(finding.severity.level >= fail_on.level for finding in result.findings):
         raise typer.Exit(1)
 
@@ -117,7 +129,7 @@ def _command(paths: list[str], options: dict[str, object], pseudonymize: bool) -
 
 
 def show(result: "Hunt", output: Format) -> None:
-    from outwood.outputs import records
+    from outwood.outputs import ocsf, records
 
     warn(result.summary.warnings)
     if output is Format.TABLE:
@@ -130,5 +142,7 @@ def show(result: "Hunt", output: Format) -> None:
         sys.stdout.write(records.as_json(result.findings, result.summary))
     elif output is Format.JSONL:
         sys.stdout.write(records.as_json_lines(result.findings))
+    elif output is Format.OCSF:
+        sys.stdout.write(records.as_json_lines([ocsf.detection_finding(each) for each in result.findings]))
     else:
         sys.stdout.write(records.as_csv(result.findings))

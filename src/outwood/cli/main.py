@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from outwood.cli import demo, evaluate, hunt
+from outwood.cli import allow, demo, evaluate, hunt, learn, watch
 from outwood.errors import InputError
 from outwood.outputs.text import printable
 
@@ -18,6 +18,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(hunt.hunt)
+app.command()(learn.learn)
+app.command()(watch.watch)
+app.command()(allow.allow)
 app.command()(evaluate.evaluate)
 app.command()(demo.demo)
 

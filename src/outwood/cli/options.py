@@ -8,11 +8,33 @@ from typing import Annotated
 import typer
 
 from outwood.outputs.text import printable
+from outwood.settings import own_folder
 
 Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help="Log files or folders, or - for standard input.")]
-Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML settings file.")]
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Settings; by default ~/.config/outwood/settings.toml.")
+]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Seed for all that is random.")]
 Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write one offline page.")]
+
+
+Since = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out records before this time.")]
+Until = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out records from this time on.")]
+Detector = Annotated[
+    str | None, typer.Option(metavar="SPEC", help="eif (default), iforest, lof, parallel or serial, as in eif:level=0.")
+]
+BaselineFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Judge against what `learn` saved.")]
+Pseudonymize = Annotated[
+    bool, typer.Option("--pseudonymize", help="Replace people, machines and addresses with stand-ins.")
+]
+
+
+def default_settings() -> Path:
+    return own_folder("config") / "settings.toml"
+
+
+def settings_file(config: Path | None) -> Path | None:
+    return config or (default_settings() if default_settings().exists() else None)
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -4,17 +4,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar, cast
 
 import polars as pl
 
 from outwood.detectors.spec import Spec
+from outwood.errors import InputError
+from outwood.findings.baseline import Baseline, Habits, Normal
 from outwood.findings.detail import Detail
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, Severity, Summary, iso_time
 from outwood.readers.files import LogFile, PathLike
 from outwood.readers.times import parse_moment
 from outwood.settings import Settings
+
+T = TypeVar("T", Normal, Habits)
 
 NOTHING_IN_PERIOD = "No record lies between --since and --until; expected a period that the logs cover."
 
@@ -25,6 +29,7 @@ Progress = Callable[[str, int, int], None]
 class Behind(Protocol):
     """The way back from findings to the logs."""
 
+    def normal(self) -> Normal | Habits: ...
     def scores(self) -> Iterator[pl.DataFrame]: ...
     def records(self, finding: Finding) -> pl.DataFrame: ...
     def details(self, findings: Sequence[Finding]) -> list[Detail]: ...
@@ -75,6 +80,13 @@ class Job:
     partitions: int = 1
     progress: Progress = lambda stage, done, total: None
     keep_records: bool = True
+    baseline: Baseline | None = None
+
+    def normal(self, kind: type[T]) -> T | None:
+        if self.baseline and not isinstance(self.baseline.normal, kind):
+            theirs, ours = ("activity", "Zeek") if kind is Normal else ("Zeek", "activity")
+            raise InputError(f"The baseline was learned from {theirs} logs, and these are {ours} logs.")
+        return cast(T | None, self.baseline and self.baseline.normal)
 
     @property
     def files(self) -> list[LogFile]:
@@ -108,6 +120,7 @@ class Job:
         records: int,
         spans: pl.DataFrame,
         order: pl.DataFrame,
+        allowed: int,
         warnings: list[str],
         zone: str = "UTC",
     ) -> Summary:
@@ -121,5 +134,6 @@ class Job:
             timezone=zone,
             findings=len(order),
             by_severity={each: int((order["severity"] == each.level).sum()) for each in reversed(Severity)},
+            allowed=allowed,
             warnings=[self.withheld(warning) for warning in [*reader.warnings, *warnings]],
         )

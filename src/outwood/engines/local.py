@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,8 @@ from outwood.engines.job import Hunt, Job, Progress
 from outwood.engines.network import hunt_network
 from outwood.engines.people import hunt_people
 from outwood.errors import InputError
+from outwood.findings.allowing import check_kinds
+from outwood.findings.baseline import Baseline, load_baseline
 from outwood.findings.pseudonyms import make_mask
 from outwood.readers.files import LogFile, PathLike, find_files
 from outwood.readers.leavers import read_leavers
@@ -27,7 +30,8 @@ def hunt(
     top: int = 20,
     since: str | datetime | None = None,
     until: str | datetime | None = None,
-    detector: str = "eif",
+    baseline: PathLike | None = None,
+    detector: str | None = None,
     seed: int = 0,
     config: Settings | dict[str, Any] | PathLike | None = None,
     leavers: PathLike | None = None,
@@ -44,15 +48,24 @@ def hunt(
     """
     if top < 0 or seed < 0 or partitions < 1:
         raise InputError("top and seed must be 0 or more, and partitions 1 or more.")
-    settings = load_settings(config)
+    settings, saved = load_settings(config), load_baseline(Path(baseline)) if baseline else None
+    check_kinds(settings.allow)
     job = Job(
-        files_or_frame(logs), settings, parse_spec(detector), top, seed, since, until,
-        read_leavers(leavers, settings) if leavers else {}, make_mask(pseudonymize), partitions, progress, keep_records,
+        files_or_frame(logs), settings, parse_spec(detector or (saved.detector if saved else "eif")), top,
+        seed, since, until, read_leavers(leavers, settings) if leavers else {}, make_mask(pseudonymize),
+        partitions, progress, keep_records, saved,
     )  # fmt: skip
     try:
         return hunt_people(job) if holds_activity(job.logs, settings) else hunt_network(job)
     except InputError as error:
         raise InputError(job.withheld(str(error))) from None
+
+
+def learn(logs: Logs, path: PathLike, *, detector: str = "eif", **options: Any) -> Hunt:
+    """Save what is normal in these logs as a baseline. Takes `hunt`'s options, and returns the hunt of them."""
+    result = hunt(logs, detector=detector, keep_records=False, **options)
+    Baseline(result.behind.normal(), detector).save(Path(path))
+    return result
 
 
 def files_or_frame(logs: Logs) -> list[LogFile] | Any:

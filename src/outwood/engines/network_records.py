@@ -7,6 +7,7 @@ import polars as pl
 
 from outwood.engines.spool import Spool
 from outwood.features.summaries import CONVERSATION, FAILED, PORT, VOLUMES
+from outwood.findings.baseline import Normal
 from outwood.findings.detail import Detail, TrafficDetail
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding
@@ -25,6 +26,9 @@ class NetworkRecords:
 
     def scores(self) -> Iterator[pl.DataFrame]:
         return self.verdict.scores(self.connections.frames())
+
+    def normal(self) -> Normal:
+        return self.verdict.normal()
 
     def records(self, finding: Finding) -> pl.DataFrame:
         members = self.verdict.members([finding.rank])

@@ -11,6 +11,7 @@ from outwood.engines.people_records import PeopleRecords
 from outwood.errors import InputError
 from outwood.features.history import FEWEST_DAYS, History, roles_on_the_day
 from outwood.features.userdays import DayCounter, UserDays
+from outwood.findings.baseline import Habits
 from outwood.findings.case_notes import CaseWriter
 from outwood.findings.cases import fit_days, open_cases
 from outwood.readers.activity import ActivityReader
@@ -18,15 +19,20 @@ from outwood.readers.activity import ActivityReader
 
 def count_days(job: Job) -> tuple[ActivityReader, UserDays, History]:
     _, until = job.period(job.settings.timezone)
-    reader, counter = ActivityReader(job.settings, job.reading()), DayCounter(job.settings)
+    reader, counter, past = ActivityReader(job.settings, job.reading()), DayCounter(job.settings), job.normal(Habits)
+    if past:
+        reader.directory, counter.mail_domains = (
+            past.directory,
+            None if job.settings.mail_domains else past.mail_domains,
+        )
     logs = reader.read_files(job.logs) if isinstance(job.logs, list) else reader.read_frame(job.logs)
     for place, (log, events) in enumerate(ahead(logs)):
         if place == 1:
             Thread(target=load_kernels).start()
         counter.add(log, events.filter(pl.col("time") < until), reader.directory["email"])
     job.progress("Counting", 0, 0)
-    user_days = counter.settle()
-    if user_days.counts.is_empty():
+    user_days = counter.settle(past and past.counts, past and past.machine_use)
+    if not user_days.counts["fresh"].any():
         raise InputError(NOTHING_IN_PERIOD)
     return reader, user_days, History.of(user_days.counts, roles_on_the_day(user_days.counts, reader.directory))
 
@@ -35,14 +41,15 @@ def hunt_people(job: Job) -> Hunt:
     zone = job.settings.timezone
     reader, user_days, history = count_days(job)
     # Days before --since are not reported, but they are still each person's past.
-    reported = pl.col("last") >= job.period(zone)[0]
+    reported = pl.col("fresh") & (pl.col("last") >= job.period(zone)[0])
     days = user_days.counts.with_columns(judged=history.judged).filter(reported)
     if days.is_empty():
         raise InputError(NOTHING_IN_PERIOD)
 
     job.progress("Scoring", 0, 0)
     signals = history.signals()
-    book = open_cases(history, signals, fit_days(signals, job.spec, job.seed), reported)
+    normal_days = signals[~user_days.counts["fresh"].to_numpy()] if job.baseline else signals
+    book = open_cases(history, signals, fit_days(normal_days, job.spec, job.seed), reported, job.settings.allow)
     findings = list(CaseWriter(book, user_days, job.leavers, zone, job.mask).findings(job.top))
     warnings = []
     if unjudged := len(days) - int(days["judged"].sum()):
@@ -55,6 +62,12 @@ def hunt_people(job: Job) -> Hunt:
 
     return Hunt(
         findings,
-        job.summary(reader, int(days["events"].sum()), days, book.order, warnings, zone),
-        PeopleRecords(book, job),
+        job.summary(reader, int(days["events"].sum()), days, book.order, book.allowed, warnings, zone),
+        PeopleRecords(
+            book,
+            job,
+            Habits(
+                user_days.counts.drop("fresh"), user_days.machine_use, reader.directory.unique(), user_days.mail_domains
+            ),
+        ),
     )

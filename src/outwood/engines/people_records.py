@@ -7,6 +7,7 @@ import polars as pl
 
 from outwood.engines.job import Job
 from outwood.errors import InputError
+from outwood.findings.baseline import Habits
 from outwood.findings.case_notes import ACT_NAMED, masked_detail
 from outwood.findings.cases import Casebook
 from outwood.findings.detail import CaseDetail, Detail
@@ -20,6 +21,10 @@ _PERSON = pl.col("user").cast(pl.String).str.to_lowercase()
 class PeopleRecords:
     book: Casebook
     job: Job
+    habits: Habits
+
+    def normal(self) -> Habits:
+        return self.habits
 
     def scores(self) -> Iterator[pl.DataFrame]:
         days = self.book.days

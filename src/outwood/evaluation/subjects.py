@@ -11,7 +11,6 @@ import polars as pl
 from outwood.detectors.forest import Forest
 from outwood.detectors.spec import Spec
 from outwood.engines.job import Job
-from outwood.engines.network import verdict_on
 from outwood.engines.people import count_days
 from outwood.errors import InputError
 from outwood.evaluation import labels
@@ -20,6 +19,7 @@ from outwood.features.acts import ACTS
 from outwood.features.binning import EXTRA_COLUMNS, Bins
 from outwood.features.summaries import summarise
 from outwood.findings.cases import fit_days
+from outwood.findings.verdict import Judge
 from outwood.readers.zeek import ZeekReader
 
 Scorer = Callable[[Spec, int], tuple[np.ndarray, np.ndarray]]
@@ -62,11 +62,11 @@ def connections(job: Job, label: str | None, tactic: str | None) -> Subject:
 
     def behaviour(split: Split) -> Scorer:
         def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
-            scores, models = [], None
+            scores, judge = [], Judge(job.settings, spec, seed)
             for part in [split.training, split.judged][: 1 + split.held_out]:
-                verdict, _ = verdict_on(summarise(unlabelled[part]), job.settings, spec, seed, models)
+                verdict = judge(summarise(unlabelled[part]), reader.names())
                 scores.append(next(verdict.scores([unlabelled[part]]))["score"].to_numpy())
-                models = verdict.models
+                judge = Judge(job.settings, spec, seed, verdict.normal())
             return scores[0], scores[-1]
 
         return score

@@ -69,5 +69,10 @@ class View:
     weight: pl.Expr = field(default_factory=lambda: pl.lit(1.0))
     """Shrinks the excess of behaviours that something routine explains."""
 
+    @property
+    def values(self) -> list[pl.Expr]:
+        """All that a model needs to know of a behaviour."""
+        return [*(each.value.cast(pl.Float64).alias(each.name) for each in self.features), self.weight.alias("weight")]
+
     def excess(self, typical: dict[str, float]) -> list[pl.Expr]:
-        return [feature.excess(typical[feature.name]) * self.weight for feature in self.features]
+        return [feature.excess(typical[feature.name]) * pl.col("weight") for feature in self.features]

@@ -10,6 +10,7 @@ from outwood.features import protocols, units
 from outwood.features.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE, UNANSWERED
 from outwood.features.feature import Feature, View
 from outwood.features.owners import CROWD_SIZE, FLOOD_CONNECTION_RATE, FLOOD_PACKET_RATE, SCAN_PORTS, SWEEP_HOSTS_INSIDE
+from outwood.features.past import with_past
 from outwood.features.rhythm import SHORTEST_PERIOD, rhythms
 from outwood.features.summaries import CONVERSATION, SIZE_STEPS
 from outwood.readers.times import MICROSECONDS
@@ -136,12 +137,16 @@ _GROUP_FACTS = [
 ]
 
 
-def behaviours(view: View, conversations: pl.DataFrame, summaries: pl.DataFrame) -> pl.DataFrame:
+def behaviours(
+    view: View, conversations: pl.DataFrame, summaries: pl.DataFrame, past: pl.DataFrame | None
+) -> pl.DataFrame:
     """One row for each of a view's behaviours, with its features."""
     own = pl.col("owner") == view.name
-    values = [feature.value.cast(pl.Float64).alias(feature.name) for feature in view.features]
+    values = view.values
     if view is CONVERSATIONS:
-        return _with_context(rhythms(summaries, conversations.filter(own))).with_columns(values).collect()
+        return (
+            _with_context(with_past(rhythms(summaries, conversations.filter(own)), past)).with_columns(values).collect()
+        )
     # A host that owns no conversation is measured on all of its own, and so shows what is typical.
     side = conversations.lazy().filter(INBOUND if view is TARGETS else ~INBOUND)
     counted = own | ((pl.col("owner") == CONVERSATIONS.name) & ~own.any().over(view.key))
@@ -163,14 +168,9 @@ def _with_context(conversations: pl.DataFrame) -> pl.LazyFrame:
     own_server = dns & OUTBOUND & few_servers & (pl.col("clients") <= 2)
     bypass = own_server & (resolvers.len() > 0) & ~pl.col("source").is_in(resolvers.implode())
     announcement = pl.col("broadcast") | ((pl.col("proto") == "icmp") & (pl.col("strays") > 0))
-    return (
-        conversations.lazy()
-        .with_columns(clients=pl.len().over(SERVICE))
-        .with_columns(
-            housekeeping=(expected & small & ~bypass & (OUTSIZED.value < OUTSIZED.large)) | announcement,
-            unlisted_port=has_ports & ~port.is_in(protocols.EVERYDAY_PORTS) & ~negotiated.fill_null(False),
-            # Periods within about a tenth of each other share a pace.
-            pace=(pl.col("period").log() * 10).round(),
-            local_clients=pl.col("source").filter(~INBOUND).n_unique(),
-        )
+    return conversations.lazy().with_columns(
+        housekeeping=(expected & small & ~bypass & (OUTSIZED.value < OUTSIZED.large)) | announcement,
+        unlisted_port=has_ports & ~port.is_in(protocols.EVERYDAY_PORTS) & ~negotiated.fill_null(False),
+        # Periods within about a tenth of each other share a pace.
+        pace=(pl.col("period").log() * 10).round(),
     )

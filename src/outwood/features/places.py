@@ -29,18 +29,25 @@ class Inside:
     """Addresses that Zeek marked as local."""
     assumed: tuple[str, ...] = ()
 
+    def warnings(self) -> list[str]:
+        return [
+            f"Assumed that {each} is inside; if not, set local_networks in the --config file." for each in self.assumed
+        ]
+
     def among(self, table: pl.DataFrame) -> pl.Series:
         """The table's sources and destinations that are inside, each once."""
         addresses = pl.concat([table["source"].unique(), table["destination"].unique()]).unique()
         networks = (*self.networks, *self.assumed, *ON_LINK, *MULTICAST)
-        return addresses.filter(within(addresses, networks) | addresses.is_in(self.flagged.implode()))
+        return addresses.filter(within(addresses, networks) | addresses.cast(pl.String).is_in(self.flagged.implode()))
 
 
-def find_inside(conversations: pl.DataFrame, local_networks: Sequence[str]) -> Inside:
+def find_inside(conversations: pl.DataFrame, local_networks: Sequence[str], known: Inside | None = None) -> Inside:
     if local_networks:
-        return Inside(tuple(local_networks), pl.Series([], dtype=pl.Categorical))
+        return Inside(tuple(local_networks), pl.Series([], dtype=pl.String))
     ends = [conversations.lazy().filter(f"{end}_flagged").select(address=end) for end in ("source", "destination")]
-    inside = Inside(PRIVATE, pl.concat(ends).unique().collect().to_series())
+    inside = Inside(PRIVATE, pl.concat(ends).unique().collect().to_series().cast(pl.String))
+    if known:
+        return Inside(known.networks, pl.concat([inside.flagged, known.flagged]).unique(), known.assumed)
     pairs = conversations.lazy().filter(~pl.col("source_flagged"), ~pl.col("destination_flagged"))
     pairs_left = pairs.select("source", "destination").unique().collect()
     unplaced = pairs_left.filter(~pl.any_horizontal(pl.all().is_in(inside.among(pairs_left).implode())))

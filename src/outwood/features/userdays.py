@@ -32,9 +32,10 @@ _PLACE = ("user", "day", "pc")
 @dataclass(frozen=True)
 class UserDays:
     counts: pl.DataFrame
-    """`user`, `day`, `events`, `first`, `last` and a column for each act, sorted by user and day."""
+    """Sorted by `user` and `day`: `events`, `first`, `last`, each act, and `fresh` unless from a baseline."""
     tallies: dict[str, pl.DataFrame]
     mail_domains: tuple[str, ...]
+    machine_use: pl.DataFrame
 
     def examples(self, days: pl.DataFrame) -> pl.DataFrame:
         """For these user-days, events that stand for each watched act, with the `amount` that each stands for."""
@@ -68,15 +69,18 @@ class DayCounter:
             parts[:] = [_tally(pl.concat(parts).lazy())]
             self._merged_rows[log] = len(parts[0])
 
-    def settle(self) -> UserDays:
+    def settle(self, past_counts: pl.DataFrame | None = None, past_use: pl.DataFrame | None = None) -> UserDays:
+        """The past is what a baseline holds. Where it and these logs have the same user-day, the logs stand."""
         tallies = {log: pl.concat(parts) for log, parts in self._tallies.items()}
-        spellings = _spellings(tallies.values())
+        spellings = _spellings(tallies.values(), past_counts)
         if spellings:
             tallies = {
                 log: tally.with_columns(pl.col("user").cast(pl.String).replace(spellings).cast(pl.Categorical))
                 for log, tally in tallies.items()
             }
-        foreign = _foreign_machines(pl.concat([tally.select(_PLACE).unique() for tally in tallies.values()]))
+        uses = [table.select(_PLACE).unique() for table in [*tallies.values(), past_use] if table is not None]
+        use = pl.concat(uses).unique()
+        foreign = _foreign_machines(use)
         for log, tally in tallies.items():
             rows = (
                 tally.lazy()
@@ -98,7 +102,11 @@ class DayCounter:
             .group_by("user", "day")
             .agg(*totals, pl.sum(*none.columns))
         )
-        return UserDays(counts.sort("user", "day").collect(), tallies, self.mail_domains or ())
+        counts = counts.with_columns(fresh=True)
+        if past_counts is not None:
+            earlier = past_counts.lazy().join(counts, on=["user", "day"], how="anti").with_columns(fresh=False)
+            counts = pl.concat([counts, earlier], how="diagonal").with_columns(pl.col(none.columns).fill_null(0))
+        return UserDays(counts.sort("user", "day").collect(), tallies, self.mail_domains or (), use)
 
 
 def _amount(act: Act) -> pl.Expr:
@@ -199,11 +207,11 @@ def _tally(rows: pl.LazyFrame) -> pl.DataFrame:
     return tally.hstack(examples).select(table.columns)
 
 
-def _spellings(tallies: Iterable[pl.DataFrame]) -> dict[str, str]:
-    """Names that differ only in case are one person, shown in the spelling that sorts first."""
-    users = pl.concat([tally["user"].unique() for tally in tallies]).unique().cast(pl.String).to_frame()
-    chosen = users.with_columns(chosen=pl.col("user").min().over(pl.col("user").str.to_lowercase()))
-    return dict(chosen.filter(pl.col("user") != pl.col("chosen")).iter_rows())
+def _spellings(tallies: Iterable[pl.DataFrame], past: pl.DataFrame | None) -> dict[str, str]:
+    """Names that differ only in case are one person, spelled as in the past or else as sorts first."""
+    users = sorted(pl.concat([tally["user"].unique() for tally in tallies]).unique())
+    chosen = {user.lower(): user for user in [*reversed(users), *([] if past is None else past["user"].unique())]}
+    return {user: chosen[user.lower()] for user in users if chosen[user.lower()] != user}
 
 
 def _likely_domains(staff_emails: pl.Series, emails: pl.DataFrame) -> tuple[str, ...]:

@@ -27,6 +27,7 @@ NAMES = {
     "T1021.006": "Windows Remote Management",
     "T1046": "Network Service Discovery",
     "T1048": "Exfiltration Over Alternative Protocol",
+    "T1052": "Exfiltration Over Physical Medium",
     "T1052.001": "Exfiltration over USB",
     "T1071": "Application Layer Protocol",
     "T1078": "Valid Accounts",

@@ -92,7 +92,7 @@ class CaseWriter:
             id=finding_id(f"user {name.lower()}"),
             score=round(score, 4),
             severity=list(Severity)[severity],
-            kind=concerns[0],
+            kind=concerns[0].value,
             title=f"{name} departed from {standard} on {units.counted(len(days), 'day')}, in {changes}.",
             user=name,
             first_seen=iso_time(days.select(pl.min("first")).item(), self.zone),
@@ -102,6 +102,7 @@ class CaseWriter:
             attack=list(dict.fromkeys(TECHNIQUES[concern] for concern in concerns if concern in TECHNIQUES)),
             evidence=self._evidence(told, examples),
             timeline=[self._day(row) for row in told.sort("day").iter_rows(named=True)],
+            concerns=[concern.value for concern in concerns],
             notes=self._notes(user, told),
         )
 

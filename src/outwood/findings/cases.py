@@ -1,5 +1,6 @@
 """Scores user-days, and folds each person's suspicious days into one case."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,10 @@ from outwood.detectors.forest import Forest
 from outwood.detectors.spec import Spec
 from outwood.features.acts import Concern
 from outwood.features.history import SETTLED_DAYS, SIGNALS, Angle, History
+from outwood.findings.allowing import expected_days
 from outwood.findings.kind import CRITICAL, HIGH, LOW, MEDIUM, grade
 from outwood.findings.model import ORDINARY_ROWS
+from outwood.settings import Rule
 
 # All but a fiftieth of days have no signal at all, so trees need a large sample to meet the rest.
 TREES, SAMPLE = 256, 4096
@@ -40,16 +43,19 @@ class Casebook:
     suspicious: pl.DataFrame
     """Those that belong to a case, with `severity` and the strength of each concern."""
     order: pl.DataFrame
+    allowed: int
 
 
-def open_cases(history: History, signals: np.ndarray, detector: Fitted, reported: pl.Expr) -> Casebook:
+def open_cases(
+    history: History, signals: np.ndarray, detector: Fitted, reported: pl.Expr, rules: Sequence[Rule]
+) -> Casebook:
     strengths = {
         concern.name: signals[:, [i for i, signal in enumerate(SIGNALS) if signal.act.concern is concern]].max(axis=1)
         for concern in Concern
     }
     firsts = [i for i, (act, angle) in enumerate(SIGNALS) if angle is Angle.FIRST and act.concern in LEAVING]
     days = (
-        history.counts.select("user", "day", "events", "first", "last")
+        history.counts.select("user", "day", "events", "first", "last", "fresh")
         .with_row_index("row")
         .with_columns(
             score=detector.score(signals),
@@ -57,6 +63,11 @@ def open_cases(history: History, signals: np.ndarray, detector: Fitted, reported
             new=signals[:, firsts].max(axis=1) > 0,
             **strengths,
         )
+    )
+    unfiltered = _graded(days).filter(reported)["user"].n_unique()
+    days = days.with_columns(
+        pl.when(expected_days(rules, concern)).then(0).otherwise(concern.name).alias(concern.name)
+        for concern in Concern
     )
     suspicious = _graded(days).filter(reported)
     worst = pl.col("severity").max().over("user")
@@ -69,7 +80,13 @@ def open_cases(history: History, signals: np.ndarray, detector: Fitted, reported
         .sort("severity", "score", "user", descending=[True, True, False])
     )
     return Casebook(
-        history, signals, detector, days.filter(reported).select("row", "user", "day", "score"), suspicious, order
+        history,
+        signals,
+        detector,
+        days.filter(reported).select("row", "user", "day", "score"),
+        suspicious,
+        order,
+        unfiltered - len(order),
     )
 
 

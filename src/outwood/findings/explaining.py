@@ -42,7 +42,7 @@ def explain(
         for view, table in shown.items()
         for lead, reasons in _leads(table, models[view])
     }
-    for rank, row in enumerate(top.iter_rows(named=True), start=1):
+    for row in top.iter_rows(named=True):
         kind, fact, (lead, reasons) = NETWORK_KINDS[row["kind"]], facts[row["finding"]], leads[row["finding"]]
         named = [address for address in fact["source"] + fact["destination"] if address in names]
         for end in ("source", "destination"):
@@ -57,7 +57,7 @@ def explain(
             span=units.duration((fact["last"] - fact["first"]) / MICROSECONDS),
         )
         yield Finding(
-            rank=rank,
+            rank=row["rank"],
             id=finding_id(mask("id", row["finding"])),
             score=round(row["score"], 4),
             severity=list(Severity)[row["severity"]],
@@ -74,6 +74,8 @@ def explain(
             attack=kind.attack(story),
             evidence=fact["evidence"] or [],
             reasons_for=_label(lead, kind.view) if lead["members"] > 1 else None,
+            bytes=fact["sent"] + fact["received"],
+            history=lead.get("history"),
             source_count=fact["source_count"],
             destination_count=fact["destination_count"],
             services=fact["service"],
@@ -86,7 +88,7 @@ def members_of(view: View, behaviours: pl.DataFrame, conversations: pl.DataFrame
     """The conversations behind each behaviour, with its finding and score."""
     owned = conversations.lazy().filter(pl.col("owner") == view.name)
     return (
-        owned.select(*CONVERSATION, "count", "failed", "strays", "first", "last", "end")
+        owned.select(*CONVERSATION, "count", "failed", "strays", "sent", "received", "first", "last", "end")
         .join(behaviours.lazy().select(*view.key, "finding", "score"), on=view.key)
         .collect()
     )
@@ -110,7 +112,9 @@ def _ports(services: list[str], total: int) -> str:
 
 def _facts(members: pl.DataFrame, summaries: pl.DataFrame) -> dict[str, dict[str, Any]]:
     table = members.lazy()
-    facts = table.group_by("finding").agg(pl.col("count").sum(), pl.col("first").min(), pl.col("last", "end").max())
+    facts = table.group_by("finding").agg(
+        pl.col("count", "sent", "received").sum(), pl.col("first").min(), pl.col("last", "end").max()
+    )
     replied = (pl.col("failed") + pl.col("strays") < pl.col("count")) & (pl.col("proto") != "icmp")
     parts = [
         _strongest(table, ["source"], pl.col("source"), "source"),

@@ -39,11 +39,14 @@ class Model:
 def fit_sample(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
     """Chosen by a hash of the key, so that a sample of samples is a sample of the whole."""
     chance = pl.struct(pl.col(view.key).cast(pl.String)).hash()
-    return behaviours[behaviours.select(chance.arg_sort().head(FIT_ROWS)).to_series()]
+    chosen = behaviours.select(chance.arg_sort().head(FIT_ROWS)).to_series()
+    return behaviours.select("weight", *(feature.name for feature in view.features))[chosen]
 
 
-def fit(view: View, behaviours: pl.DataFrame, spec: Spec, seed: int) -> Model:
-    sample = fit_sample(view, behaviours)
+def fit(view: View, sample: pl.DataFrame, spec: Spec, seed: int) -> Model:
+    # A baseline from an earlier release may lack a feature. There it was never out of the ordinary.
+    absent = {each.name: pl.lit(each.usual, pl.Float64) for each in view.features if each.name not in sample}
+    sample = sample.with_columns(**absent)
     typical = {
         feature.name: float(np.median(np.r_[sample[feature.name].drop_nulls(), [feature.usual] * ORDINARY_ROWS]))
         for feature in view.features

@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from outwood.errors import InputError
+from outwood.settings import own_folder
 
 KEY_VARIABLE = "OUTWOOD_PSEUDONYM_KEY"
 DIGITS = 10
@@ -53,7 +54,7 @@ def make_mask(pseudonymize: bool | str) -> Mask:
         return Mask()
     if given := os.environ.get(KEY_VARIABLE) if pseudonymize is True else pseudonymize:
         return Mask(given.encode())
-    path = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "outwood", "pseudonym.key")
+    path = own_folder("config") / "pseudonym.key"
     try:
         if not path.exists():
             _create_key(path)

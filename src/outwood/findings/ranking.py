@@ -90,4 +90,5 @@ def ranked(tables: dict[View, pl.DataFrame]) -> pl.DataFrame:
         members.group_by("finding")
         .agg(pl.all().max())
         .sort("severity", "score", "finding", descending=[True, True, False])
+        .with_row_index("rank", 1)
     )

@@ -101,6 +101,10 @@ class Finding(Record, frozen=True, kw_only=True):
     services: list[str] = []
     answered: list[str] = []
     names: dict[str, str] = {}
+    bytes: int = 0
+    history: str | None = None
+    """Where there is a past to compare with: new, recurring or changed."""
+    concerns: list[str] = []
     timeline: list[Day] = []
     notes: list[str] = []
 
@@ -116,6 +120,8 @@ class Summary(Record, frozen=True, kw_only=True):
     findings: int
     """All that were found, however few are shown."""
     by_severity: dict[Severity, int]
+    allowed: int = 0
+    """Findings that allow rules hid."""
     warnings: list[str]
 
 

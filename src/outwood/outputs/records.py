@@ -1,10 +1,7 @@
 """Findings and scores for other programs: JSON, JSON lines, CSV and Parquet."""
 
 import json
-import os
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +12,7 @@ from outwood.errors import InputError
 from outwood.findings.record import Finding, Summary
 from outwood.outputs.text import CONTROLS, FORMULA_START
 from outwood.readers.files import find_files
+from outwood.storage.atomic import replacing
 
 SCORE_FORMATS = (".csv", ".parquet")
 
@@ -24,7 +22,7 @@ def as_json(findings: Sequence[Finding], summary: Summary) -> str:
     return _encode({"summary": summary, "findings": findings}, indent=2)
 
 
-def as_json_lines(findings: Sequence[Finding]) -> str:
+def as_json_lines(findings: Sequence[Any]) -> str:
     return "".join(map(_encode, findings))
 
 
@@ -71,24 +69,9 @@ def write_scores(scores: Iterator[pl.DataFrame], path: Path) -> None:
 
 def check_output(path: Path, option: str, suffixes: Sequence[str], inputs: Sequence[str]) -> None:
     """Refuse before the work is done, not after."""
-    if path.suffix.lower() not in suffixes:
+    if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"{option} is {path}; expected a file name that ends in {' or '.join(suffixes)}.")
     if not path.parent.is_dir():
         raise InputError(f"{option} is {path}, but there is no folder {path.parent}.")
     if path.resolve() in {file.path.resolve() for file in find_files(inputs) if file.path}:
         raise InputError(f"{option} would overwrite {path}, which is among the inputs; expected another file name.")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the file's place only once it is whole. Only its owner can read it."""
-    try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".outwood-") as folder:
-            draft = Path(folder, path.name)
-            draft.touch(0o600)
-            yield draft
-            with draft.open("rb+") as written:
-                os.fsync(written.fileno())
-            draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

@@ -25,14 +25,18 @@ def print_findings(findings: Sequence[Finding], summary: Summary, console: Conso
     indent = len(str(len(findings))) + 2
     console.print(Text(_headline(summary)), width=width)
     for finding in findings:
-        console.print()
-        lines = [line for text in _lines(finding) for line in _wrapped(text, console, width - indent)]
-        for place, line in enumerate(lines):
-            line.rstrip()
-            margin = f"{finding.rank:<{indent}}" if place == 0 else " " * indent
-            console.print(Text.assemble((margin, "bold"), line), soft_wrap=True)
+        print_finding(finding, console, indent)
     if (hidden := summary.findings - len(findings)) > 0:
         console.print(Text(f"\n{hidden:,} more not shown; --top 0 shows all."))
+
+
+def print_finding(finding: Finding, console: Console, indent: int = 4) -> None:
+    console.print()
+    lines = [line for text in _lines(finding) for line in _wrapped(text, console, min(console.width, WIDEST) - indent)]
+    for place, line in enumerate(lines):
+        line.rstrip()
+        margin = f"{finding.rank:<{indent}}" if place == 0 else " " * indent
+        console.print(Text.assemble((margin, "bold"), line), soft_wrap=True)
 
 
 def _wrapped(text: Text, console: Console, width: int) -> list[Text]:
@@ -46,6 +50,7 @@ def _headline(summary: Summary) -> str:
     found = f"{units.counted(summary.findings, 'finding')} ({tally})" if tally else "Nothing stands out"
     skipped = f", {summary.skipped:,} skipped" * (summary.skipped > 0)
     when = period(summary.first_seen, summary.last_seen)
+    skipped += f"; allow rules hid {summary.allowed:,}" * (summary.allowed > 0)
     return f"{found} in {units.counted(summary.records, 'record')}{skipped}\n{when} {summary.timezone}"
 
 
@@ -54,6 +59,7 @@ def _lines(finding: Finding) -> list[Text]:
         (finding.severity, STYLES[finding.severity]),
         (printable(f"  {kind_label(finding.kind)}  {parties(finding)}"), "bold"),
         *(f"  {attack.technique}" for attack in finding.attack),
+        f"  ({finding.history})" if finding.history else "",
     )
     strongest = f"Strongest, {finding.reasons_for}: " if finding.reasons_for else ""
     reasons = [reason.text for reason in finding.reasons]

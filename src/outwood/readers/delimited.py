@@ -46,6 +46,10 @@ def find_header(block: Block, vocabulary: Vocabulary) -> tuple[str, ...] | None:
     return None
 
 
+def is_header(line: bytes, vocabulary: Vocabulary) -> bool:
+    return _plain_header(line, vocabulary) is not None
+
+
 def read_delimited(blocks: Iterable[Block], vocabulary: Vocabulary) -> Iterator[Batch]:
     layout = Layout()
     for text, line, unended in blocks:
@@ -68,7 +72,12 @@ def _plain_header(line: bytes, vocabulary: Vocabulary) -> Layout | None:
     for separator in SEPARATORS:
         if line.count(separator.encode()) < HEADER_COLUMNS - 1:
             continue
-        cells = next(csv.reader([line.decode().lstrip("#\ufeff")], delimiter=separator), [])
+        cells = next(
+            csv.reader(
+                [line.decode(errors="replace").rstrip("\r\n").replace("\r", " ").lstrip("#\ufeff")], delimiter=separator
+            ),
+            [],
+        )
         # A title such as "Source, destination and port by time" names columns too, but holds prose.
         least = 2 * HEADER_COLUMNS if separator == " " else HEADER_COLUMNS
         if len(vocabulary.locate(cells)) >= least:

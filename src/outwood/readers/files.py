@@ -129,13 +129,13 @@ def read_blocks(stream: BinaryIO, start: bytes, name: str, advance: Callable[[in
             if not cut:
                 rest += chunk
                 continue
-            text, rest = _as_lines(b"".join((rest, memoryview(chunk)[:cut]))), chunk[cut:]
+            text, rest = as_lines(b"".join((rest, memoryview(chunk)[:cut]))), chunk[cut:]
             yield Block(text, line)
             line += count_lines(text)
     except (EOFError, zlib.error, gzip.BadGzipFile):
         raise DamagedError(line) from None
     if rest:
-        yield Block(_as_lines(rest + b"\n"), line, unended=not rest.endswith(b"\r"))
+        yield Block(as_lines(rest + b"\n"), line, unended=not rest.endswith(b"\r"))
 
 
 def head_block(start: bytes) -> Block:
@@ -145,14 +145,14 @@ def head_block(start: bytes) -> Block:
             start = zlib.decompressobj(wbits=31).decompress(start, HEAD_SIZE)
         except zlib.error:
             start = b""
-    return Block(_as_lines(start + b"\n"), 1)
+    return Block(as_lines(start + b"\n"), 1)
 
 
 def count_lines(text: bytes) -> int:
     return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
-def _as_lines(text: bytes) -> bytes:
+def as_lines(text: bytes) -> bytes:
     if not text.isascii():
         text = text.decode("utf-8-sig", "replace").encode()
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

@@ -10,7 +10,7 @@ import polars as pl
 from outwood.errors import InputError
 from outwood.readers import delimited, jsonlines
 from outwood.readers.batches import LINE, NO_LINES, Batch, Vocabulary
-from outwood.readers.files import DamagedError, LogFile, head_block, opened, read_blocks
+from outwood.readers.files import Block, DamagedError, LogFile, head_block, opened, read_blocks
 
 PARQUET_MAGIC = b"PAR1"
 PARQUET_BATCH_ROWS = 250_000
@@ -42,23 +42,26 @@ def read_batches(file: LogFile, vocabulary: Vocabulary, advance: Callable[[int],
             yield from _read_parquet(stream if stream.seekable() else stream.read(), file.name, vocabulary)
             advance(file.size)
             return
-        blocks = read_blocks(stream, start, file.name, advance)
         try:
-            first = next((block for block in blocks if not block.text.isspace()), None)
-            if first is None:
-                return
-            if delimited.find_header(first, vocabulary) and not first.text.lstrip().startswith(b"{"):
-                yield from delimited.read_delimited(chain([first], blocks), vocabulary)
-            elif jsonlines.looks_like_json(first):
-                yield from jsonlines.read_json_lines(chain([first], blocks), vocabulary)
-            else:
-                raise UnknownFormatError(
-                    f"{file.name} is not a log that Outwood reads; expected UTF-8 text with a header that names"
-                    " the columns, JSON lines or Parquet, plain or gzipped."
-                )
+            yield from text_batches(read_blocks(stream, start, file.name, advance), file.name, vocabulary)
         except DamagedError as damage:
             fault = "the gzip is cut off or damaged there, so whatever followed is lost"
             yield Batch(NO_LINES.to_frame(), pl.Series(LINE, [damage.line]), fault)
+
+
+def text_batches(blocks: Iterator[Block], name: str, vocabulary: Vocabulary) -> Iterator[Batch]:
+    first = next((block for block in blocks if not block.text.isspace()), None)
+    if first is None:
+        return
+    if not first.text.lstrip().startswith(b"{") and delimited.find_header(first, vocabulary):
+        yield from delimited.read_delimited(chain([first], blocks), vocabulary)
+    elif jsonlines.looks_like_json(first):
+        yield from jsonlines.read_json_lines(chain([first], blocks), vocabulary)
+    elif re.search(rb"(?m)^[^#\n]", first.text):
+        raise UnknownFormatError(
+            f"{name} is not a log that Outwood reads; expected UTF-8 text with a header that names"
+            " the columns, JSON lines or Parquet, plain or gzipped."
+        )
 
 
 def _read_parquet(source: Any, name: str, vocabulary: Vocabulary) -> Iterator[Batch]:

@@ -26,13 +26,13 @@ class Tally:
             first = (int(lines[0]), fault)
             self.first_bad = min(self.first_bad or first, first)
 
-    def verdict(self) -> str | None:
+    def verdict(self, lenient: bool = False) -> str | None:
         """A warning if some rows were bad. Refuses the file if many were."""
         if self.first_bad is None:
             return None
         line, fault = self.first_bad
         total, first = self.good + self.bad, f"line {line:,}, where {fault}"
-        if self.bad > MOST_BAD_ROWS and self.bad > MOST_BAD_SHARE * total:
+        if not lenient and self.bad > MOST_BAD_ROWS and self.bad > MOST_BAD_SHARE * total:
             raise InputError(f"{self.name} has too many bad rows, {self.bad:,} of {total:,}; the first is {first}.")
         if self.bad == 1:
             return f"{self.name}: skipped {first}."

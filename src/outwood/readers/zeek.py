@@ -43,13 +43,15 @@ class ZeekReader:
     """Further columns to keep as text, with their spellings."""
     columns: set[str] = field(default_factory=set)
     """Every column that a conn log's header names."""
+    lenient: bool = False
+    """Many bad rows get a warning, not a refusal. A live log cannot be mended and tried again."""
     files: int = 0
     skipped: int = 0
     rows: Counter[str] = field(default_factory=Counter)
     """Good rows by kind of log."""
     warnings: list[str] = field(default_factory=list)
-    _sightings: list[pl.DataFrame] = field(default_factory=list)
-    _open: list[pl.DataFrame] = field(default_factory=list)
+    sightings: list[pl.DataFrame] = field(default_factory=list)
+    still_open: list[pl.DataFrame] = field(default_factory=list)
     _closed_uids: list[pl.Series] = field(default_factory=list)
     _checks_off: dict[str, str] = field(default_factory=dict)
 
@@ -61,7 +63,7 @@ class ZeekReader:
                 self.advance(file.size)
                 continue
             try:
-                yield from self._read(read_batches(file, vocabulary, self.advance), file)
+                yield from self.read_batches(read_batches(file, vocabulary, self.advance), file)
             except UnknownFormatError:
                 if file.stem not in OTHER_LOGS and (file.named or _is_conn(file.stem)):
                     raise
@@ -71,13 +73,13 @@ class ZeekReader:
 
     def read_frame(self, frame: Any) -> Iterator[pl.DataFrame]:
         batch = frame_batch(frame, zeek_columns.vocabulary(self.settings.columns, self.extra))
-        yield from self._read([batch], LogFile(None, named=True), "The data frame")
+        yield from self.read_batches([batch], LogFile(None, named=True), "The data frame")
         yield from self._finish()
 
     def names(self) -> pl.DataFrame:
-        return names.best_names(pl.concat([names.SIGHTINGS.to_frame(), *self._sightings]))
+        return names.best_names(pl.concat([names.SIGHTINGS.to_frame(), *self.sightings]))
 
-    def _read(self, batches: Iterable[Batch], file: LogFile, name: str = "") -> Iterator[pl.DataFrame]:
+    def read_batches(self, batches: Iterable[Batch], file: LogFile, name: str = "") -> Iterator[pl.DataFrame]:
         tally = Tally(name or file.name)
         clock = Clock(tally.name, self.settings.date_order)
         types = {"ts": clock.value_type, **CONN_TYPES, **dict.fromkeys(self.extra, TEXT)}
@@ -100,13 +102,13 @@ class ZeekReader:
                     self._closed_uids.append(rows["uid"])
                     yield rows
                 elif log == "open_conn":
-                    self._open.append(rows)
+                    self.still_open.append(rows)
                 elif log in names.TRUST:
-                    self._sightings.append(names.sightings(rows, log))
+                    self.sightings.append(names.sightings(rows, log))
         self._note_checks_off(tally.name, columns)
         self.files += 1
         self.skipped += tally.bad
-        if warning := tally.verdict():
+        if warning := tally.verdict(self.lenient):
             self.warnings.append(warning)
 
     def _note_checks_off(self, name: str, columns: set[str]) -> None:
@@ -116,9 +118,11 @@ class ZeekReader:
 
     def _finish(self) -> Iterator[pl.DataFrame]:
         self.warnings += [f"{cause} for it: {check}." for check, cause in self._checks_off.items()]
-        if self._open:
+        if self.still_open:
             closed = pl.concat([pl.Series("uid", [], pl.String), *self._closed_uids])
-            yield _latest(pl.concat(self._open)).filter(~pl.col("uid").is_in(closed.implode()).fill_null(False))
+            yield latest_open(pl.concat(self.still_open)).filter(
+                ~pl.col("uid").is_in(closed.implode()).fill_null(False)
+            )
         if not self.rows["conn"] and not self.rows["open_conn"]:
             found = ", ".join(f"{count:,} {log} rows" for log, count in sorted(self.rows.items()) if count)
             only = f", only {found}" if found else ""
@@ -143,7 +147,7 @@ def _is_conn(log: str) -> bool:
     return re.fullmatch(f"conn|{STILL_OPEN}", log) is not None
 
 
-def _latest(still_open: pl.DataFrame) -> pl.DataFrame:
+def latest_open(still_open: pl.DataFrame) -> pl.DataFrame:
     """An open connection keeps its start time, so its latest row is the one that has grown most."""
     grown = ["duration", "orig_pkts", "resp_pkts"]
     ordered = still_open.sort(*grown, *(name for name in still_open.columns if name not in grown))

@@ -29,6 +29,7 @@ from outwood.findings.kinds.terms import (
     LOCAL_CLIENTS,
     MB,
     MINUTE,
+    NEW_SERVICE,
     ON_A_TIMER,
     RARE,
     TCP,
@@ -76,7 +77,7 @@ _STREAMING = (pl.col("received") - pl.col("largest")) / COUNT > 0.2 * MB
 _JITTERED = ~ON_A_TIMER
 _MANY_DO_IT = (
     pl.when(OUTBOUND)
-    .then((hosts_alike(_STEADY) >= (0.4 * LOCAL_CLIENTS).clip(3, 40)) & ~UNLISTED_PORT)
+    .then((hosts_alike(_STEADY) >= (0.4 * LOCAL_CLIENTS).clip(3, 40)) & ~UNLISTED_PORT & ~NEW_SERVICE)
     # A public server's callers have nothing in common, except for an uptime monitor's stations.
     .otherwise(hosts_alike(_STEADY & ON_A_TIMER, "pace") >= 3)
 )
@@ -116,9 +117,9 @@ BEACON = Kind(
         high=_LASTING
         & ~HOUSEKEEPING
         & pl.when(OUTBOUND)
-        .then((FEW_HOSTS & ~_LIKE_AN_UPDATER) | (_JITTERED & UNLISTED_PORT))
+        .then((FEW_HOSTS & ~_LIKE_AN_UPDATER) | (_JITTERED & (UNLISTED_PORT | NEW_SERVICE)))
         .otherwise(INBOUND & _JITTERED & SAMENESS.is_large),
-        medium=_JITTERED | _POLLING | (OUTBOUND & (FEW_HOSTS | UNLISTED_PORT) & ~_ONE_OF_MANY_UPDATERS),
+        medium=_JITTERED | _POLLING | (OUTBOUND & (FEW_HOSTS | UNLISTED_PORT | NEW_SERVICE) & ~_ONE_OF_MANY_UPDATERS),
     ),
     title=_beacon_title,
     attack=_control,

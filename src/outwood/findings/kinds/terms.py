@@ -25,6 +25,9 @@ FEW_HOSTS = pl.col("clients") <= pl.max_horizontal(
 TIMER_SHARE = 0.7
 ON_A_TIMER = (pl.col("exact") >= TIMER_SHARE).fill_null(False)
 
+# What many hosts began to do only today is no routine.
+NEW_SERVICE = pl.col("new_service")
+
 BY_SERVICE = Fold(SERVICE)
 BY_SOURCE = Fold(("source",))
 

@@ -16,6 +16,7 @@ from outwood.findings.kinds.terms import (
     HOUR,
     HOUSEKEEPING,
     MB,
+    NEW_SERVICE,
     ON_A_TIMER,
     RARE,
     hosts_alike,
@@ -64,7 +65,7 @@ _SENT = BYTES_SENT.column
 _UPLOAD = OUTBOUND & (_SENT >= 10 * MB) & (2 * pl.col("received") <= _SENT)
 _MEDIAN_UPLOAD = pl.when(_UPLOAD).then(_SENT).median().over(SERVICE)
 _DWARFS_THE_OTHERS = _SENT >= pl.max_horizontal(20 * _MEDIAN_UPLOAD, 1000 * MB)
-_ROUTINE_UPLOAD = (hosts_alike(_UPLOAD) >= 3) & ~FEW_HOSTS & ~_DWARFS_THE_OTHERS
+_ROUTINE_UPLOAD = (hosts_alike(_UPLOAD) >= 3) & ~FEW_HOSTS & ~NEW_SERVICE & ~_DWARFS_THE_OTHERS
 _FETCHED = INBOUND & RARE & (_SENT >= 500 * MB)
 
 

@@ -10,8 +10,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from outwood.features import units
-from outwood.outputs.records import replacing
 from outwood.outputs.text import printable
+from outwood.storage.atomic import replacing
 
 # A log may hold a field of megabytes.
 LONGEST_TEXT = 2000

@@ -1,0 +1,66 @@
+"""`outwood allow`, and the short memory of findings that lets it work from an id alone."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from outwood.cli.options import default_settings
+from outwood.errors import InputError
+from outwood.findings.record import Finding
+from outwood.outputs.rules import as_toml, rule_for
+from outwood.settings import load_settings, own_folder
+from outwood.storage.atomic import replacing
+
+MOST_REMEMBERED = 2000
+
+
+def _recent() -> dict[str, Any]:
+    try:
+        return dict(json.loads((own_folder("state") / "recent.json").read_text("utf-8")))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def remember(findings: Sequence[Finding], config: Path | None) -> None:
+    """A hunt must not fail for want of a home folder, so this does what it can."""
+    settings = config and str(config.resolve())
+    drafts = {each.id: {"rule": rule_for(each), "config": settings} for each in findings[:MOST_REMEMBERED]}
+    older = [(key, draft) for key, draft in _recent().items() if key not in drafts]
+    with suppress(OSError, InputError):
+        own_folder("state").mkdir(0o700, parents=True, exist_ok=True)
+        with replacing(own_folder("state") / "recent.json") as file:
+            file.write_text(json.dumps(dict([*older, *drafts.items()][-MOST_REMEMBERED:])), "utf-8")
+
+
+def allow(
+    finding_id: Annotated[str, typer.Argument(metavar="ID", help="The id of a finding from a recent hunt or watch.")],
+    why: Annotated[str, typer.Option(metavar="TEXT", help="Why it is expected.")],
+    expires: Annotated[datetime | None, typer.Option(formats=["%Y-%m-%d"], help="The rule's last day.")] = None,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="By default, the file that the hunt used.")
+    ] = None,
+) -> None:
+    """Mark a finding's behaviour as expected."""
+    if not (draft := _recent().get(finding_id.strip().lower())):
+        raise InputError(f"No recent finding has the id {finding_id!r}; hunt again, without --pseudonymize, and retry.")
+    if not draft["rule"].keys() & {"source", "destination", "user"}:
+        raise InputError("That finding has too many hosts to list; write a rule for their networks under [[allow]].")
+    path = config or Path(draft["config"] or default_settings())
+    rule = as_toml({"why": why, **draft["rule"], **({"expires": expires.date()} if expires else {})})
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        before = path.read_text("utf-8-sig") if path.exists() else ""
+        with replacing(path) as file:
+            file.write_text(before if rule in before else f"{before.rstrip()}\n\n{rule}".lstrip(), "utf-8")
+            if path.exists():
+                load_settings(path)
+                file.chmod(path.stat().st_mode)
+            load_settings(file)
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"Cannot add a rule to {path}: {error}.") from None
+    print(f"Added to {path}:\n\n{rule}", end="")

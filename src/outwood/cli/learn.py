@@ -1,0 +1,39 @@
+"""`outwood learn`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from outwood.cli.options import Config, Detector, Paths, Seed, Since, Until, settings_file, warn
+from outwood.cli.progress import progress_bar
+from outwood.findings.record import Severity
+from outwood.outputs.text import printable
+
+
+def learn(
+    paths: Paths,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The baseline to write.")],
+    since: Since = None,
+    until: Until = None,
+    detector: Detector = None,
+    seed: Seed = 0,
+    config: Config = None,
+) -> None:
+    """Save what is normal here, for --baseline."""
+    with progress_bar() as progress:
+        from outwood.engines import local
+        from outwood.outputs.records import check_output
+
+        check_output(output, "--output", [], paths)
+        result = local.learn(
+            paths, output, since=since, until=until, detector=detector or "eif", seed=seed,
+            config=settings_file(config), progress=progress,
+        )  # fmt: skip
+    summary = result.summary
+    warn(summary.warnings)
+    print(printable(f"Learned from {summary.records:,} records, {summary.first_seen} to {summary.last_seen}: {output}"))
+    if serious := summary.by_severity[Severity.CRITICAL] + summary.by_severity[Severity.HIGH]:
+        print(f"\nThese logs hold serious findings ({serious:,}). If they are attacks, learn from a cleaner period.")
+        for finding in result.findings[:serious]:
+            print(printable(f"  {finding.severity}  {finding.id}  {finding.title}"))

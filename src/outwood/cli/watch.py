@@ -1,0 +1,95 @@
+"""`outwood watch`."""
+
+import hashlib
+import re
+import signal
+import sys
+import threading
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from outwood.cli.allow import remember
+from outwood.cli.options import BaselineFile, Config, Detector, Pseudonymize, Seed, settings_file
+from outwood.errors import InputError
+from outwood.findings.record import Finding
+from outwood.outputs.text import printable
+from outwood.settings import load_settings, own_folder
+
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSONL = "jsonl"
+    OCSF = "ocsf"
+
+
+def _seconds(text: str, option: str) -> int:
+    if not (match := re.fullmatch(r"0|(\d{1,6}) ?([smhd])", text.lower())):
+        raise InputError(f"{option} is {text!r}; expected a length of time such as 90s, 15m, 24h or 2d.")
+    return int(match[1]) * SECONDS[match[2]] if match[1] else 0
+
+
+def watch(
+    path: Annotated[str, typer.Argument(metavar="PATH", help="A Zeek log folder or file, or - for standard input.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Append findings here, each once.")
+    ] = None,
+    form: Annotated[Format | None, typer.Option("--format", help="Default: table at a terminal, else jsonl.")] = None,
+    state: Annotated[Path | None, typer.Option(metavar="FILE", help="The checkpoint to resume from and keep.")] = None,
+    baseline: BaselineFile = None,
+    window: Annotated[str, typer.Option(metavar="TIME", help="How much of the logs' past is judged together.")] = "24h",
+    warm_up: Annotated[str, typer.Option(metavar="TIME", help="With no baseline, stay silent for this much.")] = "15m",
+    once: Annotated[bool, typer.Option("--once", help="Stop at the end of what is there now.")] = False,
+    detector: Detector = None,
+    seed: Seed = 0,
+    config: Config = None,
+    pseudonymize: Pseudonymize = False,
+) -> None:
+    """Follow live Zeek logs, and emit findings as they arise."""
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+
+    from outwood.detectors.spec import parse_spec
+    from outwood.engines.job import Job
+    from outwood.engines.live.watching import Watch
+    from outwood.findings.allowing import check_kinds
+    from outwood.findings.baseline import load_baseline
+    from outwood.findings.pseudonyms import make_mask
+    from outwood.outputs.stream import FindingStream
+
+    form = form or (Format.TABLE if sys.stdout.isatty() and not output else Format.JSONL)
+    if output and form is Format.TABLE:
+        raise InputError("--output takes --format jsonl or ocsf, which a restart can read back.")
+    saved, settings = load_baseline(baseline) if baseline else None, load_settings(settings_file(config))
+    check_kinds(settings.allow)
+    spec = parse_spec(detector or (saved.detector if saved else "eif"))
+    job = Job([], settings, spec, seed=seed, mask=make_mask(pseudonymize), baseline=saved)
+    lengths = _seconds(window, "--window"), 0 if saved else _seconds(warm_up, "--warm-up")
+
+    def tell(message: str) -> None:
+        print(printable(job.mask.message(message, [path] * (path != "-"))), file=sys.stderr, flush=True)
+
+    def emitted(findings: list[Finding]) -> None:
+        if not pseudonymize:
+            remember(findings, config)
+
+    state = state or _usual_state(path, output)
+    Watch(path, job, *lengths, state, FindingStream(output, form), tell, emitted).run(stop, once)
+
+
+def _usual_state(path: str, output: Path | None) -> Path | None:
+    if output:
+        return output.with_name(f"{output.name}.state")
+    if path == "-":
+        return None
+    folder = own_folder("state")
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot keep state in {folder}: {error.strerror}; name a file with --state.") from None
+    return folder / f"watch-{hashlib.sha256(bytes(Path(path).resolve())).hexdigest()[:12]}.state"

@@ -1,0 +1,219 @@
+"""The loop of `outwood watch`: read what is new, judge the window, emit what is new or worse, checkpoint."""
+
+import fcntl
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from outwood.detectors.forest import load_kernels
+from outwood.engines.job import Job
+from outwood.engines.live.following import Cursor, FileFollower, Piece, PipeFollower
+from outwood.engines.live.window import Window
+from outwood.errors import InputError
+from outwood.features import units
+from outwood.findings.baseline import Normal
+from outwood.findings.record import Finding, finding_id
+from outwood.findings.verdict import Judge
+from outwood.outputs.stream import FindingStream
+from outwood.readers import zeek_columns
+from outwood.readers.files import STANDARD_INPUT, Block, as_lines, count_lines, find_files
+from outwood.readers.formats import UnknownFormatError, text_batches
+from outwood.readers.times import MICROSECONDS
+from outwood.readers.zeek import ZeekReader
+from outwood.storage.bundle import reading_bundle, write_bundle
+
+FORMAT, VERSION = "Outwood watch state", 1
+POLL_SECONDS = 0.2
+CHECKPOINT_SECONDS = 10
+# While catching up, the window is judged after this many rows, or this share of its length.
+JUDGE_EVERY_ROWS, JUDGE_EVERY_SHARE = 600_000, 0.25
+# A finding that has been gone this long is news again.
+FORGET_AFTER = 7 * 86_400 * MICROSECONDS
+MOST_REMEMBERED = 100_000
+
+
+@dataclass
+class Progress:
+    """What a checkpoint holds, besides the window."""
+
+    cursors: dict[str, Cursor] = field(default_factory=dict)
+    emitted: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """By id: the worst severity emitted, and the logs' time when it was last found."""
+    output_size: int = 0
+    began: int = 0
+    judged_at: int = 0
+    records: int = 0
+    skipped: int = 0
+    unjudged: int = 0
+
+
+@dataclass
+class Watch:
+    path: str
+    job: Job
+    window_seconds: int
+    warm_up_seconds: int
+    state: Path | None
+    stream: FindingStream
+    tell: Callable[[str], None]
+    after_emitting: Callable[[list[Finding]], None]
+
+    def __post_init__(self) -> None:
+        self.window, self.progress = Window(self.window_seconds), Progress()
+        self.judge = Judge(self.job.settings, self.job.spec, self.job.seed, self.job.normal(Normal))
+        self.vocabulary = zeek_columns.vocabulary(self.job.settings.columns)
+        self._told: set[str] = set()
+        self._saved_at, self._saved_records, self._allowed = time.monotonic(), 0, 0
+
+    def run(self, stop: threading.Event, once: bool) -> None:
+        find_files([self.path])
+        with self._sole_use():
+            self._resume()
+            load_kernels()
+            own = {path.resolve() for path in (self.state, self.stream.path) if path}
+            follower = (
+                PipeFollower(self.vocabulary)
+                if self.path == STANDARD_INPUT
+                else FileFollower(self.path, self.vocabulary, self.progress.cursors, own, self._tell_once)
+            )
+            ended = False
+            while not stop.is_set() and not ended:
+                started = time.monotonic()
+                for piece in follower.pieces(last_pass=once):
+                    self._take(piece)
+                    if self._far_behind():
+                        self._judge()
+                    if stop.is_set():
+                        break
+                looked = time.monotonic() - started if not self.progress.unjudged else 0
+                ended = not stop.is_set() and (follower.finished or (once and self.path != STANDARD_INPUT))
+                if self.progress.unjudged and not stop.is_set():
+                    self._judge(final=ended)
+                self._checkpoint()
+                # Looking through a large archive must not take all of a core.
+                stop.wait(0 if ended else max(POLL_SECONDS, 4 * looked))
+            self._checkpoint(now=True)
+        hidden = f" Allow rules hide {units.counted(self._allowed, 'finding')}." * bool(self._allowed)
+        records = units.counted(self.progress.records, "record")
+        self.tell(f"Stopped after {records}, {self.progress.skipped:,} skipped.{hidden}")
+
+    @contextmanager
+    def _sole_use(self) -> Iterator[None]:
+        if self.state is None:
+            yield
+            return
+        try:
+            lock = self.state.with_name(f".{self.state.name}.lock").open("w")
+        except OSError as error:
+            raise InputError(f"Cannot keep state in {self.state}: {error.strerror}.") from None
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"Another watch is using {self.state}; stop it, or name another --state.") from None
+            yield
+
+    def _resume(self) -> None:
+        if self.state and self.state.exists():
+            with reading_bundle(self.state, FORMAT, VERSION, "delete it to start afresh") as (note, tables):
+                saved = note["progress"]
+                cursors = {key: Cursor(**cursor) for key, cursor in saved["cursors"].items()}
+                self.window, self.progress = (
+                    Window.restored(self.window_seconds, tables),
+                    Progress(**saved | {"cursors": cursors}),
+                )
+            self.tell(f"Resuming after {units.counted(self.progress.records, 'record')}, from {self.state}.")
+        elif self.warm_up_seconds:
+            self.tell(f"With no baseline, findings start after {units.duration(self.warm_up_seconds)} of logs.")
+        self._saved_records = self.progress.records
+        for key, severity in self.stream.written_since(self.progress.output_size):
+            self.progress.emitted[key] = max(severity, self._emitted_severity(key)), 0
+
+    def _emitted_severity(self, key: str) -> int:
+        return self.progress.emitted.get(key, (-1, 0))[0]
+
+    def _take(self, piece: Piece) -> None:
+        if piece.overlong:
+            self._tell_once(f"warning: {piece.file.name}: line {piece.line:,} is over 16 MiB long, so it is skipped.")
+            return
+        reader = ZeekReader(self.job.settings, lenient=True)
+        block = Block(as_lines(piece.header + piece.text), piece.line - count_lines(piece.header))
+        try:
+            for connections in reader.read_batches(
+                text_batches(iter([block]), piece.file.name, self.vocabulary), piece.file
+            ):
+                if len(connections):
+                    self.window.add(connections)
+                    self.progress.began = self.progress.began or int(connections["ts"].quantile(0.01) or 1)
+        except InputError as error:
+            # Wrong input is refused at its start. Later on, a few lines of junk must not stop the watch.
+            stranger = isinstance(error, UnknownFormatError) and not piece.file.named
+            if piece.line == 1 and not stranger and not self.progress.records:
+                raise
+            self._tell_once(f"warning: {error}")
+            reader.skipped += count_lines(piece.text) * (not stranger or piece.file.stem == "conn")
+        for rows in reader.still_open:
+            self.window.add_open(rows)
+        for rows in reader.sightings:
+            self.window.add_sightings(rows)
+        for warning in reader.warnings:
+            self.tell(self.job.mask.message(f"warning: {warning}", [piece.file.name]))
+        records = reader.rows["conn"] + reader.rows["open_conn"]
+        self.progress.records += records
+        self.progress.unjudged += records
+        self.progress.skipped += reader.skipped
+
+    def _far_behind(self) -> bool:
+        passed = self.window.now - self.progress.judged_at >= JUDGE_EVERY_SHARE * self.window_seconds * MICROSECONDS
+        return self.progress.unjudged >= JUDGE_EVERY_ROWS or (passed and self.progress.unjudged > 0)
+
+    def _judge(self, final: bool = False) -> None:
+        """Every row is judged at least once before it is forgotten, however late it came."""
+        progress, now, summaries = self.progress, self.window.now, self.window.summaries()
+        if summaries is None:
+            return
+        warm = final or int(summaries["last"].max()) - progress.began >= self.warm_up_seconds * MICROSECONDS  # type: ignore[arg-type]
+        if not warm and progress.unjudged < JUDGE_EVERY_ROWS:
+            return
+        verdict = self.judge(summaries, self.window.names())
+        keys = [finding_id(self.job.mask("id", identity)) for identity in verdict.order["finding"]]
+        worse = [
+            severity > self._emitted_severity(key)
+            for key, severity in zip(keys, verdict.order["severity"], strict=True)
+        ]
+        if findings := verdict.findings(verdict.order.filter(pl.Series(worse, dtype=pl.Boolean)), self.job.mask):
+            self.stream.write(findings)
+            self.after_emitting(findings)
+        for key, severity in zip(keys, verdict.order["severity"], strict=True):
+            progress.emitted[key] = max(severity, self._emitted_severity(key)), now
+        recent = [
+            (key, (severity, at or now))
+            for key, (severity, at) in progress.emitted.items()
+            if now - (at or now) < FORGET_AFTER
+        ]
+        progress.emitted = dict(sorted(recent, key=lambda entry: entry[1][1])[-MOST_REMEMBERED:])
+        progress.judged_at, progress.unjudged, self._allowed = now, 0, verdict.allowed
+        for warning in verdict.inside.warnings():
+            self._tell_once(f"warning: {warning}")
+        del verdict, summaries
+        if self.window.trim():
+            self._tell_once("warning: The window is full, so one-off conversations leave it early, once judged.")
+        self._checkpoint(now=bool(findings))
+
+    def _checkpoint(self, now: bool = False) -> None:
+        due = self.progress.records != self._saved_records and time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS
+        if self.state and (now or due):
+            self.window.settle()
+            self.progress.output_size = self.stream.size
+            write_bundle(self.state, FORMAT, VERSION, {"progress": asdict(self.progress)}, self.window.tables)
+            self._saved_at, self._saved_records = time.monotonic(), self.progress.records
+
+    def _tell_once(self, message: str) -> None:
+        if message not in self._told and len(self._told) < 1000:
+            self._told.add(message)
+            self.tell(message)

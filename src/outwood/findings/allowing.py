@@ -1,0 +1,85 @@
+"""Allow rules. They apply before folding, so that an expected behaviour cannot hide its neighbours."""
+
+from collections.abc import Sequence
+from datetime import date
+
+import polars as pl
+
+from outwood.errors import InputError
+from outwood.features.acts import Concern
+from outwood.features.conversations import SPAN
+from outwood.features.feature import View
+from outwood.features.places import within
+from outwood.findings.kinds import NETWORK_KINDS
+from outwood.settings import Rule, is_network, several
+
+
+def check_kinds(rules: Sequence[Rule]) -> None:
+    known = sorted({kind.name for kind in NETWORK_KINDS} | {concern.value for concern in Concern})
+    if unknown := [kind for rule in rules for kind in several(rule.kind) if kind not in known]:
+        raise InputError(f"An allow rule has the kind {unknown[0]!r}; expected one of {', '.join(known)}.")
+
+
+def _in_force(rules: Sequence[Rule]) -> list[Rule]:
+    return [rule for rule in rules if rule.expires is None or date.today() <= rule.expires]
+
+
+def expected_behaviours(
+    rules: Sequence[Rule], view: View, behaviours: pl.DataFrame, conversations: pl.DataFrame, names: pl.DataFrame
+) -> pl.Series:
+    """Whether some rule covers each named behaviour: all of its conversations, and its volume."""
+    expected = pl.repeat(False, len(behaviours), eager=True)
+    if not rules or behaviours.is_empty():
+        return expected
+    keys = behaviours.select(*view.key, "kind").with_row_index("place")
+    members = conversations.filter(pl.col("owner") == view.name).join(keys, on=view.key)
+    days = (SPAN / 86_400).clip(lower_bound=1)
+    for rule in _in_force(rules):
+        kinds = [place for place, kind in enumerate(NETWORK_KINDS) if kind.name in several(rule.kind)]
+        rows = members.filter(pl.col("kind").is_in(kinds))
+        if rule.user or rows.is_empty():
+            continue
+        fits = _hosts_fit(rows["source"], several(rule.source), names) & _hosts_fit(
+            rows["destination"], several(rule.destination), names
+        )
+        if ports := several(rule.port):
+            fits &= rows["port"].is_in(ports)
+        totals = (
+            rows.with_columns(fits=fits)
+            .group_by("place")
+            .agg(pl.all("fits"), pl.sum("count", "sent", "received"), pl.min("first"), pl.max("last"))
+        )
+        covered = totals.filter(
+            "fits",
+            _at_most(pl.col("count") / days, rule.max_records_a_day),
+            _at_most((pl.col("sent") + pl.col("received")) / days, rule.max_bytes_a_day),
+        )
+        expected = expected.scatter(covered["place"], True)
+    return expected
+
+
+def _at_most(amount: pl.Expr, ceiling: float | None) -> pl.Expr:
+    return pl.lit(True) if ceiling is None else amount <= ceiling
+
+
+def _hosts_fit(addresses: pl.Series, allowed: Sequence[str], names: pl.DataFrame) -> pl.Series:
+    if not allowed:
+        return pl.repeat(True, len(addresses), eager=True)
+    domains = [host.lower().removeprefix("*.") for host in allowed if not is_network(host)]
+    in_domain = pl.any_horizontal(False, *(("." + pl.col("name")).str.ends_with(f".{domain}") for domain in domains))
+    named = addresses.cast(pl.String).is_in(names.filter(in_domain)["address"].implode())
+    return named | within(addresses, [host for host in allowed if is_network(host)])
+
+
+def expected_days(rules: Sequence[Rule], concern: Concern) -> pl.Expr:
+    """Whether some rule covers this concern on a user-day."""
+    person = pl.col("user").cast(pl.String).str.to_lowercase()
+    return pl.any_horizontal(
+        False,
+        *(
+            person.is_in([user.lower() for user in several(rule.user)])
+            & _at_most(pl.col("events"), rule.max_records_a_day)
+            for rule in _in_force(rules)
+            if rule.user and concern in several(rule.kind)
+        ),
+    )

@@ -1,0 +1,78 @@
+"""What `learn` saves: what is normal on a network, or in an office.
+
+A model is kept as the named values that it is fitted on, not as its trees. Fitting them again takes
+a moment and gives the same model, and the file stays valid when features or kernels change.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from outwood.features.acts import ACTS
+from outwood.features.feature import View
+from outwood.features.past import PAST
+from outwood.features.places import Inside
+from outwood.readers.activity import DIRECTORY
+from outwood.storage.bundle import Tables, reading_bundle, write_bundle
+
+FORMAT, VERSION = "Outwood baseline", 1
+SAMPLE = "sample-"
+_PERSON_DAY = {"user": pl.Categorical, "day": pl.Date}
+
+
+@dataclass(frozen=True, eq=False)
+class Normal:
+    samples: dict[str, pl.DataFrame]
+    conversations: pl.DataFrame
+    inside: Inside
+
+    def sample(self, view: View) -> pl.DataFrame:
+        return self.samples.get(view.name, pl.DataFrame(schema={"weight": pl.Float64}))
+
+
+@dataclass(frozen=True, eq=False)
+class Habits:
+    counts: pl.DataFrame
+    machine_use: pl.DataFrame
+    directory: pl.DataFrame
+    mail_domains: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Baseline:
+    normal: Normal | Habits
+    detector: str
+
+    def save(self, path: Path) -> None:
+        normal = self.normal
+        if isinstance(normal, Normal):
+            note = {"logs": "zeek", "networks": normal.inside.networks, "assumed": normal.inside.assumed}
+            tables = {SAMPLE + view: sample for view, sample in normal.samples.items()}
+            tables |= {"conversations": normal.conversations, "inside": normal.inside.flagged.to_frame("address")}
+        else:
+            note = {"logs": "activity", "mail_domains": normal.mail_domains}
+            tables = {"counts": normal.counts, "machine_use": normal.machine_use, "directory": normal.directory}
+        write_bundle(path, FORMAT, VERSION, {"detector": self.detector, **note}, tables)
+
+
+def load_baseline(path: Path) -> Baseline:
+    with reading_bundle(path, FORMAT, VERSION, "make one with outwood learn") as (note, tables):
+        if note["logs"] == "activity":
+            return Baseline(_habits(tables, tuple(note["mail_domains"])), str(note["detector"]))
+        samples = {
+            name.removeprefix(SAMPLE): table.cast(pl.Float64)
+            for name, table in tables.items()
+            if name.startswith(SAMPLE)
+        }
+        inside = Inside(tuple(note["networks"]), tables["inside"]["address"], tuple(note["assumed"]))
+        return Baseline(
+            Normal(samples, tables["conversations"].select(PAST.names()).cast(PAST), inside), str(note["detector"])
+        )
+
+
+def _habits(tables: Tables, mail_domains: tuple[str, ...]) -> Habits:
+    acts = [act.name for act in ACTS if act.name in tables["counts"]]
+    counts = tables["counts"].select(*_PERSON_DAY, "events", "first", "last", *acts).cast(_PERSON_DAY)  # type: ignore[arg-type]
+    machine_use = tables["machine_use"].cast(_PERSON_DAY | {"pc": pl.Categorical})  # type: ignore[arg-type]
+    return Habits(counts, machine_use, tables["directory"].select(DIRECTORY.names()).cast(DIRECTORY), mail_domains)

@@ -1,0 +1,53 @@
+"""Turns a finding into an allow rule, and a rule into readable TOML."""
+
+import json
+from datetime import date, datetime
+from typing import Any
+
+from outwood.findings.record import Finding
+
+# Room for ordinary growth. Past it, the behaviour is no longer the one that was looked at.
+HEADROOM = 3
+
+
+def rule_for(finding: Finding) -> dict[str, Any]:
+    """As narrow as the finding allows. A side with more hosts or ports than a finding lists is left open."""
+    span = datetime.fromisoformat(finding.last_seen) - datetime.fromisoformat(finding.first_seen)
+    days = len(finding.timeline) or max(span.total_seconds() / 86_400, 1)
+    # A steady behaviour that was seen for an hour will go on for the whole day.
+    if finding.kind in ("beacon", "dead-controller", "outside-probing"):
+        days = max(span.total_seconds() / 86_400, 1 / 144)
+    ports = [int(service.split("/")[0]) for service in finding.services if "/" in service]
+    every_port = len(ports) == len(finding.services) < 20
+    rule = {
+        "kind": finding.concerns or [finding.kind],
+        "user": [finding.user] * bool(finding.user),
+        "source": finding.sources * (len(finding.sources) == finding.source_count),
+        "destination": finding.destinations * (len(finding.destinations) == finding.destination_count),
+        "port": sorted(set(ports)) * every_port,
+        "max_records_a_day": _rounded(HEADROOM * finding.count / days) * (finding.kind != "large-upload"),
+        "max_bytes_a_day": _rounded(HEADROOM * finding.bytes / days),
+    }
+    return {
+        key: value[0] if isinstance(value, list) and len(value) == 1 else value for key, value in rule.items() if value
+    }
+
+
+def _rounded(ceiling: float) -> int:
+    return int(float(f"{ceiling:.2g}"))
+
+
+def as_toml(rule: dict[str, Any]) -> str:
+    return "[[allow]]\n" + "".join(f"{key} = {_toml(value)}\n" for key, value in rule.items())
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_toml, value))}]"
+    if isinstance(value, str):
+        return (
+            '"'
+            + "".join(json.dumps(c, ensure_ascii=False)[1:-1] if c.isprintable() else f"\\U{ord(c):08x}" for c in value)
+            + '"'
+        )
+    return value.isoformat() if isinstance(value, date) else f"{value:_}" if value > 65_535 else str(value)

@@ -1,0 +1,68 @@
+"""Where a watch's findings go: standard output, or a file that never gets one twice."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.console import Console
+
+from outwood.errors import InputError
+from outwood.findings.record import Finding, Severity
+from outwood.outputs.ocsf import LOWEST_SEVERITY_ID, detection_finding
+from outwood.outputs.records import as_json_lines
+from outwood.outputs.terminal import print_finding
+
+
+@dataclass(frozen=True)
+class FindingStream:
+    path: Path | None
+    form: str
+
+    @property
+    def size(self) -> int:
+        return self.path.stat().st_size if self.path and self.path.exists() else 0
+
+    def write(self, findings: Sequence[Finding]) -> None:
+        text = as_json_lines([detection_finding(each) for each in findings] if self.form == "ocsf" else findings)
+        if self.path:
+            try:
+                with open(self.path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                    file.write(text.encode())
+                    file.flush()
+                    os.fsync(file.fileno())
+            except OSError as error:
+                raise InputError(f"Cannot write {self.path}: {error.strerror}.") from None
+            return
+        if self.form == "table":
+            for finding in findings:
+                print_finding(finding, Console(highlight=False))
+        else:
+            sys.stdout.write(text)
+        sys.stdout.flush()
+
+    def written_since(self, offset: int) -> Iterator[tuple[str, int]]:
+        """The id and severity of what was written after a checkpoint. A line that a crash tore is removed."""
+        if not self.path or not self.path.is_file() or not self.size:
+            return
+        with self.path.open("rb+") as file:
+            # A file shorter than it was has been rotated. So has one where that place is not the start of a line.
+            file.seek(max(offset - 1, 0))
+            if offset and file.read(1) != b"\n":
+                file.seek(0)
+            for line in iter(file.readline, b""):
+                if not line.endswith(b"\n") and line[:3] in (b"{", b'{"', b'{"r', b'{"c'):
+                    file.truncate(file.tell() - len(line))
+                    break
+                yield self._identify(line)
+
+    def _identify(self, line: bytes) -> tuple[str, int]:
+        try:
+            record = json.loads(line)
+            if "finding_info" in record:
+                return record["finding_info"]["uid"], record["severity_id"] - LOWEST_SEVERITY_ID
+            return record["id"], Severity(record["severity"]).level
+        except (ValueError, LookupError, TypeError):
+            raise InputError(f"{self.path} holds something other than findings; name another --output.") from None

@@ -1,0 +1,68 @@
+"""The container for baselines and watch state: a zip of one JSON note and Parquet tables. It holds no code."""
+
+import io
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from outwood.errors import InputError
+from outwood.storage.atomic import replacing
+
+NOTE = "outwood.json"
+LARGEST_MEMBER = 4 * 2**30
+
+Tables = dict[str, pl.DataFrame]
+
+
+def write_bundle(
+    path: Path, kind: str, version: int, note: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]
+) -> None:
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as bundle:
+        bundle.writestr(NOTE, json.dumps({"format": kind, "version": version, **note}))
+        for name, table in tables.items():
+            # Categories are stored as plain text, which any later release can read.
+            plain = table.with_columns(
+                pl.col(column).cast(pl.String)
+                for column, kind in table.schema.items()
+                if kind in (pl.Categorical, pl.Enum)
+            )
+            plain.write_parquet(written := io.BytesIO(), compression="lz4", statistics=False)
+            bundle.writestr(f"{name}.parquet", written.getbuffer())
+
+
+@contextmanager
+def reading_bundle(path: Path, kind: str, newest: int, advice: str) -> Iterator[tuple[dict[str, Any], Tables]]:
+    """Whatever the caller finds missing or misshapen while it reads is refused as damage too."""
+    try:
+        with zipfile.ZipFile(path) as bundle:
+            if any(member.compress_type or member.file_size > LARGEST_MEMBER for member in bundle.infolist()):
+                raise ValueError
+            note = json.loads(bundle.read(NOTE))
+            if note["format"] != kind:
+                raise InputError(f"{path} is {str(note['format'])[:40]!r}, not {kind!r}.")
+            if note["version"] > newest:
+                raise InputError(f"{path} has format {note['version']}, from a newer Outwood; upgrade to read it.")
+            parquet = [name for name in bundle.namelist() if name != NOTE]
+            yield note, {name.removesuffix(".parquet"): pl.read_parquet(bundle.read(name)) for name in parquet}
+    except InputError:
+        raise
+    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (
+        OSError,
+        EOFError,
+        LookupError,
+        TypeError,
+        ValueError,
+        RuntimeError,
+        zlib.error,
+        zipfile.BadZipFile,
+        pl.exceptions.PolarsError,
+    ):
+        raise InputError(f"{path} is damaged, or is no {kind}; {advice}.") from None

@@ -1,0 +1,170 @@
+import json
+import zipfile
+from datetime import date, timedelta
+
+import jsonschema
+import polars as pl
+import pytest
+from conftest import ROOT
+from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
+
+from outwood import InputError, hunt, learn
+from outwood.demo.network import BACKUP_SERVER, CONTROLLER, DROP_SITE, Network
+from outwood.demo.office import Office
+
+HOST = "10.0.1.13"
+
+
+@pytest.fixture
+def baseline(tmp_path):
+    learn(Network(seed=9, hosts=12).ordinary_life().connections(), tmp_path / "normal")
+    return tmp_path / "normal"
+
+
+def test_an_attack_on_every_host_does_not_become_the_norm(office, baseline):
+    for host in office.workstations:
+        office.beacon(host)
+    assert hunt(office.connections()).findings == []
+    [beacon] = hunt(office.connections(), baseline=baseline).findings
+    assert (beacon.kind, beacon.severity, beacon.source_count, beacon.history) == ("beacon", "high", 12, "new")
+
+
+def test_one_hosts_day_is_judged_by_the_whole_networks_past(office, baseline):
+    alone = office.connections().filter(pl.col("id.orig_h") == HOST)
+    assert hunt(alone).findings[0].severity == "high"
+    assert [f for f in hunt(alone, baseline=baseline).findings if f.severity == "high"] == []
+
+
+def test_a_saved_model_scores_as_the_fitted_one_did(small, tmp_path):
+    first = learn(small.connections(), tmp_path / "normal", detector="serial")
+    again = hunt(small.connections(), baseline=tmp_path / "normal")
+    assert [f.score for f in again.findings] == [f.score for f in first.findings]
+
+
+def test_one_day_of_activity_is_judged_against_saved_histories(tmp_path):
+    office = Office(days=90).ordinary_life(people=12)
+    office.night_copying("U007", day=84)
+    office.write(tmp_path / "logs")
+    learn(tmp_path / "logs", tmp_path / "normal", until="2025-03-31")
+    for log, rows in office.logs().items():
+        rows.filter(pl.col("date").dt.date() == date(2025, 3, 31)).write_csv(tmp_path / "logs" / f"{log}.csv")
+    assert hunt(tmp_path / "logs").findings == []
+    result = hunt(tmp_path / "logs", baseline=tmp_path / "normal")
+    assert [case.user for case in result.findings] == ["U007"] and len(result.scores()) == 12
+    with pytest.raises(InputError, match="learned from activity logs"):
+        hunt(Network().ordinary_life().connections().head(9), baseline=tmp_path / "normal")
+
+
+def test_learning_names_serious_findings(cli, small, tmp_path):
+    small.write(tmp_path / "logs")
+    result = cli("learn", tmp_path / "logs", "-o", tmp_path / "normal")
+    assert result.code == 0 and "10.0.0.6 scanned" in result.out
+    assert all(name.endswith((".json", ".parquet")) for name in zipfile.ZipFile(tmp_path / "normal").namelist())
+
+
+def rewritten(path, **changes):
+    with zipfile.ZipFile(path) as bundle:
+        members = {name: bundle.read(name) for name in bundle.namelist()}
+    members["outwood.json"] = json.dumps(json.loads(members["outwood.json"]) | changes)
+    with zipfile.ZipFile(path, "w") as bundle:
+        for name, content in members.items():
+            bundle.writestr(name, content)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:-200]), "damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:3000] + b"\xff" * 9 + path.read_bytes()[3009:]), "damaged"),
+        (lambda path: path.write_text("something else"), "is no Outwood baseline"),
+        (lambda path: rewritten(path, version=99), "newer Outwood"),
+        (lambda path: rewritten(path, logs="activity"), "damaged"),
+        (lambda path: path.unlink(), "Cannot read"),
+    ],
+)
+def test_a_bad_baseline_is_refused(small, baseline, spoil, message):
+    spoil(baseline)
+    with pytest.raises(InputError, match=message):
+        hunt(small.connections(), baseline=baseline)
+
+
+def test_saved_baselines_of_each_format_open(small, tmp_path):
+    found = hunt(small.connections(), baseline=ROOT / "tests/saved/zeek-1.baseline").findings
+    assert {(f.kind, f.history) for f in found} == {("beacon", "new"), ("port-scan", None)}
+    office = Office(days=0)
+    office.night_copying("U001", day=63)
+    office.write(tmp_path)
+    [case] = hunt(tmp_path, baseline=ROOT / "tests/saved/activity-1.baseline").findings
+    assert any("first removable drive in 2 months" in reason.text for reason in case.reasons)
+
+
+def test_allowing_a_backup_hides_neither_a_beacon_nor_a_larger_upload(cli, office, tmp_path):
+    office.upload(HOST)
+    office.write(tmp_path / "logs")
+    (tmp_path / "settings.toml").write_text("# Ours.\ntimezone = 'UTC'")
+    command = ["hunt", tmp_path / "logs", "--config", tmp_path / "settings.toml", "--format", "json"]
+    [backup] = cli(*command).json["findings"]
+    assert (
+        cli("allow", backup["id"], "--why", 'Nightly "backup"\n[[allow]]').code
+        == cli("allow", "0", "--why", "x").code - 2
+        == 0
+    )
+    assert (tmp_path / "settings.toml").read_text().startswith("# Ours.")
+    office.beacon(HOST, DROP_SITE)
+    office.write(tmp_path / "logs")
+    after = cli(*command).json
+    assert ([f["kind"] for f in after["findings"]], after["summary"]["allowed"]) == (["beacon"], 1)
+    office.upload(HOST, size=2e10)
+    assert "large-upload" in [f.kind for f in hunt(office.connections(), config=tmp_path / "settings.toml").findings]
+
+
+@pytest.mark.parametrize(
+    ("rule", "left"),
+    [
+        ({"kind": "beacon", "source": "10.0.0.0/24"}, ["port-scan"]),
+        ({"kind": "beacon", "destination": "vendor.example", "port": 443}, ["port-scan"]),
+        ({"kind": "beacon", "destination": "dor.example"}, ["beacon", "port-scan"]),
+        ({"kind": "beacon", "source": "10.0.0.5", "port": [80]}, ["beacon", "port-scan"]),
+        ({"kind": "beacon", "source": "10.0.0.5", "expires": date.today() - timedelta(1)}, ["beacon", "port-scan"]),
+        ({"kind": ["port-scan"], "source": "10.0.0.6", "destination": "10.0.0.0/8"}, ["beacon"]),
+        ({"kind": "port-scan", "source": "10.0.0.6", "destination": BACKUP_SERVER}, ["beacon", "port-scan"]),
+    ],
+)
+def test_rules_written_by_hand(small, tmp_path, rule, left):
+    small.names[CONTROLLER] = "status.vendor.example"
+    small.write(tmp_path)
+    result = hunt(tmp_path, config={"allow": [{"why": "Known", **rule}]})
+    assert (sorted(f.kind for f in result.findings), result.summary.allowed) == (left, 2 - len(left))
+
+
+def test_a_rule_for_a_person_and_rules_that_make_no_sense(tmp_path):
+    office = Office(days=90).ordinary_life(people=6)
+    office.night_copying("U001", day=78)
+    office.write(tmp_path)
+    [case] = hunt(tmp_path).findings
+    assert (
+        hunt(tmp_path, config={"allow": [{"why": "On call", "user": "u001", "kind": case.concerns}]}).summary.allowed
+        == 1
+    )
+    assert hunt(tmp_path, config={"allow": [{"why": "On call", "user": "u001", "kind": "out-of-hours"}]}).findings
+    for rule in ({"kind": "beacon"}, {"kind": "bacon", "user": "x"}, {"kind": "beacon", "source": "10.0.0.300"}):
+        with pytest.raises(InputError, match="allow rule"):
+            hunt(tmp_path, config={"allow": [{"why": "", **rule}]})
+
+
+@pytest.mark.parametrize("options", [[], ["--pseudonymize"]])
+def test_ocsf_fits_the_published_schema(cli, small, tmp_path, options):
+    small.write(tmp_path / "zeek")
+    office = Office(days=90).ordinary_life(people=6)
+    office.night_copying("U001", day=78)
+    office.write(tmp_path / "office")
+    lines = "".join(
+        cli("hunt", tmp_path / logs, "--format", "ocsf", *options).out for logs in ("zeek", "office")
+    ).splitlines()
+    events = [json.loads(line) for line in lines]
+    schema = OcsfJsonSchemaEmbedded(get_ocsf_schema(events[0]["metadata"]["version"])).get_class_schema(
+        "detection_finding", []
+    )
+    assert [event["severity_id"] for event in events] == [4, 4, 5]
+    for event in events:
+        jsonschema.validate(event, schema)

@@ -1,0 +1,195 @@
+"""The real process, on files that change under it."""
+
+import gzip
+import json
+import os
+import random
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import polars as pl
+import pytest
+from conftest import ROOT
+
+from outwood import hunt, learn
+from outwood.demo.network import CONTROLLER, Network
+from outwood.demo.traffic import HOUR, write_zeek_log
+
+KILLS = int(os.environ.get("OUTWOOD_KILLS", 6))
+
+
+def zeek_lines(rows, tmp_path):
+    write_zeek_log(rows, "conn", tmp_path / "draft")
+    lines = (tmp_path / "draft").read_bytes().splitlines(keepends=True)
+    return b"".join(lines[:7]), lines[7:]
+
+
+def append(path, content):
+    with path.open("ab") as file:
+        file.write(content)
+
+
+class Watcher:
+    def __init__(self, folder):
+        self.logs, self.output, self.process = folder / "logs", folder / "findings.jsonl", None
+        self.logs.mkdir(parents=True)
+
+    def start(self, *options, path=None, **popen):
+        command = [sys.executable, "-m", "outwood", "watch", path or self.logs, "-o", self.output, *options]
+        self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **popen)
+        return self
+
+    def end(self, how=None):
+        if how:
+            self.process.send_signal(how)
+        return self.process.communicate(timeout=120)[1]
+
+    def found(self):
+        text = self.output.read_text() if self.output.exists() else ""
+        return [json.loads(line) for line in text[: text.rfind("\n") + 1].splitlines()]
+
+    def wait_for(self, count):
+        deadline = time.monotonic() + 90
+        while len(self.found()) < count:
+            assert time.monotonic() < deadline and self.process.poll() is None, self.end(signal.SIGKILL)
+            time.sleep(0.05)
+        return self.found()
+
+
+@pytest.fixture
+def watcher(tmp_path):
+    watcher = Watcher(tmp_path)
+    yield watcher
+    if watcher.process and watcher.process.poll() is None:
+        watcher.end(signal.SIGKILL)
+
+
+def scan(source, ports=40, at=0):
+    network = Network(seed=int(source.split(".")[-1]))
+    network.scan(source, "10.0.0.200", ports, at)
+    return network.connections()
+
+
+@pytest.mark.parametrize("whole_folder", [True, False])
+def test_half_lines_rotation_compression_and_truncation(watcher, tmp_path, whole_folder):
+    live, scans = watcher.logs / "conn.log", [zeek_lines(scan(f"10.0.0.{n}"), tmp_path) for n in range(1, 5)]
+    header, texts = scans[0][0], [b"".join(lines) for _, lines in scans]
+    live.write_bytes(header + texts[0] + texts[1][:30])
+    watcher.start("--warm-up", "0", path=None if whole_folder else live).wait_for(1)
+    watcher.process.send_signal(signal.SIGSTOP)
+    append(live, texts[1][30:])
+    (watcher.logs / "conn.00:00:00-01:00:00.log.gz").write_bytes(gzip.compress(live.read_bytes()))
+    live.unlink()
+    live.write_bytes(header + texts[2])
+    watcher.process.send_signal(signal.SIGCONT)
+    watcher.wait_for(3)
+    live.write_bytes(header + texts[3])
+    assert [(f["source"], f["count"]) for f in watcher.wait_for(4)] == [(f"10.0.0.{n}", 40) for n in range(1, 5)]
+    assert "Stopped after 160 records, 0 skipped" in watcher.end(signal.SIGTERM) and watcher.process.returncode == 0
+
+
+def test_a_behaviour_is_emitted_again_only_when_it_grows_worse(watcher):
+    rows = scan("10.0.0.1", ports=300).sort("id.resp_p")
+    for part in (rows[:16], rows[16:18], rows[18:100], rows[100:]):
+        append(watcher.logs / "conn.json", part.write_ndjson().encode())
+        watcher.start("--once").end()
+    first, second = watcher.found()
+    assert (first["severity"], second["severity"], first["id"]) == ("medium", "high", second["id"])
+
+
+def test_late_rows_junk_and_a_wild_time(watcher, tmp_path):
+    network = Network(days=3)
+    network.beacon("10.0.0.5", period=1800)
+    rows = network.connections()
+    wild = rows[:1].with_columns(pl.lit("10.0.0.9").alias("id.orig_h"), ts=4e9)
+    for place, part in enumerate([rows[:10], wild, rows[10:25], rows[25:], scan("10.0.0.1")]):
+        header, lines = zeek_lines(part, tmp_path)
+        append(watcher.logs / "conn.log", header * (place == 0) + b"".join(lines) + b"junk\n" * 20)
+        told = watcher.start("--once").end()
+        assert len(watcher.found()) == [0, 0, 1, 1, 2][place]
+    assert "skipped 20 bad rows" in told and "100 skipped" in told
+
+
+def test_standard_input_and_allow_rules(cli, small, tmp_path):
+    (tmp_path / "settings.toml").write_text(f'[[allow]]\nwhy = "Ours"\nkind = "beacon"\ndestination = "{CONTROLLER}"')
+    result = cli(
+        "watch", "-", "--config", tmp_path / "settings.toml", stdin=small.connections().write_ndjson().encode()
+    )
+    assert [json.loads(line)["kind"] for line in result.out.splitlines()] == ["port-scan"]
+    assert "Allow rules hide 1 finding" in result.err and cli("watch", "-", stdin=b"Dear reader\n").code == 2
+
+
+def test_a_full_disk_leaves_the_last_good_state(watcher, office):
+    (watcher.logs / "conn.json").write_text(scan("10.0.0.1").write_ndjson())
+    watcher.start("--once").end()
+    state = watcher.output.with_name("findings.jsonl.state")
+    before = state.read_bytes()
+    office.beacon("10.0.1.12")
+    office.write(watcher.logs)
+    told = watcher.start("--once", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))).end()
+    assert watcher.process.returncode == 2 and "Cannot write" in told and state.read_bytes() == before
+    assert f"Stopped after {40 + len(office.connections()):,} records" in watcher.start("--once").end()
+    assert [finding["kind"] for finding in watcher.found()] == ["port-scan", "beacon"]
+
+
+def test_saved_state_of_each_format_opens(watcher):
+    # The checkpoint holds the first ten ports of this scan, which are too few to report alone.
+    shutil.copy(ROOT / "tests/saved/watch-1.state", watcher.output.with_name("findings.jsonl.state"))
+    (watcher.logs / "conn.json").write_text(
+        scan("10.0.0.1").filter(pl.col("id.resp_p").is_between(11, 20)).write_ndjson()
+    )
+    assert "Resuming after 10 records" in watcher.start("--once").end()
+    assert [finding["count"] for finding in watcher.found()] == [20]
+
+
+@pytest.mark.slow
+def test_kills_at_random_moments_change_nothing(watcher, tmp_path):
+    network, chance = Network(hosts=8).ordinary_life(), random.Random(0)
+    network.beacon("10.0.1.10")
+    for n in range(20):
+        network.connect(n * HOUR, f"10.0.5.{n}", f"203.0.113.{n}", 443, sent=3e8, duration=60)
+    header, lines = zeek_lines(network.connections(), tmp_path)
+    text, live = b"".join(lines), watcher.logs / "conn.log"
+    live.write_bytes(header)
+    cuts = sorted(chance.randrange(len(text)) for _ in range(KILLS - 1))
+    for turn, (start, stop) in enumerate(zip([0, *cuts], [*cuts, len(text)], strict=True)):
+        watcher.start()
+        time.sleep(chance.uniform(0.5, 2.5))
+        append(live, text[start:stop])
+        time.sleep(chance.uniform(0, 0.8))
+        if turn % 3 == 2:
+            done, _, rest = live.read_bytes().rpartition(b"\n")
+            (watcher.logs / f"conn.{turn:04}.log.gz").write_bytes(gzip.compress(done + b"\n#close\tx\n"))
+            live.unlink()
+            live.write_bytes(header + rest)
+        watcher.end(signal.SIGKILL)
+    assert f"Stopped after {len(lines):,} records, 0 skipped" in watcher.start("--once").end()
+    calm = Watcher(tmp_path / "calm")
+    (calm.logs / "conn.log").write_bytes(header + text)
+    calm.start("--once").end()
+    emitted = [(finding["id"], finding["severity"]) for finding in watcher.found()]
+    assert len(emitted) == len(set(emitted))
+    assert (
+        dict(emitted) == {finding["id"]: finding["severity"] for finding in calm.found()} and len(dict(emitted)) == 21
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["mirai.conn.log.labeled", "beacon-archive"])
+def test_a_replay_raises_what_a_hunt_finds(watcher, data, name):
+    path = data / "zeek" / "captures" / name
+    watcher.start("--once", path=path).end()
+    assert {finding.id for finding in hunt(path).findings} <= {finding["id"] for finding in watcher.found()}
+
+
+def test_the_archives_beacon_against_its_first_day(data, tmp_path):
+    first, *others = sorted((data / "zeek" / "captures" / "beacon-archive").iterdir())
+    lines = b"".join(gzip.decompress(path.read_bytes()) for path in first.glob("conn.*")).splitlines(keepends=True)
+    (tmp_path / "conn.log").write_bytes(b"".join(line for line in lines if b"73.54.23.243" not in line))
+    learn(tmp_path / "conn.log", tmp_path / "normal")
+    beacon = hunt(others, baseline=tmp_path / "normal").findings[0]
+    assert (beacon.kind, beacon.source, beacon.history) == ("beacon", "73.54.23.243", "new")
