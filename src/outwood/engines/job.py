@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from pathlib import Path
-from typing import Any, Protocol, TypeVar, cast
+from typing import Any, Literal, Protocol, TypeVar, cast
 
 import polars as pl
 
@@ -53,7 +52,7 @@ class Hunt:
         """Write one offline page. `command` is how its reader can repeat this hunt."""
         from outwood.outputs.html.hunt import Chapter, write_report
 
-        write_report([Chapter("What was read", self.findings, self.summary, self.behind.details, command)], Path(path))
+        write_report([Chapter("What was read", self.findings, self.summary, self.behind.details, command)], path)
 
 
 class Reader(Protocol):
@@ -81,6 +80,8 @@ class Job:
     progress: Progress = lambda stage, done, total: None
     keep_records: bool = True
     baseline: Baseline | None = None
+    engine: Literal["local", "spark"] = "local"
+    master: str | None = None
 
     def normal(self, kind: type[T]) -> T | None:
         if self.baseline and not isinstance(self.baseline.normal, kind):

@@ -1,0 +1,1 @@
+"""The Spark engine. Executors run the same stages as the local engine does."""

@@ -1,0 +1,67 @@
+"""Starts Spark, or says in one sentence why it cannot."""
+
+import os
+import re
+import shutil
+import socket
+import sys
+from typing import TYPE_CHECKING
+
+from outwood.errors import InputError
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+ANSWER_SECONDS = 10
+
+
+def spark_session(master: str | None) -> "SparkSession":
+    """The session that is already running, or spark-submit's, or else a new one on `master`."""
+    try:
+        import pyarrow  # noqa: F401
+        from pyspark.sql import SparkSession
+    except ImportError:
+        raise InputError("The Spark engine is not installed; run pip install '.[spark]' in Outwood's folder.") from None
+    if active := SparkSession.getActiveSession():
+        return active
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    builder = SparkSession.builder.appName("Outwood")
+    if not submitted:
+        master = master or "local[*]"
+        _check_java()
+        _check_master(master)
+        os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
+        # Spark's own page would show the job to anyone who can reach this machine.
+        builder = builder.config("spark.ui.enabled", False).config("spark.ui.showConsoleProgress", False)
+        builder = builder.config("spark.log.level", "ERROR")
+        if master.startswith("local"):
+            os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    try:
+        return (builder.master(master) if master else builder).getOrCreate()
+    except Exception as error:
+        raise InputError(f"Spark did not start on {master}: {first_cause(error)}; check --master and Java.") from None
+
+
+def first_cause(error: BaseException) -> str:
+    """The line of a Java or Python trace that says what happened."""
+    causes = re.findall(r"(?m)^[:\s]*(?:Caused by: )?[\w.]+(?:Error|Exception): (.+)$", str(error))
+    return (causes[-1] if causes else str(error).strip().partition("\n")[0]).rstrip(".")
+
+
+def _check_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=f"{home}/bin" if home else None):
+        raise InputError("Spark needs Java 17 or later; install it, or point JAVA_HOME at it.")
+
+
+def _check_master(master: str) -> None:
+    if not master.startswith("spark://"):
+        return
+    for address in master.removeprefix("spark://").rstrip("/").split(","):
+        host, _, port = address.rpartition(":")
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), ANSWER_SECONDS).close()
+        except (OSError, ValueError, OverflowError):
+            continue
+        return
+    raise InputError(f"The Spark master {master} does not answer; check that it is running, as spark://HOST:PORT.")
