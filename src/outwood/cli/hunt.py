@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -108,7 +109,7 @@ def hunt(
         raise typer.Exit(1)
 
 
-def _command(paths: list[str], options: dict[str, object], pseudonymize: bool) -> list[str]:
+def _command(paths: list[str], options: Mapping[str, object], pseudonymize: bool) -> list[str]:
     """The words that repeat this hunt from any folder. Paths may name people, so a masked report has none."""
 
     def placed(path: object, stand_in: str) -> str:

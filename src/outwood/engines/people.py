@@ -31,7 +31,7 @@ def count_days(job: Job) -> tuple[ActivityReader, UserDays, History]:
             Thread(target=load_kernels).start()
         counter.add(log, events.filter(pl.col("time") < until), reader.directory["email"])
     job.progress("Counting", 0, 0)
-    user_days = counter.settle(past and past.counts, past and past.machine_use)
+    user_days = counter.settle(past.counts, past.machine_use) if past else counter.settle()
     if not user_days.counts["fresh"].any():
         raise InputError(NOTHING_IN_PERIOD)
     return reader, user_days, History.of(user_days.counts, roles_on_the_day(user_days.counts, reader.directory))

@@ -77,7 +77,8 @@ def evaluate(job: Job, plan: Plan) -> Evaluation:
     attack, groups = (subject.rows[name].to_numpy() for name in ("attack", "group"))
     splits = [split(attack, groups, plan.attack_share, plan.held_out_share, job.seed + n) for n in range(plan.repeats)]
     runs: dict[tuple[str, str], list[Figures]] = {entry: [] for entry in entries}
-    samples, winners = {}, {}
+    samples: dict[tuple[str, str], tuple[np.ndarray, np.ndarray]] = {}
+    winners: dict[tuple[str, str], list[Figures]] = {}
     for repeat, rows in enumerate(splits):
         scorers = {name: subject.features[name](rows) for name in dict(entries)}
         for place, (name, detector) in enumerate(entries):

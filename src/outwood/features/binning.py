@@ -80,7 +80,7 @@ def _cuts(values: pl.Series) -> tuple[float, ...]:
 
 def _common(values: pl.Series) -> tuple[str, ...]:
     counts = values.drop_nulls().rename("name").value_counts().sort("count", "name", descending=[True, False])
-    needed = int((counts["count"].cum_sum() < COVERED_SHARE * counts["count"].sum()).sum()) + 1
+    needed = int((counts["count"].cum_sum() < COVERED_SHARE * float(counts["count"].sum())).sum()) + 1
     return tuple(counts["name"].head(max(needed, FEWEST_NAMES)))
 
 

@@ -7,8 +7,14 @@ from outwood.features.summaries import CONVERSATION
 from outwood.readers.zeek_columns import PROTOCOLS
 
 PAST = pl.Schema(
-    {"source": pl.String, "destination": pl.String, "proto": PROTOCOLS, "port": pl.UInt16}
-    | dict.fromkeys(["daily_count", "daily_sent"], pl.Float64)
+    {
+        "source": pl.String,
+        "destination": pl.String,
+        "proto": PROTOCOLS,
+        "port": pl.UInt16,
+        "daily_count": pl.Float64,
+        "daily_sent": pl.Float64,
+    }
 )
 # This many times the usual is a change, not variation.
 CHANGE = 5

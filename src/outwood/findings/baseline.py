@@ -6,6 +6,7 @@ a moment and gives the same model, and the file stays valid when features or ker
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -18,7 +19,7 @@ from outwood.storage.bundle import Tables, reading_bundle, write_bundle
 
 FORMAT, VERSION = "Outwood baseline", 1
 SAMPLE = "sample-"
-_PERSON_DAY = {"user": pl.Categorical, "day": pl.Date}
+_PERSON_DAY: dict[Any, Any] = {"user": pl.Categorical, "day": pl.Date}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +74,6 @@ def load_baseline(path: Path) -> Baseline:
 
 def _habits(tables: Tables, mail_domains: tuple[str, ...]) -> Habits:
     acts = [act.name for act in ACTS if act.name in tables["counts"]]
-    counts = tables["counts"].select(*_PERSON_DAY, "events", "first", "last", *acts).cast(_PERSON_DAY)  # type: ignore[arg-type]
-    machine_use = tables["machine_use"].cast(_PERSON_DAY | {"pc": pl.Categorical})  # type: ignore[arg-type]
+    counts = tables["counts"].select(*_PERSON_DAY, "events", "first", "last", *acts).cast(_PERSON_DAY)
+    machine_use = tables["machine_use"].cast(_PERSON_DAY | {"pc": pl.Categorical})
     return Habits(counts, machine_use, tables["directory"].select(DIRECTORY.names()).cast(DIRECTORY), mail_domains)

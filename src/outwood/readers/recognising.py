@@ -1,6 +1,5 @@
 """Tells Zeek logs from activity logs, by their columns."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from outwood.errors import InputError
@@ -12,7 +11,7 @@ from outwood.readers.zeek import OTHER_LOGS
 from outwood.settings import Settings
 
 
-def holds_activity(logs: Iterable[LogFile] | Any, settings: Settings) -> bool:
+def holds_activity(logs: list[LogFile] | Any, settings: Settings) -> bool:
     """Whether these files, or this data frame, are activity logs."""
     _check_mapping(settings)
     people, network = activity.vocabulary(settings.columns), zeek_columns.vocabulary(settings.columns)

@@ -75,7 +75,7 @@ class Clock:
         day = runs.gather(np.arange(len(runs)).repeat(dates["len"].to_numpy()))
         digits = np.frombuffer(text.fill_null("0" * 19).str.join().item().encode(), np.uint8).reshape(-1, 19)
         seconds = sum((digits[:, at] - np.int32(ord("0"))) * worth for at, worth in CLOCK_DIGITS.items())
-        return (day * 86_400 + pl.Series(seconds)) * MICROSECONDS
+        return (day * 86_400 + pl.Series(np.asarray(seconds))) * MICROSECONDS
 
     def refuse_day_numbers(self, times: pl.Series) -> None:
         """A spreadsheet counts days since 1900. Taken for seconds, they would shrink a year to minutes."""

@@ -71,11 +71,9 @@ class Window:
 
     @property
     def now(self) -> int:
-        ends = [
-            table["last"].top_k(CLOCK_SUMMARIES)
-            for table in [*self._fresh, *[self.tables.get("summaries")] * ("summaries" in self.tables)]
-        ]  # type: ignore[index]
-        return int(pl.concat(ends).top_k(CLOCK_SUMMARIES).min() or 0) if ends else 0  # type: ignore[arg-type]
+        tables = [*self._fresh, *(table for name, table in self.tables.items() if name == "summaries")]
+        ends = [table["last"].top_k(CLOCK_SUMMARIES) for table in tables]
+        return min(pl.concat(ends).top_k(CLOCK_SUMMARIES), default=0) if ends else 0
 
     def trim(self) -> int:
         """Forget what has aged out, and then what there is no room for. Returns how many records the latter were."""
@@ -83,7 +81,7 @@ class Window:
         if "summaries" not in self.tables:
             return 0
         table = self.tables["summaries"].filter(pl.col("end") >= self.now - self.seconds * MICROSECONDS)
-        before = table["count"].sum()
+        before = int(table["count"].sum())
         if len(table) > MOST_SUMMARIES:
             # A flood of new addresses must not push out a slow beacon, so one-off conversations go first.
             recurs = pl.col("count").sum().over(CONVERSATION) > 2
@@ -95,7 +93,7 @@ class Window:
             )
         # Text is copied, since a view of it would keep alive every buffer that it was ever part of.
         self.tables["summaries"] = table.with_columns(pl.col(pl.String) + "").rechunk()
-        return int(before - table["count"].sum())
+        return before - int(table["count"].sum())
 
 
 def _as_text(table: pl.DataFrame) -> pl.DataFrame:

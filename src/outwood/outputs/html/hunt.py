@@ -16,6 +16,7 @@ from outwood.findings.record import Event, Finding, Severity, Summary, iso_time
 from outwood.outputs.html.page import write_page
 from outwood.outputs.html.pictures import pictures
 from outwood.outputs.text import kind_label, parties, period
+from outwood.readers.files import PathLike
 
 # These keep the page under 5 MB, however large the logs.
 MOST_LISTED, MOST_DRAWN, MOST_ON_TIMELINE = 150, 25, 20
@@ -39,13 +40,13 @@ class Chapter(NamedTuple):
     """The words that repeat the hunt."""
 
 
-def write_report(chapters: Sequence[Chapter], path: Path, note: str = "") -> None:
+def write_report(chapters: Sequence[Chapter], path: PathLike, note: str = "") -> None:
     counts = sum((Counter(chapter.summary.by_severity) for chapter in chapters), Counter[Severity]())
     parts = [_part(chapter, MOST_LISTED // len(chapters)) for chapter in chapters]
     kinds = sorted({card["kind"] for part in parts for card in part["cards"]})
     write_page(
         "hunt.html",
-        path,
+        Path(path),
         parts=parts,
         counts={each: counts[each] for each in reversed(Severity)},
         kinds=kinds,
