@@ -3,10 +3,11 @@
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
+from outwood.errors import InputError
 from outwood.outputs.text import printable
 from outwood.settings import own_folder
 
@@ -27,6 +28,15 @@ BaselineFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Judge a
 Pseudonymize = Annotated[
     bool, typer.Option("--pseudonymize", help="Replace people, machines and addresses with stand-ins.")
 ]
+Engine = Annotated[Literal["local", "spark"], typer.Option(help="Run on this machine, or on Spark.")]
+Master = Annotated[
+    str | None, typer.Option(metavar="URL", help="Spark's master; by default spark-submit's, or else local[*].")
+]
+
+
+def check_engine(engine: str, master: str | None) -> None:
+    if master is not None and engine != "spark":
+        raise InputError("--master is for Spark; add --engine spark, or leave it out.")
 
 
 def default_settings() -> Path:

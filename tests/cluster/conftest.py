@@ -1,0 +1,63 @@
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+
+from cluster.one_node import running_hdfs
+
+HERE = Path(__file__).parent
+
+
+def pytest_ignore_collect(config):
+    """These files import pyspark, so they are not even read unless `-m` asks for them."""
+    return "cluster" not in config.getoption("markexpr").replace("not cluster", "") or None
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.is_relative_to(HERE):
+            item.add_marker(pytest.mark.cluster)
+
+
+@pytest.fixture(scope="session")
+def hdfs():
+    """The NameNode's URL. OUTWOOD_TEST_HDFS names one that is already running."""
+    if url := os.environ.get("OUTWOOD_TEST_HDFS"):
+        yield url.rstrip("/")
+    else:
+        with running_hdfs() as url:
+            yield url
+
+
+@pytest.fixture(scope="session")
+def upload(hdfs):
+    """Copies a file or folder into a fresh folder, and gives the copy's URL."""
+    from hdfs_native import Client
+
+    client, root = Client(hdfs), f"/tests/{uuid.uuid4().hex}"
+
+    def copy(source, folder):
+        target = f"{folder}/{source.name.replace(':', '-')}"  # HDFS refuses colons in names.
+        if source.is_dir():
+            client.mkdirs(target, 0o755, True)
+            for inner in source.iterdir():
+                copy(inner, target)
+        else:
+            with client.create(target) as file:
+                file.write(source.read_bytes())
+        return target
+
+    yield lambda source: hdfs + copy(Path(source), f"{root}/{uuid.uuid4().hex[:8]}")
+    client.delete(root, True)
+
+
+@pytest.fixture(scope="session")
+def spark():
+    """Two executors, each a process of its own."""
+    from outwood.engines.spark.session import spark_session
+
+    session = spark_session("local-cluster[2,1,1024]")
+    yield session
+    session.stop()
