@@ -14,12 +14,14 @@ from outwood.cli.options import (
     BaselineFile,
     Config,
     Detector,
+    Engine,
+    Master,
     Paths,
     Pseudonymize,
-    Report,
     Seed,
     Since,
     Until,
+    check_engine,
     settings_file,
     warn,
 )
@@ -47,7 +49,7 @@ def hunt(
     top: Annotated[int, typer.Option(min=0, metavar="N", help="How many findings to show; 0 for all.")] = 20,
     output: Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print.")] = Format.TABLE,
     scores: Annotated[
-        Path | None,
+        str | None,
         typer.Option(metavar="FILE", help="Write every record's score to a .csv or .parquet file."),
     ] = None,
     since: Since = None,
@@ -64,12 +66,15 @@ def hunt(
         Path | None, typer.Option(metavar="FILE", help="People who are leaving, each with an optional last day.")
     ] = None,
     pseudonymize: Pseudonymize = False,
-    report: Report = None,
+    report: Annotated[str | None, typer.Option(metavar="FILE.html", help="Also write one offline page.")] = None,
     records_of: Annotated[
         str | None, typer.Option("--records", metavar="ID", help="Print the records behind this finding, as CSV.")
     ] = None,
+    engine: Engine = "local",
+    master: Master = None,
 ) -> None:
     """Print a ranked list of what stands out in logs."""
+    check_engine(engine, master)
     with progress_bar() as progress:
         from outwood.engines import local
         from outwood.outputs import records
@@ -81,7 +86,7 @@ def hunt(
             paths, top=0 if records_of else top, since=since, until=until, detector=detector, seed=seed,
             config=settings_file(config), baseline=baseline,
             leavers=leavers, pseudonymize=pseudonymize, progress=progress,
-            keep_records=bool(scores or report or records_of),
+            keep_records=bool(scores or report or records_of), engine=engine, master=master,
         )  # fmt: skip
         if scores:
             progress("Writing scores", 0, 0)
@@ -95,6 +100,8 @@ def hunt(
                 "--seed": seed,
                 "--detector": detector,
                 "--baseline": baseline,
+                "--engine": engine if engine != "local" else None,
+                "--master": None if pseudonymize else master,
             }
             result.report(report, _command(paths, options, pseudonymize))
     if records_of:
@@ -111,9 +118,12 @@ def hunt(
 
 def _command(paths: list[str], options: Mapping[str, object], pseudonymize: bool) -> list[str]:
     """The words that repeat this hunt from any folder. Paths may name people, so a masked report has none."""
+    from outwood.storage.places import URL
 
     def placed(path: object, stand_in: str) -> str:
-        return stand_in if pseudonymize or path == "-" else os.path.abspath(str(path))  # noqa: PTH100
+        if pseudonymize or path == "-":
+            return stand_in
+        return str(path) if URL.match(str(path)) else os.path.abspath(str(path))  # noqa: PTH100
 
     # A shell's wildcard may have given thousands of files.
     shown = paths if len(paths) <= MOST_PATHS_SHOWN else ["-"]
@@ -125,7 +135,7 @@ def _command(paths: list[str], options: Mapping[str, object], pseudonymize: bool
     ]
     for option, value in options.items():
         if value:
-            words += [option, placed(value, "FILE") if isinstance(value, Path) else str(value)]
+            words += [option, placed(value, "FILE") if option in ("--config", "--baseline") else str(value)]
     return words
 
 

@@ -1,11 +1,22 @@
 """`outwood learn`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from outwood.cli.options import Config, Detector, Paths, Seed, Since, Until, settings_file, warn
+from outwood.cli.options import (
+    Config,
+    Detector,
+    Engine,
+    Master,
+    Paths,
+    Seed,
+    Since,
+    Until,
+    check_engine,
+    settings_file,
+    warn,
+)
 from outwood.cli.progress import progress_bar
 from outwood.findings.record import Severity
 from outwood.outputs.text import printable
@@ -13,14 +24,17 @@ from outwood.outputs.text import printable
 
 def learn(
     paths: Paths,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The baseline to write.")],
+    output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="The baseline to write.")],
     since: Since = None,
     until: Until = None,
     detector: Detector = None,
     seed: Seed = 0,
     config: Config = None,
+    engine: Engine = "local",
+    master: Master = None,
 ) -> None:
     """Save what is normal here, for --baseline."""
+    check_engine(engine, master)
     with progress_bar() as progress:
         from outwood.engines import local
         from outwood.outputs.records import check_output
@@ -28,7 +42,7 @@ def learn(
         check_output(output, "--output", [], paths)
         result = local.learn(
             paths, output, since=since, until=until, detector=detector or "eif", seed=seed,
-            config=settings_file(config), progress=progress,
+            config=settings_file(config), progress=progress, engine=engine, master=master,
         )  # fmt: skip
     summary = result.summary
     warn(summary.warnings)

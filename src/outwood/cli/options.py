@@ -11,7 +11,10 @@ from outwood.errors import InputError
 from outwood.outputs.text import printable
 from outwood.settings import own_folder
 
-Paths = Annotated[list[str], typer.Argument(metavar="PATH...", help="Log files or folders, or - for standard input.")]
+Paths = Annotated[
+    list[str],
+    typer.Argument(metavar="PATH...", help="Log files or folders, here or on hdfs://, or - for standard input."),
+]
 Config = Annotated[
     Path | None, typer.Option(metavar="FILE", help="Settings; by default ~/.config/outwood/settings.toml.")
 ]
@@ -24,7 +27,8 @@ Until = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out recor
 Detector = Annotated[
     str | None, typer.Option(metavar="SPEC", help="eif (default), iforest, lof, parallel or serial, as in eif:level=0.")
 ]
-BaselineFile = Annotated[Path | None, typer.Option(metavar="FILE", help="Judge against what `learn` saved.")]
+# Text, because a Path would spoil an hdfs:// URL.
+BaselineFile = Annotated[str | None, typer.Option(metavar="FILE", help="Judge against what `learn` saved.")]
 Pseudonymize = Annotated[
     bool, typer.Option("--pseudonymize", help="Replace people, machines and addresses with stand-ins.")
 ]

@@ -1,10 +1,9 @@
-"""Runs a hunt on this machine."""
+"""Starts a hunt from this machine."""
 
 import os
 from collections.abc import Iterable
 from datetime import datetime
-from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -39,21 +38,28 @@ def hunt(
     partitions: int = 1,
     progress: Progress = lambda stage, done, total: None,
     keep_records: bool = True,
+    engine: Literal["local", "spark"] = "local",
+    master: str | None = None,
 ) -> Hunt:
     """Find what stands out in Zeek or activity logs: a path, several paths, or a polars or pandas frame.
 
     `top=0` returns every finding. `since` is inclusive and `until` exclusive. `pseudonymize` is True,
     or the key itself. Raises `InputError` on bad input. The result does not depend on `partitions`.
     Without `keep_records`, the result has no scores, records or report, and no connection is kept on disk.
+    Paths may be `hdfs://` URLs, given as text. `master` is for `engine="spark"`.
     """
     if top < 0 or seed < 0 or partitions < 1:
         raise InputError("top and seed must be 0 or more, and partitions 1 or more.")
-    settings, saved = load_settings(config), load_baseline(Path(baseline)) if baseline else None
+    if engine not in ("local", "spark"):
+        raise InputError(f"The engine is {engine!r}; expected 'local' or 'spark'.")
+    if master is not None and engine != "spark":
+        raise InputError("master is for Spark; add engine='spark', or leave it out.")
+    settings, saved = load_settings(config), load_baseline(baseline) if baseline else None
     check_kinds(settings.allow)
     job = Job(
         files_or_frame(logs), settings, parse_spec(detector or (saved.detector if saved else "eif")), top,
         seed, since, until, read_leavers(leavers, settings) if leavers else {}, make_mask(pseudonymize),
-        partitions, progress, keep_records, saved,
+        partitions, progress, keep_records, saved, engine=engine, master=master,
     )  # fmt: skip
     try:
         return hunt_people(job) if holds_activity(job.logs, settings) else hunt_network(job)
@@ -64,7 +70,7 @@ def hunt(
 def learn(logs: Logs, path: PathLike, *, detector: str = "eif", **options: Any) -> Hunt:
     """Save what is normal in these logs as a baseline. Takes `hunt`'s options, and returns the hunt of them."""
     result = hunt(logs, detector=detector, keep_records=False, **options)
-    Baseline(result.behind.normal(), detector).save(Path(path))
+    Baseline(result.behind.normal(), detector).save(path)
     return result
 
 

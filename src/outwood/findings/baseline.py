@@ -5,7 +5,6 @@ a moment and gives the same model, and the file stays valid when features or ker
 """
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -16,6 +15,7 @@ from outwood.features.past import PAST
 from outwood.features.places import Inside
 from outwood.readers.activity import DIRECTORY
 from outwood.storage.bundle import Tables, reading_bundle, write_bundle
+from outwood.storage.places import PathLike
 
 FORMAT, VERSION = "Outwood baseline", 1
 SAMPLE = "sample-"
@@ -45,7 +45,7 @@ class Baseline:
     normal: Normal | Habits
     detector: str
 
-    def save(self, path: Path) -> None:
+    def save(self, path: PathLike) -> None:
         normal = self.normal
         if isinstance(normal, Normal):
             note = {"logs": "zeek", "networks": normal.inside.networks, "assumed": normal.inside.assumed}
@@ -57,7 +57,7 @@ class Baseline:
         write_bundle(path, FORMAT, VERSION, {"detector": self.detector, **note}, tables)
 
 
-def load_baseline(path: Path) -> Baseline:
+def load_baseline(path: PathLike) -> Baseline:
     with reading_bundle(path, FORMAT, VERSION, "make one with outwood learn") as (note, tables):
         if note["logs"] == "activity":
             return Baseline(_habits(tables, tuple(note["mail_domains"])), str(note["detector"]))

@@ -13,6 +13,7 @@ from outwood.findings.record import Finding, Summary
 from outwood.outputs.text import CONTROLS, FORMULA_START
 from outwood.readers.files import find_files
 from outwood.storage.atomic import replacing
+from outwood.storage.places import PathLike, locate
 
 SCORE_FORMATS = (".csv", ".parquet")
 
@@ -52,10 +53,10 @@ def records_as_csv(records: pl.DataFrame) -> str:
     return _inert(records).write_csv()
 
 
-def write_scores(scores: Iterator[pl.DataFrame], path: Path) -> None:
+def write_scores(scores: Iterator[pl.DataFrame], path: PathLike) -> None:
     """A piece at a time, so that memory does not grow with the logs."""
     with replacing(path) as draft:
-        if path.suffix.lower() == ".parquet":
+        if draft.suffix.lower() == ".parquet":
             pieces = []
             for place, piece in enumerate(scores):
                 pieces.append(draft.with_suffix(f".{place}"))
@@ -67,11 +68,18 @@ def write_scores(scores: Iterator[pl.DataFrame], path: Path) -> None:
                     _inert(piece).write_csv(file, include_header=place == 0, float_precision=6)
 
 
-def check_output(path: Path, option: str, suffixes: Sequence[str], inputs: Sequence[str]) -> None:
+def check_output(given: PathLike, option: str, suffixes: Sequence[str], inputs: Sequence[str]) -> None:
     """Refuse before the work is done, not after."""
+    path = locate(given)
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"{option} is {path}; expected a file name that ends in {' or '.join(suffixes)}.")
-    if not path.parent.is_dir():
-        raise InputError(f"{option} is {path}, but there is no folder {path.parent}.")
-    if path.resolve() in {file.path.resolve() for file in find_files(inputs) if file.path}:
+    if not isinstance(path, Path) and ":" in path.name:
+        raise InputError(f"{option} is {path}; expected a name without colons, which HDFS refuses.")
+    try:
+        if not path.parent.is_dir():
+            raise InputError(f"{option} is {path}, but there is no folder {path.parent}.")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+    taken = {file.remote or file.path.resolve() for file in find_files(inputs) if file.path}
+    if (path.resolve() if isinstance(path, Path) else path) in taken:
         raise InputError(f"{option} would overwrite {path}, which is among the inputs; expected another file name.")

@@ -10,11 +10,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 
 from outwood.errors import InputError
+from outwood.storage.hdfs import HdfsPath
+from outwood.storage.places import PathLike as PathLike
+from outwood.storage.places import locate
 
 STANDARD_INPUT = "-"
 LONGEST_LINE = 16 * 2**20
@@ -23,19 +26,24 @@ BLOCK_SIZE = 12 * 2**20
 HEAD_SIZE = 2**16
 GZIP_MAGIC = b"\x1f\x8b"
 
-PathLike = str | os.PathLike[str]
-
 
 @dataclass(frozen=True)
 class LogFile:
     path: Path | None
-    """None for standard input."""
+    """None for standard input. For a file on HDFS, only its last part means anything."""
     named: bool
     """The user named this file, rather than a folder that holds it."""
+    remote: HdfsPath | None = None
+    remote_size: int = 0
+    """From the folder's listing, which spares the NameNode a call for each file."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the file for itself, so `pipe` stays behind."""
+        return LogFile, (self.path, self.named, self.remote, self.remote_size)
 
     @property
     def name(self) -> str:
-        return str(self.path or "standard input")
+        return str(self.remote or self.path or "standard input")
 
     @property
     def stem(self) -> str:
@@ -44,11 +52,15 @@ class LogFile:
 
     @property
     def size(self) -> int:
+        if self.remote:
+            return self.remote_size
         return self.path.stat().st_size if self.path else 0
 
     @cached_property
     def pipe(self) -> io.BufferedReader | None:
         """What can be read only once is opened only once, so that a look at its start costs nothing."""
+        if self.remote:
+            return None
         if self.path is None:
             # A buffer of its own, which Python will not wait for when it exits.
             return open(sys.stdin.fileno(), "rb", HEAD_SIZE, closefd=False)  # type: ignore[return-value]
@@ -74,8 +86,12 @@ def find_files(paths: Iterable[PathLike]) -> list[LogFile]:
     """Each file once, however many paths lead to it, in an order that does not depend on theirs."""
     found: dict[str, LogFile] = {}
     for given in paths:
-        path = Path(given)
-        if given == STANDARD_INPUT:
+        path = locate(given)
+        if isinstance(path, HdfsPath):
+            for file in _find_on_hdfs(path):
+                if file.named or file.name not in found:
+                    found[file.name] = file
+        elif given == STANDARD_INPUT:
             found[STANDARD_INPUT] = LogFile(None, named=True)
         elif not os.fspath(given) or not os.path.exists(path):  # noqa: PTH110 (Path.exists can raise)
             raise InputError(f"Cannot find {given}; expected a log file, a folder of logs, or - for standard input.")
@@ -85,6 +101,17 @@ def find_files(paths: Iterable[PathLike]) -> list[LogFile]:
         else:
             found[os.path.realpath(path)] = LogFile(path, named=True)
     return [found[key] for key in sorted(found)]
+
+
+def _find_on_hdfs(path: HdfsPath) -> list[LogFile]:
+    try:
+        named = not path.is_dir()
+        sizes = [(path, path.size())] if named else path.walk()
+        return [LogFile(Path(str(file)), named, file, size) for file, size in sizes]
+    except FileNotFoundError:
+        raise InputError(f"Cannot find {path}; expected a log file or a folder of logs.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -106,6 +133,9 @@ def opened(file: LogFile) -> Iterator[io.BufferedReader]:
     try:
         if file.pipe:
             yield file.pipe
+        elif file.remote:
+            with file.remote.open(HEAD_SIZE) as remote:
+                yield remote
         elif file.path:
             with file.path.open("rb", HEAD_SIZE) as stream:
                 yield cast(io.BufferedReader, stream)

@@ -1,5 +1,6 @@
 """Tells a file's format from its first bytes, never from its name, and reads it as batches."""
 
+import io
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain
@@ -11,6 +12,7 @@ from outwood.errors import InputError
 from outwood.readers import delimited, jsonlines
 from outwood.readers.batches import LINE, NO_LINES, Batch, Vocabulary
 from outwood.readers.files import Block, DamagedError, LogFile, head_block, opened, read_blocks
+from outwood.storage.places import local_copy
 
 PARQUET_MAGIC = b"PAR1"
 PARQUET_BATCH_ROWS = 250_000
@@ -24,22 +26,37 @@ def peek_columns(file: LogFile, vocabulary: Vocabulary) -> set[str]:
     """The wanted columns that a file's start shows. It can still be read afterwards."""
     with opened(file) as stream:
         start = stream.peek()
-    if start.startswith(PARQUET_MAGIC):
-        try:
-            return set(vocabulary.locate(pl.read_parquet_schema(file.path))) if file.path and not file.pipe else set()
-        except pl.exceptions.PolarsError:
-            return set()
+        if start.startswith(PARQUET_MAGIC):
+            try:
+                return set() if file.pipe else set(vocabulary.locate(pl.read_parquet_schema(_footer(stream, file))))
+            except pl.exceptions.PolarsError:
+                return set()
     head = head_block(start)
     if head.text.lstrip().startswith(b"{"):
         return set(vocabulary.locate(re.findall(r'"([^"]{1,80})"\s*:', head.text.decode())))
     return set(vocabulary.locate(delimited.find_header(head, vocabulary) or ()))
 
 
+def _footer(stream: io.BufferedReader, file: LogFile) -> bytes:
+    """A Parquet file without its rows. It ends with the footer, four bytes of its length, and the magic."""
+    stream.seek(max(file.size - 8, 0))
+    length = int.from_bytes(stream.read(4), "little")
+    if length + 8 > file.size:
+        return PARQUET_MAGIC
+    stream.seek(file.size - 8 - length)
+    return PARQUET_MAGIC + stream.read(length + 8)
+
+
 def read_batches(file: LogFile, vocabulary: Vocabulary, advance: Callable[[int], None]) -> Iterator[Batch]:
     with opened(file) as stream:
         start = stream.peek(len(PARQUET_MAGIC))
         if start.startswith(PARQUET_MAGIC):
-            yield from _read_parquet(stream if stream.seekable() else stream.read(), file.name, vocabulary)
+            if file.remote:
+                # polars would hold the whole of a remote stream in memory.
+                with local_copy(file.remote) as copy, copy.open("rb") as local:
+                    yield from _read_parquet(local, file.name, vocabulary)
+            else:
+                yield from _read_parquet(stream if stream.seekable() else stream.read(), file.name, vocabulary)
             advance(file.size)
             return
         try:

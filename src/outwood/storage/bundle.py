@@ -6,13 +6,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from outwood.errors import InputError
 from outwood.storage.atomic import replacing
+from outwood.storage.hdfs import HdfsError
+from outwood.storage.places import PathLike, local_copy, locate
 
 NOTE = "outwood.json"
 LARGEST_MEMBER = 4 * 2**30
@@ -21,7 +22,7 @@ Tables = dict[str, pl.DataFrame]
 
 
 def write_bundle(
-    path: Path, kind: str, version: int, note: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]
+    path: PathLike, kind: str, version: int, note: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]
 ) -> None:
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as bundle:
         bundle.writestr(NOTE, json.dumps({"format": kind, "version": version, **note}))
@@ -37,10 +38,10 @@ def write_bundle(
 
 
 @contextmanager
-def reading_bundle(path: Path, kind: str, newest: int, advice: str) -> Iterator[tuple[dict[str, Any], Tables]]:
+def reading_bundle(path: PathLike, kind: str, newest: int, advice: str) -> Iterator[tuple[dict[str, Any], Tables]]:
     """Whatever the caller finds missing or misshapen while it reads is refused as damage too."""
     try:
-        with zipfile.ZipFile(path) as bundle:
+        with local_copy(locate(path)) as copy, zipfile.ZipFile(copy) as bundle:
             if any(member.compress_type or member.file_size > LARGEST_MEMBER for member in bundle.infolist()):
                 raise ValueError
             note = json.loads(bundle.read(NOTE))
@@ -52,7 +53,7 @@ def reading_bundle(path: Path, kind: str, newest: int, advice: str) -> Iterator[
             yield note, {name.removesuffix(".parquet"): pl.read_parquet(bundle.read(name)) for name in parquet}
     except InputError:
         raise
-    except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+    except (FileNotFoundError, PermissionError, IsADirectoryError, HdfsError) as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (
         OSError,

@@ -4,7 +4,6 @@ import shlex
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -46,7 +45,7 @@ def write_report(chapters: Sequence[Chapter], path: PathLike, note: str = "") ->
     kinds = sorted({card["kind"] for part in parts for card in part["cards"]})
     write_page(
         "hunt.html",
-        Path(path),
+        path,
         parts=parts,
         counts={each: counts[each] for each in reversed(Severity)},
         kinds=kinds,

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -12,6 +11,7 @@ from markupsafe import Markup, escape
 from outwood.features import units
 from outwood.outputs.text import printable
 from outwood.storage.atomic import replacing
+from outwood.storage.places import PathLike
 
 # A log may hold a field of megabytes.
 LONGEST_TEXT = 2000
@@ -23,7 +23,7 @@ def _shown(value: Any) -> Any:
     return printable(value[:LONGEST_TEXT]) + "\u2026" * (len(value) > LONGEST_TEXT)
 
 
-def write_page(template: str, path: Path, **context: Any) -> None:
+def write_page(template: str, path: PathLike, **context: Any) -> None:
     environment = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, finalize=_shown,
         trim_blocks=True, lstrip_blocks=True,

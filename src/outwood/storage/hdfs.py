@@ -1,0 +1,159 @@
+"""Files on HDFS, reached with no JVM. Failures are `OSError`s, as on a local disk."""
+
+import io
+import os
+import re
+import secrets
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import Any, TypeVar
+
+from outwood.errors import InputError
+
+T = TypeVar("T")
+
+ANSWER_SECONDS = 15
+# Long enough for the client to give up on one DataNode and turn to another.
+TRANSFER_SECONDS = 180
+PIECE_SIZE = 8 * 2**20
+
+
+class HdfsError(OSError):
+    """HDFS refused, or failed."""
+
+
+@dataclass(frozen=True)
+class HdfsPath:
+    """It holds no connection, so it can be sent to another process."""
+
+    name_node: str
+    """`hdfs://HOST:PORT`, a name service's URL, or `hdfs://` for Hadoop's default."""
+    path: PurePosixPath
+
+    def __str__(self) -> str:
+        return f"{self.name_node}{self.path}"
+
+    @property
+    def name(self) -> str:
+        return self.path.name
+
+    @property
+    def suffix(self) -> str:
+        return self.path.suffix
+
+    @property
+    def parent(self) -> "HdfsPath":
+        return HdfsPath(self.name_node, self.path.parent)
+
+    def __truediv__(self, name: str) -> "HdfsPath":
+        return HdfsPath(self.name_node, self.path / name)
+
+    def size(self) -> int:
+        return self._status().length
+
+    def is_dir(self) -> bool:
+        try:
+            return self._status().isdir
+        except FileNotFoundError:
+            return False
+
+    def walk(self) -> Iterator[tuple["HdfsPath", int]]:
+        """The files below this folder, with their sizes, less those that Hadoop hides or is still copying."""
+        for entry in self._ask(lambda client: list(client.list_status(str(self.path))), TRANSFER_SECONDS):
+            inner = self / PurePosixPath(entry.path).name
+            if not inner.name.startswith((".", "_")) and inner.suffix != "._COPYING_":
+                yield from inner.walk() if entry.isdir else [(inner, entry.length)]
+
+    def open(self, buffer_size: int = PIECE_SIZE) -> io.BufferedReader:
+        return io.BufferedReader(_Stream(self, self._ask(lambda client: client.read(str(self.path)))), buffer_size)
+
+    def replace_with(self, source: Path) -> None:
+        """Readers see the old file or the whole new one, and only its owner can read it."""
+        draft = str(self.path.with_name(f".outwood-{secrets.token_hex(8)}"))
+
+        def create(client: Any) -> Any:
+            from hdfs_native import WriteOptions
+
+            return client.create(draft, WriteOptions(permission=0o600, create_parent=False))
+
+        writer = self._ask(create)
+        try:
+            with source.open("rb") as local:
+                for _ in range(0, source.stat().st_size, PIECE_SIZE):
+                    self._ask(lambda _: writer.write(local.read(PIECE_SIZE)), TRANSFER_SECONDS)
+            self._ask(lambda _: writer.close(), TRANSFER_SECONDS)
+            self._ask(lambda client: client.rename(draft, str(self.path), overwrite=True))
+        except BaseException:
+            with suppress(OSError, InputError):
+                self._ask(lambda client: client.delete(draft))
+            raise
+
+    def _status(self) -> Any:
+        return self._ask(lambda client: client.get_file_info(str(self.path)))
+
+    def _ask(self, question: Callable[[Any], T], seconds: int = ANSWER_SECONDS) -> T:
+        """The client has no time limit of its own, so it waits in a thread that can be left behind."""
+        answer: Future[T] = Future()
+
+        def ask() -> None:
+            try:
+                answer.set_result(question(_client(self.name_node)))
+            except BaseException as error:
+                answer.set_exception(error)
+
+        threading.Thread(target=ask, daemon=True).start()
+        if not wait([answer], seconds).done:
+            raise InputError(
+                f"HDFS at {self.name_node} did not answer in {seconds} s;"
+                " check that it is running, and that this is its NameNode's host and RPC port."
+            )
+        try:
+            return answer.result()
+        except ImportError:
+            raise InputError("HDFS support is not installed; run pip install '.[hdfs]' in Outwood's folder.") from None
+        except FileNotFoundError:
+            raise FileNotFoundError(None, "No such file or directory") from None
+        except (OSError, RuntimeError, ValueError) as error:
+            raise HdfsError(None, _reason(error)) from None
+
+
+@cache
+def _client(name_node: str) -> Any:
+    from hdfs_native import Client
+
+    return Client(name_node)
+
+
+def _reason(error: Exception) -> str:
+    """The first line of the message in `RPCError("java.io.IOException", "Message\\n\\tat ...")`."""
+    quoted = re.findall(r'"((?:[^"\\]|\\.)*)"', str(error))
+    return re.split(r"\\n|\n", quoted[-1] if quoted else str(error))[0].replace('\\"', '"').rstrip(".")
+
+
+class _Stream(io.RawIOBase):
+    """hdfs-native's reader lacks `readinto`, and its `seek` returns nothing; a buffer needs both."""
+
+    def __init__(self, file: HdfsPath, reader: Any) -> None:
+        self._file, self._reader = file, reader
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if (offset, whence) != (0, os.SEEK_CUR):
+            self._reader.seek(offset, whence)
+        return self._reader.tell()
+
+    def readinto(self, buffer: Any) -> int:
+        size = len(buffer)
+        data = self._file._ask(lambda _: self._reader.read(size), TRANSFER_SECONDS)
+        buffer[: len(data)] = data
+        return len(data)
