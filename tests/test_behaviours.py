@@ -229,7 +229,7 @@ def test_evidence_points_at_the_findings_own_records(office):
 def test_every_detector_scores_and_explains(office, detector):
     office.upload(HOST)
     [upload], [by_default] = findings(office, detector=detector), findings(office)
-    assert 0.4 < upload.score <= 1 and upload.score != by_default.score
+    assert 0.4 < upload.score <= 1 and upload.reasons != by_default.reasons
     assert upload.reasons[0].feature == "bytes_sent" and upload.reasons[0].contribution > 0.01
 
 
