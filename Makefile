@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint slow
+.PHONY: demo test lint slow cluster
 
 demo: .venv/installed
 	@$(BIN)/outwood demo
@@ -18,6 +18,10 @@ lint: .venv/installed-dev
 slow: .venv/installed-dev
 	$(BIN)/pytest -m slow
 
+cluster: .venv/installed-spark
+	@command -v java >/dev/null || { echo "make cluster needs Java 17 on PATH." >&2; exit 1; }
+	$(BIN)/pytest -m cluster
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -28,3 +32,7 @@ $(BIN)/python:
 .venv/installed-dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet $(PIP_FLAGS) --editable '.[dev]'
 	@touch $@ .venv/installed
+
+.venv/installed-spark: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet $(PIP_FLAGS) --editable '.[dev,spark]'
+	@touch $@ .venv/installed-dev .venv/installed

@@ -13,6 +13,7 @@ import pytest
 from hdfs_native import Client
 
 import outwood
+from outwood.demo.office import Office
 from outwood.readers.files import find_files
 from outwood.storage.atomic import replacing
 
