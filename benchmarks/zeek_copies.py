@@ -16,18 +16,19 @@ FIRST_ADDRESS = int(ipaddress.ip_address("11.0.0.1"))
 STRIDE = 257
 
 
-def write_copies(archive: Path, rows: int, path: Path) -> None:
+def write_copies(archive: Path, rows: int, path: Path, rows_a_file: int = 0) -> None:
     texts = [gzip.decompress(file.read_bytes()) for file in sorted(archive.rglob("conn.*.gz"))]
     header = [line for line in texts[0].splitlines(keepends=True)[:8] if line.startswith(b"#")]
     names = next(line for line in header if line.startswith(b"#fields")).decode().split()[1:]
     options = {"separator": "\t", "has_header": False, "comment_prefix": "#", "quote_char": None}
     log = pl.concat(pl.read_csv(text, schema=dict.fromkeys(names, pl.String), **options) for text in texts)
     hosts = pl.concat(log[ADDRESSES].get_columns()).unique().sort()
-    with path.open("wb") as file:
-        file.writelines(header)
-        for copy, done in enumerate(range(0, rows, len(log))):
-            numbers = range(copy * len(hosts), (copy + 1) * len(hosts))
-            fresh = [str(ipaddress.ip_address(FIRST_ADDRESS + STRIDE * number)) for number in numbers]
+    for copy, done in enumerate(range(0, rows, len(log))):
+        numbers = range(copy * len(hosts), (copy + 1) * len(hosts))
+        fresh = [str(ipaddress.ip_address(FIRST_ADDRESS + STRIDE * number)) for number in numbers]
+        target = path.with_suffix(f".{done // rows_a_file:03}.log") if rows_a_file else path
+        with target.open("ab") as file:
+            file.writelines([] if file.tell() else header)
             log.head(rows - done).with_columns(
                 pl.col(ADDRESSES).replace(hosts, fresh), pl.col("uid").str.slice(0, 15) + f"{copy:03}"
             ).write_csv(file, separator="\t", include_header=False, quote_style="never")

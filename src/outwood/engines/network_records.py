@@ -1,7 +1,9 @@
 """Goes back to the connections behind a verdict."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
 
 import polars as pl
 
@@ -11,46 +13,60 @@ from outwood.findings.baseline import Normal
 from outwood.findings.detail import Detail, TrafficDetail
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding
+from outwood.findings.shards import T
 from outwood.findings.verdict import Verdict
+from outwood.outputs.records import write_scores
 from outwood.readers.times import MICROSECONDS
 from outwood.readers.zeek import RENAMED
+from outwood.storage.places import PathLike
 
 MINUTE = 60 * MICROSECONDS
+
+
+class Connections(Protocol):
+    def gather(self, work: Callable[[pl.DataFrame], T]) -> Iterator[T]: ...
+    def scores(self, verdict: Verdict) -> Iterator[pl.DataFrame]: ...
+    def write_scores(self, verdict: Verdict, path: PathLike) -> None: ...
+
+
+@dataclass(frozen=True)
+class KeptConnections:
+    spool: Spool
+
+    def gather(self, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
+        return map(work, self.spool.frames())
+
+    def scores(self, verdict: Verdict) -> Iterator[pl.DataFrame]:
+        return verdict.scores(self.spool.frames())
+
+    def write_scores(self, verdict: Verdict, path: PathLike) -> None:
+        write_scores(self.scores(verdict), path)
 
 
 @dataclass(frozen=True)
 class NetworkRecords:
     verdict: Verdict
-    connections: Spool
+    connections: Connections
     mask: Mask
 
     def scores(self) -> Iterator[pl.DataFrame]:
-        return self.verdict.scores(self.connections.frames())
+        return self.connections.scores(self.verdict)
+
+    def write_scores(self, path: PathLike) -> None:
+        self.connections.write_scores(self.verdict, path)
 
     def normal(self) -> Normal:
         return self.verdict.normal()
 
     def records(self, finding: Finding) -> pl.DataFrame:
         members = self.verdict.members([finding.rank])
-        rows = self._masked(pl.concat(_join(frame, members, "semi") for frame in self.connections.frames()))
+        rows = self._masked(pl.concat(self.connections.gather(lambda frame: _join(frame, members, "semi"))))
         zeek_names = {ours: theirs for theirs, ours in RENAMED.items()}
         return rows.with_columns(pl.col("ts").cast(pl.Datetime("us", "UTC"))).rename(zeek_names)
 
     def details(self, findings: Sequence[Finding]) -> list[Detail]:
         members = self.verdict.members([finding.rank for finding in findings])
-        # A finding is set against the other traffic of its one source or, failing that, its main destination.
-        hosts = members.group_by("rank").agg(
-            by_source=pl.col("source").n_unique() == 1, source=pl.min("source"), destination=pl.min("destination")
-        )
-        own, usual = [], []
-        for frame in self.connections.frames():
-            own.append(_join(frame, members, "inner"))
-            for end, chosen in (
-                ("source", hosts.filter("by_source")),
-                ("destination", hosts.filter(~pl.col("by_source"))),
-            ):
-                others = _join(frame.join(chosen.select("rank", end), on=end), members, "anti", "rank")
-                usual.append(by_minute(others.with_columns(**VOLUMES), "rank"))
+        own, usual = zip(*self.connections.gather(partial(_own_and_usual, members, _hosts(members))), strict=True)
         records = self._masked(pl.concat(own)).with_columns(answered=~FAILED, **VOLUMES)
         minutes = pl.concat(usual)
         return [TrafficDetail(records.filter(rank=each.rank), minutes.filter(rank=each.rank)) for each in findings]
@@ -61,9 +77,19 @@ class NetworkRecords:
         )
 
 
-def by_minute(rows: pl.DataFrame, *key: str) -> pl.DataFrame:
+def _hosts(members: pl.DataFrame) -> dict[str, pl.DataFrame]:
+    """A finding is set against the other traffic of its one source or, failing that, of a destination."""
+    hosts = members.group_by("rank").agg(pl.min("source", "destination"), alone=pl.col("source").n_unique() == 1)
+    return {"source": hosts.filter("alone"), "destination": hosts.filter(~pl.col("alone"))}
+
+
+def _own_and_usual(
+    members: pl.DataFrame, hosts: dict[str, pl.DataFrame], frame: pl.DataFrame
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    theirs = pl.concat(frame.join(chosen.select("rank", end), on=end) for end, chosen in hosts.items())
+    others = _join(theirs, members, "anti", "rank").with_columns(**VOLUMES)
     totals = {"connections": pl.len(), "bytes": pl.sum("sent"), "packets": pl.sum("orig_pkts")}
-    return rows.group_by(*key, pl.col("ts") // MINUTE * MINUTE).agg(**totals)
+    return _join(frame, members, "inner"), others.group_by("rank", pl.col("ts") // MINUTE * MINUTE).agg(**totals)
 
 
 def _join(rows: pl.DataFrame, members: pl.DataFrame, how: str, *also: str) -> pl.DataFrame:

@@ -8,6 +8,7 @@ from outwood.detectors.forest import load_kernels
 from outwood.engines.ahead import ahead
 from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
 from outwood.engines.people_records import PeopleRecords
+from outwood.engines.spark.reading import tally_on_spark
 from outwood.errors import InputError
 from outwood.features.history import FEWEST_DAYS, History, roles_on_the_day
 from outwood.features.userdays import DayCounter, UserDays
@@ -15,6 +16,14 @@ from outwood.findings.baseline import Habits
 from outwood.findings.case_notes import CaseWriter
 from outwood.findings.cases import fit_days, open_cases
 from outwood.readers.activity import ActivityReader
+
+
+def _tally_here(job: Job, reader: ActivityReader, counter: DayCounter, until: int) -> None:
+    logs = reader.read_files(job.logs) if isinstance(job.logs, list) else reader.read_frame(job.logs)
+    for place, (log, events) in enumerate(ahead(logs)):
+        if place == 1:
+            Thread(target=load_kernels).start()
+        counter.add(log, events.filter(pl.col("time") < until), reader.directory["email"])
 
 
 def count_days(job: Job) -> tuple[ActivityReader, UserDays, History]:
@@ -25,11 +34,7 @@ def count_days(job: Job) -> tuple[ActivityReader, UserDays, History]:
             past.directory,
             None if job.settings.mail_domains else past.mail_domains,
         )
-    logs = reader.read_files(job.logs) if isinstance(job.logs, list) else reader.read_frame(job.logs)
-    for place, (log, events) in enumerate(ahead(logs)):
-        if place == 1:
-            Thread(target=load_kernels).start()
-        counter.add(log, events.filter(pl.col("time") < until), reader.directory["email"])
+    (tally_on_spark if job.engine == "spark" else _tally_here)(job, reader, counter, until)
     job.progress("Counting", 0, 0)
     user_days = counter.settle(past.counts, past.machine_use) if past else counter.settle()
     if not user_days.counts["fresh"].any():

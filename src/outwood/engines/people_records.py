@@ -12,7 +12,9 @@ from outwood.findings.case_notes import ACT_NAMED, masked_detail
 from outwood.findings.cases import Casebook
 from outwood.findings.detail import CaseDetail, Detail
 from outwood.findings.record import Finding
+from outwood.outputs.records import write_scores
 from outwood.readers.activity import ActivityReader
+from outwood.storage.places import PathLike
 
 _PERSON = pl.col("user").cast(pl.String).str.to_lowercase()
 
@@ -32,6 +34,9 @@ class PeopleRecords:
         yield days.select(self.job.mask.column("user", days["user"]), pl.col("day").cast(pl.String), "score").sort(
             "user", "day"
         )
+
+    def write_scores(self, path: PathLike) -> None:
+        write_scores(self.scores(), path)
 
     def records(self, finding: Finding) -> pl.DataFrame:
         """Events are too many to keep, so the logs are read again."""

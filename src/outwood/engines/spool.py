@@ -1,21 +1,41 @@
-"""Frames kept for later: in memory while they are few, and then in private temporary files."""
+"""Frames that wait on disk, in a private temporary folder that goes when they do."""
 
+import io
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 
 import polars as pl
 
 from outwood.errors import InputError
+from outwood.findings.shards import ROWS, OnDemand, T, Tables, scatter
+
+_ADDRESSES = ("source", "destination")
+
+
+def packed(frame: pl.DataFrame) -> bytes:
+    """As Arrow, with addresses as text so that another process can read them."""
+    text = frame.with_columns(pl.col(name).cast(pl.String) for name in _ADDRESSES if name in frame)
+    text.write_ipc(written := io.BytesIO(), compression="lz4")
+    return written.getvalue()
+
+
+def unpacked(content: bytes) -> pl.DataFrame:
+    frame = pl.read_ipc(content)
+    return frame.with_columns(pl.col(name).cast(pl.Categorical) for name in _ADDRESSES if name in frame)
 
 
 class Spool:
-    def __init__(self, memory: int) -> None:
+    """Frames on shelves. They stay in memory until they have taken `memory` bytes."""
+
+    def __init__(self, memory: int = 0) -> None:
         self._room = memory
-        self._parts: dict[int, list[pl.DataFrame | Path]] = {}
+        self._parts: dict[object, list[pl.DataFrame | Path]] = {}
+        self._files = 0
 
     @cached_property
     def _folder(self) -> Path:
@@ -23,20 +43,58 @@ class Spool:
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         return Path(folder)
 
-    def add(self, frame: pl.DataFrame, shelf: int = 0) -> None:
+    def add(self, frame: pl.DataFrame, shelf: object = None) -> None:
         parts = self._parts.setdefault(shelf, [])
         self._room -= int(frame.estimated_size())
         if self._room >= 0:
             parts.append(frame)
             return
+        self._files += 1
         try:
-            path = self._folder / f"{shelf}-{len(parts)}.arrow"
-            frame.write_ipc(path, compression="lz4")
-        except (OSError, pl.exceptions.ComputeError) as error:
+            parts.append(path := self._folder / str(self._files))
+            path.write_bytes(packed(frame))
+        except OSError as error:
             raise InputError(
-                f"Cannot write to {tempfile.gettempdir()} ({error}); set TMPDIR to a folder with room."
+                f"Cannot write to {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to a folder with room."
             ) from None
-        parts.append(path)
 
-    def frames(self, shelf: int = 0) -> Iterator[pl.DataFrame]:
-        return (pl.read_ipc(part) if isinstance(part, Path) else part for part in self._parts.get(shelf, []))
+    def frames(self, shelf: object = None) -> Iterator[pl.DataFrame]:
+        return (unpacked(part.read_bytes()) if isinstance(part, Path) else part for part in self._parts.get(shelf, []))
+
+
+@dataclass
+class SpooledShards:
+    """Shards on this machine's disk, worked on one at a time."""
+
+    count: int
+
+    def __post_init__(self) -> None:
+        self._spool = Spool()
+        self._names: dict[int, set[str]] = {}
+
+    def scatter(self, rows: pl.DataFrame, column: str) -> None:
+        for shard, part in scatter(rows, column, self.count):
+            self._put(shard, {ROWS: part})
+
+    def _put(self, shard: int, tables: Tables) -> None:
+        self._names.setdefault(shard, set()).update(tables)
+        for name, table in tables.items():
+            self._spool.add(table, (shard, name))
+
+    def _table(self, shard: int, name: str) -> pl.DataFrame:
+        return pl.concat(self._spool.frames((shard, name)))
+
+    def gather(self, work: Callable[[Tables], T]) -> Iterator[T]:
+        return (work(OnDemand(names, partial(self._table, shard))) for shard, names in self._names.items())
+
+    def map(self, work: Callable[[Tables], Tables]) -> "SpooledShards":
+        mapped = SpooledShards(self.count)
+        for shard, tables in zip(self._names, self.gather(work), strict=True):
+            mapped._put(shard, tables)
+        return mapped
+
+    def shuffle(self, column: str) -> "SpooledShards":
+        shuffled = SpooledShards(self.count)
+        for rows in self.gather(lambda tables: tables[ROWS]):
+            shuffled.scatter(rows, column)
+        return shuffled

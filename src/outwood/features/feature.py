@@ -47,7 +47,7 @@ class Feature:
 
     def excess(self, typical: float) -> pl.Expr:
         """0 at or short of the typical value, and about 1 at `large`. Amounts count by ratio."""
-        if self.unit is units.percent:
+        if self.unit == units.percent:
             distance = (self.column - typical) / (self.large - self.usual)
         else:
             distance = (self.column.log1p() - math.log1p(typical)) / (math.log1p(self.large) - math.log1p(self.usual))
@@ -59,14 +59,14 @@ class Feature:
         return text.replace("[s]", "" if self.unit(value) == "1" else "s")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class View:
     """One way of looking at behaviour: a row for each value of the key, with these features."""
 
     name: str
     key: tuple[str, ...]
-    features: tuple[Feature, ...]
-    weight: pl.Expr = field(default_factory=lambda: pl.lit(1.0))
+    features: tuple[Feature, ...] = field(compare=False)
+    weight: pl.Expr = field(default_factory=lambda: pl.lit(1.0), compare=False)
     """Shrinks the excess of behaviours that something routine explains."""
 
     @property

@@ -7,11 +7,12 @@ over the conversations that its view owns.
 import polars as pl
 
 from outwood.features import protocols, units
+from outwood.features.census import DNS, Census
 from outwood.features.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE, UNANSWERED
 from outwood.features.feature import Feature, View
 from outwood.features.owners import CROWD_SIZE, FLOOD_CONNECTION_RATE, FLOOD_PACKET_RATE, SCAN_PORTS, SWEEP_HOSTS_INSIDE
 from outwood.features.past import with_past
-from outwood.features.rhythm import SHORTEST_PERIOD, rhythms
+from outwood.features.rhythm import SHORTEST_PERIOD
 from outwood.features.summaries import CONVERSATION, SIZE_STEPS
 from outwood.readers.times import MICROSECONDS
 
@@ -82,7 +83,7 @@ OUTSIZED = Feature(
 )  # fmt: skip
 PORT_USERS = Feature(
     "hosts_using_port",
-    pl.when(pl.col("unlisted_port")).then(pl.col("source").n_unique().over("proto", "port")),
+    pl.when(pl.col("unlisted_port")).then("port_users"),
     usual=10, large=1,
     phrase="an uncommon port, used by {value} host[s] here",
 )  # fmt: skip
@@ -137,23 +138,26 @@ _GROUP_FACTS = [
 ]
 
 
-def behaviours(
-    view: View, conversations: pl.DataFrame, summaries: pl.DataFrame, past: pl.DataFrame | None
-) -> pl.DataFrame:
-    """One row for each of a view's behaviours, with its features."""
+def together(view: View, conversations: pl.DataFrame) -> pl.DataFrame:
+    """One row for each source or target, with its features."""
     own = pl.col("owner") == view.name
-    values = view.values
-    if view is CONVERSATIONS:
-        return (
-            _with_context(with_past(rhythms(summaries, conversations.filter(own)), past)).with_columns(values).collect()
-        )
+    side = conversations.lazy().filter(INBOUND if view == TARGETS else ~INBOUND)
     # A host that owns no conversation is measured on all of its own, and so shows what is typical.
-    side = conversations.lazy().filter(INBOUND if view is TARGETS else ~INBOUND)
     counted = own | ((pl.col("owner") == CONVERSATIONS.name) & ~own.any().over(view.key))
-    return side.filter(counted).group_by(view.key).agg(*values, *_GROUP_FACTS, owns=own.any()).collect()
+    return side.filter(counted).group_by(view.key).agg(*view.values, *_GROUP_FACTS, owns=own.any()).collect()
 
 
-def _with_context(conversations: pl.DataFrame) -> pl.LazyFrame:
+def one_by_one(conversations: pl.DataFrame, census: Census, past: pl.DataFrame | None) -> pl.DataFrame:
+    """The conversations that no other view owns, with their features. The table holds whole services."""
+    own = conversations.filter(pl.col("owner") == CONVERSATIONS.name).join(
+        census.port_users, on=["proto", "port"], how="left"
+    )
+    return (
+        _with_context(with_past(own, past, census.local_clients), census).with_columns(CONVERSATIONS.values).collect()
+    )
+
+
+def _with_context(conversations: pl.DataFrame, census: Census) -> pl.LazyFrame:
     port, service = pl.col("port"), pl.col("service")
     expected = HOUSEKEEPING_PORT & (service.is_null() | service.is_in(protocols.HOUSEKEEPING_SERVICES))
     small = pl.col("sent") <= HOUSEKEEPING_PACKET_BYTES * pl.max_horizontal("packets", "count")
@@ -161,12 +165,10 @@ def _with_context(conversations: pl.DataFrame) -> pl.LazyFrame:
     negotiated = (INTERNAL & (port >= protocols.FIRST_EPHEMERAL_PORT)) | service.is_in(["ftp-data", "dce_rpc"])
     has_ports = pl.col("proto").is_in(["tcp", "udp"]) & (pl.col("strays") < _COUNT) & ~pl.col("broadcast")
     # Where the network has its own resolver, a host that goes round it to a server of its own is not excused.
-    dns = (pl.col("proto") == "udp") & (port == protocols.DNS_PORT)
-    resolvers = pl.col("destination").filter(dns & INTERNAL & (pl.col("clients") >= 3))
-    # A resolver that works from the root down asks many servers.
-    few_servers = (dns & OUTBOUND).sum().over("source") <= 4
-    own_server = dns & OUTBOUND & few_servers & (pl.col("clients") <= 2)
-    bypass = own_server & (resolvers.len() > 0) & ~pl.col("source").is_in(resolvers.implode())
+    own_server = DNS & OUTBOUND & pl.col("few_name_servers") & (pl.col("clients") <= 2)
+    bypass = (
+        own_server & (len(census.resolvers) > 0) & ~pl.col("source").cast(pl.String).is_in(census.resolvers.implode())
+    )
     announcement = pl.col("broadcast") | ((pl.col("proto") == "icmp") & (pl.col("strays") > 0))
     return conversations.lazy().with_columns(
         housekeeping=(expected & small & ~bypass & (OUTSIZED.value < OUTSIZED.large)) | announcement,

@@ -7,6 +7,7 @@ seen by source, and probing from outside by target. The rest are judged one by o
 import polars as pl
 
 from outwood.features import protocols
+from outwood.features.census import DNS
 from outwood.features.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SPAN
 from outwood.features.summaries import BULKY_BYTES, CONVERSATION
 from outwood.readers.times import MICROSECONDS
@@ -54,6 +55,7 @@ _SLIGHT = (
     & (pl.col("longest") < SLIGHT_SECONDS * MICROSECONDS)
 )
 _STUFFED = _UDP & _DEAD & (pl.col("sent") > STUFFED_PACKET_BYTES * _PACKETS.clip(1))
+_MOMENT = pl.col("first") // (CROWD_SECONDS * MICROSECONDS)
 _TRACEROUTE = _UDP & _PORT.is_between(*protocols.TRACEROUTE_PORTS)
 _LOGIN_PORT = (pl.col("proto") == "tcp") & _PORT.is_in([*protocols.LOGIN_PORTS, *protocols.REMOTE_SERVICES])
 _MANY_CONNECTIONS = (pl.col("busiest_hour") >= FLOOD_CONNECTIONS) & (pl.col("connection_rate") >= FLOOD_CONNECTION_RATE)
@@ -68,16 +70,14 @@ _MARKS = {
     # Outside, an answered probe tells nothing: browsers open connections that they never use. Inside,
     # even a brief exchange at a login service does, when it is repeated on host after host.
     "swept": ((_PROBE & (_DEAD | ~OUTBOUND)) | (INTERNAL & _SLIGHT & _LOGIN_PORT)) & ~_TRACEROUTE,
-    "crowding": (INBOUND & _EMPTY) | _STUFFED,
 }
 
 
 def with_owners(table: pl.DataFrame) -> pl.DataFrame:
-    """Adds `owner`, and the measures of breadth that the views need."""
+    """Adds `owner`, and the measures of breadth that the views need. The table holds whole sources."""
     marks = table.lazy().select(
         *CONVERSATION, "direction", "count", "carried", **_MARKS,
-        crowd_port=pl.when(~_STUFFED).then(_PORT),
-        moment=pl.col("first") // (CROWD_SECONDS * MICROSECONDS),
+        stuffed=_STUFFED, moment=_MOMENT,
     )  # fmt: skip
     in_either, flooding = pl.col("in_scan") | pl.col("in_sweep"), pl.col("flooding")
     weather = (in_either | (_EMPTY & (pl.col("dead") | pl.col("slight")))) & ~flooding
@@ -88,12 +88,26 @@ def with_owners(table: pl.DataFrame) -> pl.DataFrame:
     )
     verdicts = (
         _with_breadth(marks)
-        .with_columns(flooding=flooding | (pl.col("crowding") & (pl.col("crowd") >= CROWD_SIZE)))
+        .with_columns(flooding=flooding | (pl.col("stuffed") & (pl.col("crowd") >= CROWD_SIZE)))
         .with_columns(in_scan=_in_scan() & ~flooding, in_sweep=_in_sweep() & ~flooding)
-        .select("flooding", "swept", "pair_size", "crowd", wide=in_either, owner=owner)
+        .select("flooding", "swept", "pair_size", "crowd", "few_name_servers", wide=in_either, owner=owner)
     )
     # Only this engine shares one grouping among windows.
     return table.hstack(verdicts.collect(engine="in-memory"))
+
+
+def with_crowds(table: pl.DataFrame) -> pl.DataFrame:
+    """Many outsiders at once are a flood, not weather. The table holds whole destinations."""
+    marks = table.lazy().select(
+        "destination", crowding=INBOUND & (_EMPTY | _STUFFED), port=pl.when(~_STUFFED).then(_PORT), moment=_MOMENT
+    )
+    crowds = marks.select("crowding", size=pl.col("crowding").sum().over("destination", "port", "moment")).collect()
+    crowded = pl.lit(crowds["crowding"] & (crowds["size"] >= CROWD_SIZE))
+    return table.with_columns(
+        crowd=pl.max_horizontal("crowd", crowds["size"]),
+        flooding=pl.col("flooding") | crowded,
+        owner=pl.when(crowded).then(_owner("conversation")).otherwise("owner"),
+    )
 
 
 def _owner(name: str) -> pl.Expr:
@@ -114,9 +128,10 @@ def _with_breadth(marks: pl.LazyFrame) -> pl.LazyFrame:
             sweep_probes=pl.col("swept").sum().over(_SWEEP),
             sweep_passing=pl.col("passing").sum().over(_SWEEP),
             sweep_count=_COUNT.sum().over(_SWEEP),
-            crowd=pl.col("crowding").sum().over("destination", "crowd_port", "moment"),
+            crowd=pl.col("stuffed").sum().over(*_PAIR, "moment"),
         )
         .with_columns(
+            asks_outside=DNS & OUTBOUND,
             in_block=INTERNAL & (pl.col("pair_refused") >= BLOCK_PORTS),
             # Each host counts once, in whole thousandths so that the sum is exact in any order.
             host=1000 // pair_size,
@@ -125,6 +140,8 @@ def _with_breadth(marks: pl.LazyFrame) -> pl.LazyFrame:
         .with_columns(
             block_probes=pl.col("in_block").sum().over("source"),
             hosts=pl.col("host").sum().over("source"),
+            # A resolver that works from the root down asks many servers.
+            few_name_servers=pl.col("asks_outside").sum().over("source") <= 4,
             dead_hosts=pl.col("dead_host").sum().over("source"),
         )
     )

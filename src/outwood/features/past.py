@@ -28,9 +28,9 @@ def remembered(conversations: pl.DataFrame) -> pl.DataFrame:
     return kept.select(*CONVERSATION, daily_count=pl.col("count") / _DAYS, daily_sent=pl.col("sent") / _DAYS).cast(PAST)
 
 
-def with_past(conversations: pl.DataFrame, past: pl.DataFrame | None) -> pl.DataFrame:
+def with_past(conversations: pl.DataFrame, past: pl.DataFrame | None, local_clients: int) -> pl.DataFrame:
     """Adds `history`, `new_service`, and how many hosts use each service and the network, past and present."""
-    present = {"clients": pl.len().over(SERVICE), "local_clients": pl.col("source").filter(~INBOUND).n_unique()}
+    present = {"clients": pl.len().over(SERVICE), "local_clients": local_clients}
     if past is None:
         return conversations.with_columns(**present, history=pl.lit(None, pl.String), new_service=False)
     known = past.lazy().with_columns(pl.col("source", "destination").cast(pl.Categorical))
@@ -44,7 +44,7 @@ def with_past(conversations: pl.DataFrame, past: pl.DataFrame | None) -> pl.Data
         .join(known.group_by(SERVICE).agg(past_clients=pl.len()), on=SERVICE, how="left")
         .with_columns(
             clients=pl.col("past_clients").fill_null(0) + new.sum().over(SERVICE),
-            local_clients=pl.max_horizontal(present["local_clients"], past["source"].n_unique()),
+            local_clients=max(local_clients, past["source"].n_unique()),
             history=pl.when(new).then(pl.lit("new")).when(grown).then(pl.lit("changed")).otherwise(pl.lit("recurring")),
             new_service=pl.col("past_clients").is_null(),
         )

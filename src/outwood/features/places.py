@@ -19,7 +19,7 @@ DIRECTIONS = pl.Enum(["outbound", "inbound", "internal", "unplaced"])
 ASSUMED_SHARE = 0.8
 FEWEST_PAIRS_TO_ASSUME = 10
 # The usual size of a site's range: how to find that much of an address, and how to write the network.
-SITE_PREFIXES = ((r"^(\d+\.\d+)\.", "{}.0.0/16"), (r"^([23]\w{3}:\w+:\w*):", "{}::/48"))
+SITE_PREFIXES = ((r"^(\d+\.\d+)\.", ".0.0/16"), (r"^([23]\w{3}:\w+:\w*):", "::/48"))
 
 
 @dataclass(frozen=True)
@@ -41,31 +41,49 @@ class Inside:
         return addresses.filter(within(addresses, networks) | addresses.cast(pl.String).is_in(self.flagged.implode()))
 
 
-def find_inside(conversations: pl.DataFrame, local_networks: Sequence[str], known: Inside | None = None) -> Inside:
-    if local_networks:
-        return Inside(tuple(local_networks), pl.Series([], dtype=pl.String))
+def flagged(conversations: pl.DataFrame) -> pl.Series:
+    """The addresses that Zeek marked as local."""
     ends = [conversations.lazy().filter(f"{end}_flagged").select(address=end) for end in ("source", "destination")]
-    inside = Inside(PRIVATE, pl.concat(ends).unique().collect().to_series().cast(pl.String))
-    if known:
-        return Inside(known.networks, pl.concat([inside.flagged, known.flagged]).unique(), known.assumed)
-    pairs = conversations.lazy().filter(~pl.col("source_flagged"), ~pl.col("destination_flagged"))
-    pairs_left = pairs.select("source", "destination").unique().collect()
-    unplaced = pairs_left.filter(~pl.any_horizontal(pl.all().is_in(inside.among(pairs_left).implode())))
-    if len(unplaced) < FEWEST_PAIRS_TO_ASSUME:
-        return inside
-    everyone = conversations.select("source", "destination").unique().cast(pl.String)
-    assumed = (_dominant_network(unplaced.cast(pl.String), everyone, *family) for family in SITE_PREFIXES)
-    return Inside(PRIVATE, inside.flagged, tuple(filter(None, assumed)))
+    return pl.concat(ends).unique().collect().to_series().cast(pl.String)
 
 
-def _dominant_network(unplaced: pl.DataFrame, everyone: pl.DataFrame, prefix: str, spelling: str) -> str | None:
-    """Within one address family, the site that nearly every unplaced pair touches, if there is one."""
-    sites = unplaced.select(pl.all().str.extract(prefix).str.strip_chars_end(":")).drop_nulls()
-    if len(sites) < FEWEST_PAIRS_TO_ASSUME or 2 * len(sites) <= everyone["source"].str.contains(prefix).sum():
-        return None
-    touched = pl.concat([sites["source"], sites.filter(pl.nth(0) != pl.nth(1))["destination"]])
-    counts = touched.value_counts().filter(pl.col("count") >= ASSUMED_SHARE * len(sites))
-    return spelling.format(counts.item(0, 0)) if len(counts) == 1 else None
+def _sites(pairs: pl.DataFrame) -> pl.DataFrame:
+    """Each end's site, as a network, for the pairs within one family."""
+    text = pl.all().cast(pl.String)
+    sites = [
+        pairs.select(text.str.extract(prefix).str.strip_chars_end(":") + ending).with_columns(family=pl.lit(ending))
+        for prefix, ending in SITE_PREFIXES
+    ]
+    return pl.concat(sites).drop_nulls()
+
+
+def count_pairs(conversations: pl.DataFrame) -> pl.DataFrame:
+    return _sites(conversations.select("source", "destination").unique()).group_by("family").agg(pairs=pl.len())
+
+
+def unplaced_sites(conversations: pl.DataFrame, inside: Inside) -> pl.DataFrame:
+    """For each site, how many pairs with no known local end touch it. A null site counts them all."""
+    unflagged = conversations.lazy().filter(~pl.col("source_flagged"), ~pl.col("destination_flagged"))
+    pairs = unflagged.select("source", "destination").unique().collect()
+    sites = _sites(pairs.filter(~pl.any_horizontal(pl.all().is_in(inside.among(pairs).implode()))))
+    touched = [
+        sites.select("family", site="source"),
+        sites.filter(pl.col("source") != pl.col("destination")).select("family", site="destination"),
+        sites.select("family", site=pl.lit(None, pl.String)),
+    ]
+    return pl.concat(touched).group_by("family", "site").agg(pairs=pl.len())
+
+
+def assumed_networks(unplaced: pl.DataFrame, every_pair: list[pl.DataFrame]) -> tuple[str, ...]:
+    """In each address family, the one site that nearly every unplaced pair touches, if there is one."""
+    assumed = []
+    for (family,), counts in unplaced.group_by("family", "site").agg(pl.sum("pairs")).group_by("family"):
+        total = counts.filter(pl.col("site").is_null())["pairs"].item()
+        dominant = counts.drop_nulls().filter(pl.col("pairs") >= ASSUMED_SHARE * total)["site"]
+        everyone = pl.concat(every_pair).filter(family=family)["pairs"].sum()
+        if total >= FEWEST_PAIRS_TO_ASSUME and 2 * total > everyone and len(dominant) == 1:
+            assumed.append(dominant.item())
+    return tuple(sorted(assumed))
 
 
 def with_directions(conversations: pl.DataFrame, inside: Inside) -> pl.DataFrame:

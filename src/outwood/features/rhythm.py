@@ -26,7 +26,11 @@ COLUMNS = ("check_ins", "period", "in_step", "exact", "before_largest")
 def rhythms(summaries: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFrame:
     """Adds `COLUMNS` to the conversations. They are null where there are too few connections to tell."""
     table = conversations.with_row_index("row")
-    busy = table.lazy().filter(pl.col("count") > FEWEST_GAPS).select(*CONVERSATION, "row")
+    busy = (
+        table.lazy()
+        .filter(pl.col("count") > FEWEST_GAPS, pl.col("owner") == "conversation")
+        .select(*CONVERSATION, "row")
+    )
     hours = (
         summaries.lazy()
         .join(busy, on=CONVERSATION)
@@ -49,13 +53,12 @@ def rhythms(summaries: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFram
         .sort(pl.col("period") >= SHORTEST_PERIOD, pl.col("in_step").round(1), "check_ins")
         .unique("row", keep="last")
     )
-    return (
-        table.lazy()
-        .join(best, on="row", how="left")
-        .join(_before_largest(hours.lazy()), on="row", how="left")
-        .drop("row")
-        .collect()
+    found = (
+        busy.select("row").join(best, on="row", how="left").join(_before_largest(hours.lazy()), on="row", how="left")
     )
+    # Only the few new columns are joined, since copying the whole table would cost more than all the rest.
+    columns = table.lazy().select("row").join(found, on="row", how="left", maintain_order="left").select(COLUMNS)
+    return conversations.hstack(columns.collect())
 
 
 def _gap() -> pl.Expr:

@@ -59,10 +59,17 @@ class DayCounter:
     _tallies: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
     _merged_rows: dict[str, int] = field(default_factory=dict)
 
+    def learn_mail_domains(self, emails: pl.DataFrame, staff_emails: pl.Series) -> None:
+        given = tuple(domain.lower().lstrip("@") for domain in self.settings.mail_domains)
+        self.mail_domains = given or _likely_domains(staff_emails, emails)
+
+    def absorb(self, other: "DayCounter") -> None:
+        for log, parts in other._tallies.items():
+            self._tallies.setdefault(log, []).extend(parts)
+
     def add(self, log: str, events: pl.DataFrame, staff_emails: pl.Series) -> None:
         if log == "email" and not self.mail_domains:
-            given = tuple(domain.lower().lstrip("@") for domain in self.settings.mail_domains)
-            self.mail_domains = given or _likely_domains(staff_emails, events)
+            self.learn_mail_domains(events, staff_emails)
         parts = self._tallies.setdefault(log, [])
         parts.append(_tally(_describe(log, events, self.settings, self.mail_domains or ())))
         if sum(map(len, parts)) > 2 * self._merged_rows.get(log, 0) + MERGE_ROWS:

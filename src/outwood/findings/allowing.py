@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 
 import polars as pl
 
@@ -10,7 +11,9 @@ from outwood.features.acts import Concern
 from outwood.features.conversations import SPAN
 from outwood.features.feature import View
 from outwood.features.places import within
+from outwood.findings import facts
 from outwood.findings.kinds import NETWORK_KINDS
+from outwood.findings.shards import Shards
 from outwood.settings import Rule, is_network, several
 
 
@@ -25,14 +28,16 @@ def _in_force(rules: Sequence[Rule]) -> list[Rule]:
 
 
 def expected_behaviours(
-    rules: Sequence[Rule], view: View, behaviours: pl.DataFrame, conversations: pl.DataFrame, names: pl.DataFrame
+    rules: Sequence[Rule], view: View, behaviours: pl.DataFrame, shards: Shards, names: pl.DataFrame
 ) -> pl.Series:
     """Whether some rule covers each named behaviour: all of its conversations, and its volume."""
     expected = pl.repeat(False, len(behaviours), eager=True)
     if not rules or behaviours.is_empty():
         return expected
+    named = {name for rule in rules for name in several(rule.kind)}
     keys = behaviours.select(*view.key, "kind").with_row_index("place")
-    members = conversations.filter(pl.col("owner") == view.name).join(keys, on=view.key)
+    keys = keys.filter(pl.col("kind").is_in([place for place, kind in enumerate(NETWORK_KINDS) if kind.name in named]))
+    members = pl.concat(shards.gather(partial(facts.members, {view: keys})))
     days = (SPAN / 86_400).clip(lower_bound=1)
     for rule in _in_force(rules):
         kinds = [place for place, kind in enumerate(NETWORK_KINDS) if kind.name in several(rule.kind)]

@@ -8,7 +8,6 @@ import polars as pl
 
 from outwood.features import units
 from outwood.features.feature import View
-from outwood.features.summaries import CONVERSATION
 from outwood.findings.kind import Kind, Story
 from outwood.findings.kinds import NETWORK_KINDS
 from outwood.findings.model import Model
@@ -16,8 +15,6 @@ from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, Reason, Severity, finding_id, iso_time
 from outwood.readers.times import MICROSECONDS
 
-MOST_LISTED = 20
-MOST_EVIDENCE = 10
 MOST_REASONS = 4
 MOST_PORTS_IN_TITLE = 3
 # A further reason must do at least this much for the score, beside the strongest.
@@ -26,17 +23,13 @@ TELLING_SHARE = 0.2
 
 def explain(
     top: pl.DataFrame,
-    behaviours: dict[View, pl.DataFrame],
+    shown: dict[View, pl.DataFrame],
     models: dict[View, Model],
-    conversations: pl.DataFrame,
-    summaries: pl.DataFrame,
+    facts: dict[str, dict[str, Any]],
     names: dict[str, str],
     mask: Mask,
 ) -> Iterator[Finding]:
-    """`top` holds the findings to explain, in order. The other tables hold their members."""
-    shown = {view: table.join(top, on="finding", how="semi") for view, table in behaviours.items()}
-    members = pl.concat([members_of(view, table, conversations) for view, table in shown.items()])
-    facts = _facts(members, summaries)
+    """`top` holds the findings to explain, in order, and `shown` their behaviours."""
     leads = {
         lead["finding"]: (lead, reasons)
         for view, table in shown.items()
@@ -84,16 +77,6 @@ def explain(
         )
 
 
-def members_of(view: View, behaviours: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFrame:
-    """The conversations behind each behaviour, with its finding and score."""
-    owned = conversations.lazy().filter(pl.col("owner") == view.name)
-    return (
-        owned.select(*CONVERSATION, "count", "failed", "strays", "sent", "received", "first", "last", "end")
-        .join(behaviours.lazy().select(*view.key, "finding", "score"), on=view.key)
-        .collect()
-    )
-
-
 def _label(lead: dict[str, Any], view: View) -> str:
     return " -> ".join(lead[end] for end in ("source", "destination") if end in view.key) + (
         f" on {lead['port']}/{lead['proto']}" if "port" in view.key else ""
@@ -108,72 +91,6 @@ def _ports(services: list[str], total: int) -> str:
     if total > MOST_PORTS_IN_TITLE:
         return f"{units.counted(total, 'port')} led by {services[0]}"
     return units.listed(services)
-
-
-def _facts(members: pl.DataFrame, summaries: pl.DataFrame) -> dict[str, dict[str, Any]]:
-    table = members.lazy()
-    facts = table.group_by("finding").agg(
-        pl.col("count", "sent", "received").sum(), pl.col("first").min(), pl.col("last", "end").max()
-    )
-    replied = (pl.col("failed") + pl.col("strays") < pl.col("count")) & (pl.col("proto") != "icmp")
-    parts = [
-        _strongest(table, ["source"], pl.col("source"), "source"),
-        _strongest(table, ["destination"], pl.col("destination"), "destination"),
-        _strongest(table, ["proto", "port"], _service(), "service"),
-        _strongest(table.filter(replied), ["proto", "port"], _service(), "answered"),
-        _evidence(table, summaries),
-    ]
-    for part in parts:
-        facts = facts.join(part, on="finding", how="left")
-    return {row["finding"]: row for row in facts.collect().iter_rows(named=True)}
-
-
-def _service() -> pl.Expr:
-    proto = pl.col("proto").cast(pl.String)
-    return pl.when(proto.is_in(["tcp", "udp"])).then(pl.format("{}/{}", "port", proto)).otherwise(proto)
-
-
-def _strongest(members: pl.LazyFrame, key: list[str], spelled: pl.Expr, name: str) -> pl.LazyFrame:
-    order = ["score", "count", *key]
-    return (
-        members.group_by("finding", *key)
-        .agg(pl.col("score").max(), pl.col("count").sum())
-        .group_by("finding")
-        .agg(
-            spelled.sort_by(order, descending=[True, True, *[False] * len(key)]).head(MOST_LISTED).alias(name),
-            pl.len().alias(f"{name}_count"),
-        )
-    )
-
-
-def _evidence(members: pl.LazyFrame, summaries: pl.DataFrame) -> pl.LazyFrame:
-    """Each strong conversation's largest connection, then others from across its hours."""
-    answered = pl.col("count") - pl.col("failed")
-    order = [pl.col("score"), answered, pl.col("count"), pl.col("first")]
-    strongest = (
-        members.group_by("finding")
-        .agg(pl.col(CONVERSATION).top_k_by([*order, *CONVERSATION], MOST_EVIDENCE))
-        .with_columns(place=pl.int_ranges(pl.col("port").list.len()))
-        .explode(*CONVERSATION, "place")
-    )
-    hours = (
-        summaries.lazy()
-        .select(*CONVERSATION, "prominence", "largest_uid", "smallest_uid")
-        .join(strongest, on=CONVERSATION)
-    )
-    turn = pl.col("prominence").rank("min", descending=True).over("finding", "place")
-    uids = pl.concat(
-        [
-            hours.select("finding", "place", uid="largest_uid", turn=turn, spare=False),
-            hours.select("finding", "place", uid="smallest_uid", turn=turn, spare=True),
-        ]
-    )
-    return (
-        uids.drop_nulls("uid")
-        .sort("spare", "turn", "place", "uid")
-        .group_by("finding")
-        .agg(evidence=pl.col("uid").unique(maintain_order=True).head(MOST_EVIDENCE))
-    )
 
 
 def _leads(behaviours: pl.DataFrame, model: Model) -> Iterator[tuple[dict[str, Any], list[Reason]]]:

@@ -38,9 +38,10 @@ class Model:
 
 def fit_sample(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
     """Chosen by a hash of the key, so that a sample of samples is a sample of the whole."""
-    chance = pl.struct(pl.col(view.key).cast(pl.String)).hash()
-    chosen = behaviours.select(chance.arg_sort().head(FIT_ROWS)).to_series()
-    return behaviours.select("weight", *(feature.name for feature in view.features))[chosen]
+    if "chance" not in behaviours:
+        behaviours = behaviours.with_columns(chance=pl.struct(pl.col(view.key).cast(pl.String)).hash())
+    chosen = behaviours["chance"].arg_sort().head(FIT_ROWS)
+    return behaviours.select("chance", "weight", *(feature.name for feature in view.features))[chosen]
 
 
 def fit(view: View, sample: pl.DataFrame, spec: Spec, seed: int) -> Model:

@@ -77,25 +77,38 @@ class ActivityReader:
     directory: pl.DataFrame = field(default_factory=DIRECTORY.to_frame)
 
     def read_files(self, files: Iterable[LogFile]) -> Iterator[tuple[str, pl.DataFrame]]:
+        for file in self.sort_out(files):
+            yield from self.read_log(file)
+        self.finish()
+
+    def read_log(self, file: LogFile) -> Iterator[tuple[str, pl.DataFrame]]:
+        return self._read(read_batches(file, vocabulary(self.settings.columns), self.advance), file.name)
+
+    def absorb(self, other: "ActivityReader") -> None:
+        self.files, self.skipped = self.files + other.files, self.skipped + other.skipped
+        self.rows.update(other.rows)
+        self.warnings += other.warnings
+
+    def sort_out(self, files: Iterable[LogFile]) -> list[LogFile]:
+        """Reads the directory, which tells the organisation's mail domains, and returns the logs."""
         wanted = vocabulary(self.settings.columns)
-        strangers = []
+        logs, strangers = [], []
         seen = {file: peek_columns(file, wanted) for file in files if file.stem not in PASSED_OVER}
-        # The directory comes first, since it tells which mail domains are the organisation's.
-        for file, columns in sorted(seen.items(), key=lambda entry: "role" not in entry[1]):
+        for file, columns in seen.items():
             if columns >= {"user", "role"} and "date" not in columns:
                 self._read_directory(file, wanted)
             elif is_activity(columns) or file.named or file.stem in LOGS:
-                yield from self._read(read_batches(file, wanted, self.advance), file.name)
+                logs.append(file)
             else:
                 strangers.append(file.name)
         self.warnings += strangers_warning(strangers, "activity logs")
-        self._finish()
+        return logs
 
     def read_frame(self, frame: Any) -> Iterator[tuple[str, pl.DataFrame]]:
         yield from self._read([frame_batch(frame, vocabulary(self.settings.columns))], "The data frame")
-        self._finish()
+        self.finish()
 
-    def _finish(self) -> None:
+    def finish(self) -> None:
         if not self.rows.total():
             raise InputError(
                 " ".join([f"Found no events; expected one of the logs {', '.join(LOGS)}.", *self.warnings])

@@ -31,11 +31,14 @@ def sightings(rows: pl.DataFrame, log: str) -> pl.DataFrame:
     )
 
 
+def merged(seen: pl.DataFrame) -> pl.DataFrame:
+    return seen.group_by("address", "name", "log").agg(pl.sum("count"))
+
+
 def best_names(seen: pl.DataFrame) -> pl.DataFrame:
     """One name for each address, with the log that gave it."""
     return (
-        seen.group_by("address", "name", "log")
-        .agg(pl.col("count").sum())
+        merged(seen)
         .sort(pl.col("log").replace_strict(TRUST), "count", "name", descending=[True, True, False])
         .unique("address", keep="first", maintain_order=True)
         .drop("count")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
@@ -30,6 +30,9 @@ OTHER_LOGS = frozenset(
 )
 # These repeat a connection for as long as it stays open.
 STILL_OPEN = r"open_conn|conn_long"
+# For open rows that come after their closed one, in a file whose name does not announce them.
+RECENT_UIDS = 2_000_000
+NO_UIDS = pl.Series("uid", [], pl.String)
 RENAMED = {"id.orig_h": "source", "id.orig_p": "source_port", "id.resp_h": "destination", "id.resp_p": "port"}
 
 
@@ -53,28 +56,47 @@ class ZeekReader:
     sightings: list[pl.DataFrame] = field(default_factory=list)
     still_open: list[pl.DataFrame] = field(default_factory=list)
     _closed_uids: list[pl.Series] = field(default_factory=list)
+    _strangers: list[str] = field(default_factory=list)
     _checks_off: dict[str, str] = field(default_factory=dict)
 
     def read_files(self, files: Iterable[LogFile]) -> Iterator[pl.DataFrame]:
+        # Open connections come first, so that each can be struck off when its closed row goes by.
+        for file in sorted(files, key=lambda file: not names_open_connections(file)):
+            yield from self.read_file(file)
+        yield from self.finish()
+
+    def read_file(self, file: LogFile) -> Iterator[pl.DataFrame]:
+        if file.stem in OTHER_LOGS and not file.named:
+            self.advance(file.size)
+            return
         vocabulary = zeek_columns.vocabulary(self.settings.columns, self.extra)
-        strangers = []
-        for file in files:
-            if file.stem in OTHER_LOGS and not file.named:
-                self.advance(file.size)
-                continue
-            try:
-                yield from self.read_batches(read_batches(file, vocabulary, self.advance), file)
-            except UnknownFormatError:
-                if file.stem not in OTHER_LOGS and (file.named or _is_conn(file.stem)):
-                    raise
-                strangers += [file.name] * (file.stem not in OTHER_LOGS)
-        self.warnings += strangers_warning(strangers, "Zeek logs")
-        yield from self._finish()
+        try:
+            yield from self.read_batches(read_batches(file, vocabulary, self.advance), file)
+        except UnknownFormatError:
+            if file.stem not in OTHER_LOGS and (file.named or _is_conn(file.stem)):
+                raise
+            self._strangers += [file.name] * (file.stem not in OTHER_LOGS)
+
+    def blank(self) -> "ZeekReader":
+        return ZeekReader(self.settings, extra=self.extra)
+
+    def account(self, start: "ZeekReader") -> "ZeekReader":
+        """What this reader learned since it was a copy of `start`, small enough to send back to it."""
+        was, now = (pl.concat([NO_UIDS, *(rows["uid"] for rows in each.still_open)]) for each in (start, self))
+        new = [rows.filter(~pl.col("uid").is_in(was.implode())) for rows in self.still_open]
+        return replace(self, still_open=new, _closed_uids=[was.filter(~was.is_in(now.implode())).hash()])
+
+    def absorb(self, other: "ZeekReader") -> None:
+        self.files, self.skipped = self.files + other.files, self.skipped + other.skipped
+        self.rows.update(other.rows)
+        self._checks_off = other._checks_off | self._checks_off
+        for name in ("warnings", "sightings", "still_open", "_closed_uids", "_strangers"):
+            getattr(self, name).extend(getattr(other, name))
 
     def read_frame(self, frame: Any) -> Iterator[pl.DataFrame]:
         batch = frame_batch(frame, zeek_columns.vocabulary(self.settings.columns, self.extra))
         yield from self.read_batches([batch], LogFile(None, named=True), "The data frame")
-        yield from self._finish()
+        yield from self.finish()
 
     def names(self) -> pl.DataFrame:
         return names.best_names(pl.concat([names.SIGHTINGS.to_frame(), *self.sightings]))
@@ -99,12 +121,14 @@ class ZeekReader:
                     tally.good += len(rows)
                 self.rows[log] += len(rows)
                 if log == "conn":
-                    self._closed_uids.append(rows["uid"])
+                    self._strike_off(rows["uid"])
                     yield rows
                 elif log == "open_conn":
                     self.still_open.append(rows)
                 elif log in names.TRUST:
                     self.sightings.append(names.sightings(rows, log))
+                    if len(self.sightings) % 64 == 0:
+                        self.sightings = [names.merged(pl.concat(self.sightings))]
         self._note_checks_off(tally.name, columns)
         self.files += 1
         self.skipped += tally.bad
@@ -116,13 +140,23 @@ class ZeekReader:
             if columns and columns.isdisjoint(needs):
                 self._checks_off.setdefault(check, f"{name} has no {needs[0]} column, so these are off")
 
-    def _finish(self) -> Iterator[pl.DataFrame]:
+    def _strike_off(self, uids: pl.Series) -> None:
+        self.still_open = [
+            rows.filter(~pl.col("uid").is_in(uids.implode()).fill_null(False)) for rows in self.still_open
+        ]
+        if len(self.still_open) > 1:
+            self.still_open = [pl.concat(self.still_open)]
+        self._closed_uids.append(uids.drop_nulls().hash())
+        while sum(map(len, self._closed_uids)) > RECENT_UIDS:
+            del self._closed_uids[0]
+
+    def finish(self) -> Iterator[pl.DataFrame]:
+        """Yields the connections that never closed."""
+        self.warnings += strangers_warning(self._strangers, "Zeek logs")
         self.warnings += [f"{cause} for it: {check}." for check, cause in self._checks_off.items()]
         if self.still_open:
-            closed = pl.concat([pl.Series("uid", [], pl.String), *self._closed_uids])
-            yield latest_open(pl.concat(self.still_open)).filter(
-                ~pl.col("uid").is_in(closed.implode()).fill_null(False)
-            )
+            closed = pl.concat([NO_UIDS.hash(), *self._closed_uids])
+            yield latest_open(pl.concat(self.still_open)).filter(~pl.col("uid").hash().is_in(closed.implode()))
         if not self.rows["conn"] and not self.rows["open_conn"]:
             found = ", ".join(f"{count:,} {log} rows" for log, count in sorted(self.rows.items()) if count)
             only = f", only {found}" if found else ""
@@ -141,6 +175,10 @@ def _require_columns(batch: Batch, rows: pl.DataFrame, tally: Tally) -> None:
             f"{tally.name} has no {' or '.join(missing)} column; expected {', '.join(NEEDED)}, or their"
             f' names here under [columns] in the --config file, as in "{missing[0]}" = "its name".'
         )
+
+
+def names_open_connections(file: LogFile) -> bool:
+    return re.search(STILL_OPEN, file.name.rpartition("/")[2]) is not None
 
 
 def _is_conn(log: str) -> bool:

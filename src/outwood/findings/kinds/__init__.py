@@ -1,5 +1,10 @@
 """The names given to network behaviours, each with its floor, severity, title and folding."""
 
+import polars as pl
+
+from outwood.features import network, protocols
+from outwood.features.conversations import INTERNAL
+from outwood.features.feature import View
 from outwood.findings.kinds import access, control, scans, volume
 
 # A behaviour that fits several takes the most severe, and of those the first here.
@@ -20,3 +25,16 @@ NETWORK_KINDS = (
     control.RARE_SERVICE,
     volume.UNUSUAL,
 )
+
+
+def near_a_floor(view: View) -> pl.Expr:
+    """A cheap test, on one row alone, that every behaviour which any kind could name or count as alike passes."""
+    if view != network.CONVERSATIONS:
+        return pl.col("owns")
+    count, port = pl.col("count"), pl.col("port")
+    repeats = (network.STEADINESS.column >= 0.45) | network.UNANSWERED_SHARE.is_large | (count >= 200)
+    logins = access.LOGIN_SERVICE & (count >= 10)
+    remote = INTERNAL & port.is_in(list(protocols.REMOTE_SERVICES))
+    large = (pl.col("sent") >= 10e6) | (network.LONGEST.column >= 3600) | pl.col("flooding")
+    suffices = (feature.is_large for feature in view.features if feature.suffices)
+    return pl.any_horizontal((count >= 10) & repeats, logins, remote, large, network.PORT_USERS.column <= 2, *suffices)

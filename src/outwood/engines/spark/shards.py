@@ -1,0 +1,75 @@
+"""Shards that live on Spark's executors, as Arrow."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from outwood.engines.spark.session import first_cause
+from outwood.engines.spool import packed, unpacked
+from outwood.errors import InputError
+from outwood.findings.shards import ROWS, OnDemand, T, Tables, scatter
+
+Packed = dict[str, bytes]
+
+
+@contextmanager
+def spark_failures() -> Iterator[None]:
+    from py4j.protocol import Py4JError
+    from pyspark.errors import PySparkException
+
+    try:
+        yield
+    except (Py4JError, PySparkException) as error:
+        cause = first_cause(error)
+        advice = "install Outwood on every executor" if "No module named" in cause else "see Spark's own log"
+        raise InputError(f"The Spark job failed: {cause}; {advice}.") from None
+
+
+def on_disk(rdd: Any) -> Any:
+    """A lost piece is made again from the logs, so an executor's death changes nothing."""
+    from pyspark import StorageLevel
+
+    return rdd.persist(StorageLevel.DISK_ONLY)
+
+
+@dataclass(frozen=True)
+class SparkShards:
+    rdd: Any
+    count: int
+
+    @staticmethod
+    def of(pieces: Any, count: int) -> "SparkShards":
+        """`pieces` holds pairs of a shard's number and some of its rows."""
+        return SparkShards(pieces.partitionBy(count, int).mapPartitions(_joined), count)
+
+    def map(self, work: Callable[[Tables], Tables]) -> "SparkShards":
+        return SparkShards(on_disk(self.rdd.map(partial(_mapped, work))), self.count)
+
+    def shuffle(self, column: str) -> "SparkShards":
+        count = self.count
+        return SparkShards.of(self.rdd.flatMap(lambda shard: scattered(tables_of(shard)[ROWS], column, count)), count)
+
+    def gather(self, work: Callable[[Tables], T]) -> Iterator[T]:
+        with spark_failures():
+            return iter(self.rdd.map(lambda shard: work(tables_of(shard))).collect())
+
+
+def scattered(rows: pl.DataFrame, column: str, count: int) -> Iterator[tuple[int, bytes]]:
+    return ((shard, packed(part)) for shard, part in scatter(rows, column, count))
+
+
+def tables_of(shard: Packed) -> Tables:
+    return OnDemand(shard, lambda name: unpacked(shard[name]))
+
+
+def _joined(pieces: Iterable[tuple[int, bytes]]) -> Iterator[Packed]:
+    if parts := [unpacked(content) for _, content in pieces]:
+        yield {ROWS: packed(pl.concat(parts))}
+
+
+def _mapped(work: Callable[[Tables], Tables], shard: Packed) -> Packed:
+    return {name: packed(table) for name, table in work(tables_of(shard)).items()}

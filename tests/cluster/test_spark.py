@@ -1,0 +1,116 @@
+"""Spark, reading from HDFS, against the local engine."""
+
+import gzip
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from outwood import InputError, hunt, learn
+from outwood.demo.network import demo_network
+from outwood.demo.office import demo_office
+from outwood.demo.traffic import write_zeek_log
+
+
+@pytest.fixture(scope="module")
+def logs(tmp_path_factory):
+    """A day of the demo network, as Zeek archives it, with one connection still open and one since closed."""
+    folder, rows = tmp_path_factory.mktemp("archive"), demo_network().connections()
+    for hour, part in enumerate(rows.iter_slices(len(rows) // 6 + 1)):
+        write_zeek_log(part, "conn", draft := folder / "draft")
+        (folder / f"conn.{hour:02}:00:00-{hour + 1:02}:00:00.log.gz").write_bytes(gzip.compress(draft.read_bytes(), 1))
+    draft.unlink()
+    shell = rows[-1:].with_columns(pl.lit("203.0.113.9").alias("id.resp_h"), uid=pl.lit("Cshell"), duration=9e4)
+    write_zeek_log(pl.concat([shell, rows[:1]]), "open_conn", folder / "open_conn.log")
+    return folder
+
+
+def assert_same(on_spark, here):
+    assert (on_spark.summary.records, on_spark.summary.skipped) == (here.summary.records, here.summary.skipped)
+    assert on_spark.findings == here.findings != []
+
+
+def test_an_archive_with_colons_gives_the_same_findings_scores_and_records(spark, logs, tmp_path):
+    on_spark, here = hunt(logs, engine="spark"), hunt(logs)
+    assert_same(on_spark, here)
+    assert on_spark.scores().sort("uid").equals(here.scores().sort("uid"))
+    assert on_spark.records(here.findings[0]).equals(here.records(here.findings[0]))
+    on_spark.report(tmp_path / "report.html")
+
+
+def test_the_beacon_archive_from_hdfs(spark, upload, data):
+    archive = data / "zeek" / "captures" / "beacon-archive"
+    assert_same(hunt(upload(archive), engine="spark"), hunt(archive))
+
+
+def test_the_demo_office_from_hdfs(spark, upload, tmp_path):
+    demo_office().write(tmp_path)
+    assert_same(hunt(upload(tmp_path), engine="spark"), hunt(tmp_path))
+
+
+def test_learning_on_spark_saves_the_same_baseline(spark, logs, small, tmp_path):
+    learn(logs, tmp_path / "spark", engine="spark")
+    learn(logs, tmp_path / "here")
+    assert_same(*(hunt(small.connections(), baseline=tmp_path / name) for name in ("spark", "here")))
+
+
+def test_an_executors_refusal_reaches_the_user(spark, tmp_path):
+    (tmp_path / "conn.log").write_text("#fields\tts\tuid\tconn_state\n1\tC1\tSF\n")
+    with pytest.raises(InputError, match=r"has no id\.orig_h"):
+        hunt(tmp_path, engine="spark")
+
+
+def executors(spark):
+    """The process ids of this session's executors: each is the parent of a task's Python daemon."""
+
+    def java_ancestor(_):
+        pid = os.getpid()
+        while "java" not in Path(f"/proc/{pid}/comm").read_text():
+            pid = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
+        return pid
+
+    return set(spark.sparkContext.parallelize(range(8), 8).map(java_ancestor).collect())
+
+
+def test_killing_an_executor_mid_job_changes_no_finding(spark, logs):
+    victim, tracker, killed = executors(spark).pop(), spark.sparkContext.statusTracker(), threading.Event()
+    earlier = max(tracker.getJobIdsForGroup())
+
+    def kill_once_shards_exist():
+        while max(tracker.getJobIdsForGroup()) < earlier + 3:
+            time.sleep(0.05)
+        os.kill(victim, signal.SIGKILL)
+        killed.set()
+
+    threading.Thread(target=kill_once_shards_exist, daemon=True).start()
+    on_spark = hunt(logs, engine="spark")
+    assert killed.is_set()
+    assert_same(on_spark, hunt(logs))
+
+
+def test_under_spark_submit_executors_write_the_scores(logs, upload, tmp_path):
+    import fsspec
+
+    import outwood
+
+    scores = upload(tmp_path) + "/scores.parquet"
+    submit = [
+        Path(sys.executable).with_name("spark-submit"),
+        "--master",
+        "local[2]",
+        Path(outwood.__file__).with_name("submit.py"),
+    ]
+    environment = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1"}
+    command = [*submit, "hunt", logs, "--engine", "spark", "--scores", scores]
+    printed = subprocess.run(command, env=os.environ | environment, check=True, capture_output=True, text=True).stdout
+    here = hunt(logs)
+    assert all(finding.id in printed for finding in here.findings)
+    system, path = fsspec.url_to_fs(scores)
+    parts = [pl.read_parquet(system.cat(part)) for part in system.ls(path, detail=False)]
+    assert len(parts) > 1 and pl.concat(parts).sort("uid").equals(here.scores().sort("uid"))
