@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from outwood.cli.options import Config, Paths, Report, Seed, settings_file, warn
+from outwood.cli.options import Config, Engine, Master, Paths, Report, Seed, check_engine, settings_file, warn
 from outwood.cli.progress import progress_bar
 
 
@@ -56,8 +56,11 @@ def evaluate(
     output: Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print.")] = Format.TABLE,
     seed: Seed = 0,
     config: Config = None,
+    engine: Engine = "local",
+    master: Master = None,
 ) -> None:
     """Measure detectors against labels."""
+    check_engine(engine, master)
     with progress_bar() as progress:
         from outwood.engines.job import Job
         from outwood.evaluation import trials
@@ -71,9 +74,8 @@ def evaluate(
             answers, label, tactic, attack_share, [each.value for each in features or []], fit_on is FitOn.BENIGN,
             detector or [], test_share, flag_share, repeats, sweep, grid,
         )  # fmt: skip
-        result = trials.evaluate(
-            Job(find_files(paths), load_settings(settings_file(config)), seed=seed, progress=progress), plan
-        )
+        files, settings = find_files(paths), load_settings(settings_file(config))
+        result = trials.evaluate(Job(files, settings, seed=seed, progress=progress, engine=engine, master=master), plan)
         if report:
             from outwood.evaluation.maps import score_maps
             from outwood.outputs.html.evaluation import write_evaluation

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +12,10 @@ from outwood.detectors.forest import Forest
 from outwood.detectors.spec import Spec
 from outwood.engines.job import Job
 from outwood.engines.people import count_days
+from outwood.engines.spark.session import spark_session
 from outwood.errors import InputError
 from outwood.evaluation import labels
+from outwood.evaluation.matrices import Matrix, binned_here, binned_on_spark, held_here
 from outwood.evaluation.splits import Split
 from outwood.features.acts import ACTS
 from outwood.features.binning import EXTRA_COLUMNS, Bins
@@ -35,17 +37,18 @@ class Subject:
     notes: list[str] = field(default_factory=list)
 
 
-def _matrix_scorer(training: np.ndarray, judged: np.ndarray, split: Split) -> Scorer:
+def _matrix_scorer(training: Matrix, judged: Matrix, split: Split) -> Scorer:
     def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
         # The studies scale nothing further, and use the forests' usual sizes.
-        fitted = spec.build(Forest(scale=False, seed=seed), training.shape[1]).fit(training)
-        scores = fitted.score(training)
-        return scores, fitted.score(judged) if split.held_out else scores
+        fitted = spec.build(Forest(scale=False, seed=seed), training.rows.shape[1]).fit(training.rows)
+        scores = training.score(fitted)
+        return scores, judged.score(fitted) if split.held_out else scores
 
     return score
 
 
 def connections(job: Job, label: str | None, tactic: str | None) -> Subject:
+    binning = partial(binned_on_spark, spark_session(job.master)) if job.engine == "spark" else binned_here
     reader = ZeekReader(job.settings, job.reading(), extra=EXTRA_COLUMNS | labels.label_columns(label))
     rows, notes = labels.labelled(pl.concat(reader.read_files(job.logs)), tactic, label, reader.columns)
     # An order that comes from the rows themselves, so that the order of a file decides nothing.
@@ -56,9 +59,8 @@ def connections(job: Job, label: str | None, tactic: str | None) -> Subject:
 
     def binned(split: Split) -> Scorer:
         bins = Bins.fit(unlabelled[split.training])
-        return _matrix_scorer(
-            bins.transform(unlabelled[split.training]), bins.transform(unlabelled[split.judged]), split
-        )
+        training = binning(bins, unlabelled[split.training])
+        return _matrix_scorer(training, binning(bins, unlabelled[split.judged]) if split.held_out else training, split)
 
     def behaviour(split: Split) -> Scorer:
         def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -96,7 +98,7 @@ def user_days(job: Job, answers: Path | None) -> Subject:
     def counts(split: Split) -> Scorer:
         low, extent = amounts[split.training].min(axis=0), np.ptp(amounts[split.training], axis=0)
         training, judged = ((amounts[part] - low) / np.maximum(extent, 1) for part in (split.training, split.judged))
-        return _matrix_scorer(training, judged, split)
+        return _matrix_scorer(held_here(training), held_here(judged), split)
 
     def behaviour(split: Split) -> Scorer:
         def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -111,7 +111,12 @@ def _prepare(job: Job, plan: Plan) -> tuple[Subject, list[tuple[str, str]]]:
     misfits = {"--label": plan.label, "--tactic": plan.tactic} if activity else {"--answers": plan.answers}
     if given := [option for option, value in misfits.items() if value]:
         raise InputError(f"{given[0]} is for {'Zeek' if activity else 'activity'} logs, and these are not.")
-    features = plan.features or (offered if activity else ["binned" if plan.sweep or plan.grid else "behaviour"])
+    spark = job.engine == "spark"
+    features = plan.features or (
+        offered if activity else ["binned" if plan.sweep or plan.grid or spark else "behaviour"]
+    )
+    if spark and (activity or set(features) != {"binned"}):
+        raise InputError("Spark evaluates only --features binned, on Zeek logs; use --engine local for the rest.")
     if unknown := set(features) - set(offered):
         raise InputError(f"These logs have no {unknown.pop()} features; expected {' or '.join(offered)}.")
     if plan.sweep and (features != ["binned"] or plan.grid):
