@@ -12,7 +12,17 @@ from typing import Annotated
 import typer
 
 from outwood.cli.allow import remember
-from outwood.cli.options import BaselineFile, Config, Detector, Pseudonymize, Seed, settings_file
+from outwood.cli.options import (
+    BaselineFile,
+    Config,
+    Detector,
+    Engine,
+    Master,
+    Pseudonymize,
+    Seed,
+    check_engine,
+    settings_file,
+)
 from outwood.errors import InputError
 from outwood.findings.record import Finding
 from outwood.outputs.text import printable
@@ -48,8 +58,11 @@ def watch(
     seed: Seed = 0,
     config: Config = None,
     pseudonymize: Pseudonymize = False,
+    engine: Engine = "local",
+    master: Master = None,
 ) -> None:
     """Follow live Zeek logs, and emit findings as they arise."""
+    check_engine(engine, master)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
@@ -57,6 +70,7 @@ def watch(
     from outwood.detectors.spec import parse_spec
     from outwood.engines.job import Job
     from outwood.engines.live.watching import Watch
+    from outwood.engines.spark.streaming import SparkWatch
     from outwood.findings.allowing import check_kinds
     from outwood.findings.baseline import load_baseline
     from outwood.findings.pseudonyms import make_mask
@@ -68,7 +82,7 @@ def watch(
     saved, settings = load_baseline(baseline) if baseline else None, load_settings(settings_file(config))
     check_kinds(settings.allow)
     spec = parse_spec(detector or (saved.detector if saved else "eif"))
-    job = Job([], settings, spec, seed=seed, mask=make_mask(pseudonymize), baseline=saved)
+    job = Job([], settings, spec, seed=seed, mask=make_mask(pseudonymize), baseline=saved, engine=engine, master=master)
     lengths = _seconds(window, "--window"), 0 if saved else _seconds(warm_up, "--warm-up")
 
     def tell(message: str) -> None:
@@ -78,11 +92,12 @@ def watch(
         if not pseudonymize:
             remember(findings, config)
 
-    state = state or _usual_state(path, output)
-    Watch(path, job, *lengths, state, FindingStream(output, form), tell, emitted).run(stop, once)
+    state = state or _usual_state(path, output, engine)
+    kind = SparkWatch if engine == "spark" else Watch
+    kind(path, job, *lengths, state, FindingStream(output, form), tell, emitted).run(stop, once)
 
 
-def _usual_state(path: str, output: Path | None) -> Path | None:
+def _usual_state(path: str, output: Path | None, engine: str) -> Path | None:
     if output:
         return output.with_name(f"{output.name}.state")
     if path == "-":
@@ -92,4 +107,5 @@ def _usual_state(path: str, output: Path | None) -> Path | None:
         folder.mkdir(0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot keep state in {folder}: {error.strerror}; name a file with --state.") from None
-    return folder / f"watch-{hashlib.sha256(bytes(Path(path).resolve())).hexdigest()[:12]}.state"
+    place = path.rstrip("/").encode() if "://" in path else bytes(Path(path).resolve())
+    return folder / f"{'spark-' * (engine == 'spark')}watch-{hashlib.sha256(place).hexdigest()[:12]}.state"

@@ -5,14 +5,16 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import ClassVar
 
 import polars as pl
 
 from outwood.detectors.forest import load_kernels
 from outwood.engines.job import Job
 from outwood.engines.live.following import Cursor, FileFollower, Piece, PipeFollower
+from outwood.engines.live.intake import Intake, take_in
 from outwood.engines.live.window import Window
 from outwood.errors import InputError
 from outwood.features import units
@@ -22,9 +24,8 @@ from outwood.findings.verdict import Judge
 from outwood.outputs.stream import FindingStream
 from outwood.readers import zeek_columns
 from outwood.readers.files import STANDARD_INPUT, Block, as_lines, count_lines, find_files
-from outwood.readers.formats import UnknownFormatError, text_batches
+from outwood.readers.formats import text_batches
 from outwood.readers.times import MICROSECONDS
-from outwood.readers.zeek import ZeekReader
 from outwood.storage.bundle import reading_bundle, write_bundle
 
 FORMAT, VERSION = "Outwood watch state", 1
@@ -54,6 +55,8 @@ class Progress:
 
 @dataclass
 class Watch:
+    state_format: ClassVar[tuple[str, int]] = FORMAT, VERSION
+
     path: str
     job: Job
     window_seconds: int
@@ -71,36 +74,44 @@ class Watch:
         self._saved_at, self._saved_records, self._allowed = time.monotonic(), 0, 0
 
     def run(self, stop: threading.Event, once: bool) -> None:
-        find_files([self.path])
+        self._check_path()
         with self._sole_use():
             self._resume()
             load_kernels()
-            own = {path.resolve() for path in (self.state, self.stream.path) if path}
-            follower = (
-                PipeFollower(self.vocabulary)
-                if self.path == STANDARD_INPUT
-                else FileFollower(self.path, self.vocabulary, self.progress.cursors, own, self._tell_once)
-            )
-            ended = False
-            while not stop.is_set() and not ended:
-                started = time.monotonic()
-                for piece in follower.pieces(last_pass=once):
-                    self._take(piece)
-                    if self._far_behind():
-                        self._judge()
-                    if stop.is_set():
-                        break
-                looked = time.monotonic() - started if not self.progress.unjudged else 0
-                ended = not stop.is_set() and (follower.finished or (once and self.path != STANDARD_INPUT))
-                if self.progress.unjudged and not stop.is_set():
-                    self._judge(final=ended)
-                self._checkpoint()
-                # Looking through a large archive must not take all of a core.
-                stop.wait(0 if ended else max(POLL_SECONDS, 4 * looked))
+            self._follow(stop, once)
             self._checkpoint(now=True)
         hidden = f" Allow rules hide {units.counted(self._allowed, 'finding')}." * bool(self._allowed)
         records = units.counted(self.progress.records, "record")
         self.tell(f"Stopped after {records}, {self.progress.skipped:,} skipped.{hidden}")
+
+    def _check_path(self) -> None:
+        if "://" in self.path:
+            raise InputError(f"The local engine follows only local files; add --engine spark to watch {self.path}.")
+        find_files([self.path])
+
+    def _follow(self, stop: threading.Event, once: bool) -> None:
+        own = {path.resolve() for path in (self.state, self.stream.path) if path}
+        follower = (
+            PipeFollower(self.vocabulary)
+            if self.path == STANDARD_INPUT
+            else FileFollower(self.path, self.vocabulary, self.progress.cursors, own, self._tell_once)
+        )
+        ended = False
+        while not stop.is_set() and not ended:
+            started = time.monotonic()
+            for piece in follower.pieces(last_pass=once):
+                self._take(piece)
+                if self._far_behind():
+                    self._judge()
+                if stop.is_set():
+                    break
+            looked = time.monotonic() - started if not self.progress.unjudged else 0
+            ended = not stop.is_set() and (follower.finished or (once and self.path != STANDARD_INPUT))
+            if self.progress.unjudged and not stop.is_set():
+                self._judge(final=ended)
+            self._checkpoint()
+            # Looking through a large archive must not take all of a core.
+            stop.wait(0 if ended else max(POLL_SECONDS, 4 * looked))
 
     @contextmanager
     def _sole_use(self) -> Iterator[None]:
@@ -120,12 +131,12 @@ class Watch:
 
     def _resume(self) -> None:
         if self.state and self.state.exists():
-            with reading_bundle(self.state, FORMAT, VERSION, "delete it to start afresh") as (note, tables):
+            with reading_bundle(self.state, *self.state_format, "delete it to start afresh") as (note, tables):
                 saved = note["progress"]
                 cursors = {key: Cursor(**cursor) for key, cursor in saved["cursors"].items()}
                 self.window, self.progress = (
                     Window.restored(self.window_seconds, tables),
-                    Progress(**saved | {"cursors": cursors}),
+                    replace(self.progress, **saved | {"cursors": cursors}),
                 )
             self.tell(f"Resuming after {units.counted(self.progress.records, 'record')}, from {self.state}.")
         elif self.warm_up_seconds:
@@ -141,32 +152,32 @@ class Watch:
         if piece.overlong:
             self._tell_once(f"warning: {piece.file.name}: line {piece.line:,} is over 16 MiB long, so it is skipped.")
             return
-        reader = ZeekReader(self.job.settings, lenient=True)
         block = Block(as_lines(piece.header + piece.text), piece.line - count_lines(piece.header))
-        try:
-            for connections in reader.read_batches(
-                text_batches(iter([block]), piece.file.name, self.vocabulary), piece.file
-            ):
-                if len(connections):
-                    self.window.add(connections)
-                    self.progress.began = self.progress.began or int(connections["ts"].quantile(0.01) or 1)
-        except InputError as error:
+        intake = take_in(text_batches(iter([block]), piece.file.name, self.vocabulary), piece.file, self.job.settings)
+        if intake.fault and (not intake.stranger or piece.file.stem == "conn"):
+            intake.skipped += count_lines(piece.text)
+        self._add(intake, from_start=piece.line == 1)
+
+    def _add(self, intake: Intake, from_start: bool) -> None:
+        if intake.fault:
             # Wrong input is refused at its start. Later on, a few lines of junk must not stop the watch.
-            stranger = isinstance(error, UnknownFormatError) and not piece.file.named
-            if piece.line == 1 and not stranger and not self.progress.records:
-                raise
-            self._tell_once(f"warning: {error}")
-            reader.skipped += count_lines(piece.text) * (not stranger or piece.file.stem == "conn")
-        for rows in reader.still_open:
+            if from_start and not intake.stranger and not self.progress.records:
+                raise intake.fault
+            self._tell_once(f"warning: {intake.fault}")
+        for rows in intake.summaries:
+            self.window.add(rows)
+        for rows in intake.still_open:
             self.window.add_open(rows)
-        for rows in reader.sightings:
+        for rows in intake.closed:
+            self.window.close(rows)
+        for rows in intake.sightings:
             self.window.add_sightings(rows)
-        for warning in reader.warnings:
-            self.tell(self.job.mask.message(f"warning: {warning}", [piece.file.name]))
-        records = reader.rows["conn"] + reader.rows["open_conn"]
-        self.progress.records += records
-        self.progress.unjudged += records
-        self.progress.skipped += reader.skipped
+        for warning in intake.warnings:
+            self.tell(self.job.mask.message(f"warning: {warning}", [intake.name]))
+        self.progress.began = self.progress.began or intake.began
+        self.progress.records += intake.records
+        self.progress.unjudged += intake.records
+        self.progress.skipped += intake.skipped
 
     def _far_behind(self) -> bool:
         passed = self.window.now - self.progress.judged_at >= JUDGE_EVERY_SHARE * self.window_seconds * MICROSECONDS
@@ -210,7 +221,7 @@ class Watch:
         if self.state and (now or due):
             self.window.settle()
             self.progress.output_size = self.stream.size
-            write_bundle(self.state, FORMAT, VERSION, {"progress": asdict(self.progress)}, self.window.tables)
+            write_bundle(self.state, *self.state_format, {"progress": asdict(self.progress)}, self.window.tables)
             self._saved_at, self._saved_records = time.monotonic(), self.progress.records
 
     def _tell_once(self, message: str) -> None:

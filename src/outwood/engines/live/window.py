@@ -36,13 +36,15 @@ class Window:
         }
         return Window(seconds, typed)
 
-    def add(self, connections: pl.DataFrame) -> None:
-        self._fresh.append(_as_text(summarise(connections)))
+    def add(self, summaries: pl.DataFrame) -> None:
+        self._fresh.append(summaries)
+
+    def close(self, uids: pl.DataFrame) -> None:
         if "open" in self.tables:
-            self.tables["open"] = self.tables["open"].join(connections, on="uid", how="anti")
+            self.tables["open"] = self.tables["open"].join(uids, on="uid", how="anti")
 
     def add_open(self, still_open: pl.DataFrame) -> None:
-        self.tables["open"] = latest_open(self._extended("open", _as_text(still_open))).tail(MOST_OPEN)
+        self.tables["open"] = latest_open(self._extended("open", still_open)).tail(MOST_OPEN)
 
     def add_sightings(self, sightings: pl.DataFrame) -> None:
         counted = (
@@ -96,5 +98,5 @@ class Window:
         return before - int(table["count"].sum())
 
 
-def _as_text(table: pl.DataFrame) -> pl.DataFrame:
+def as_text(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(_ADDRESSES.cast(pl.String))

@@ -1,0 +1,53 @@
+"""What some new text adds to a watch. It is small, so it can be made on one machine and used on another."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from outwood.engines.live.window import as_text
+from outwood.errors import InputError
+from outwood.features.summaries import merge, summarise
+from outwood.readers.batches import Batch
+from outwood.readers.files import LogFile
+from outwood.readers.formats import UnknownFormatError
+from outwood.readers.zeek import ZeekReader
+from outwood.settings import Settings
+
+MOST_UNMERGED = 16
+
+
+@dataclass
+class Intake:
+    name: str
+    summaries: list[pl.DataFrame] = field(default_factory=list)
+    closed: list[pl.DataFrame] = field(default_factory=list)
+    """The `uid`s of connections that have ended."""
+    still_open: list[pl.DataFrame] = field(default_factory=list)
+    sightings: list[pl.DataFrame] = field(default_factory=list)
+    began: int = 0
+    records: int = 0
+    skipped: int = 0
+    warnings: list[str] = field(default_factory=list)
+    fault: InputError | None = None
+    """Why the reading ended early."""
+    stranger: bool = False
+    """The file merely lies in the folder, and is no log."""
+
+
+def take_in(batches: Iterable[Batch], file: LogFile, settings: Settings) -> Intake:
+    reader, intake = ZeekReader(settings, lenient=True), Intake(file.name)
+    try:
+        for connections in reader.read_batches(batches, file):
+            if len(connections):
+                intake.summaries.append(as_text(summarise(connections)))
+                intake.closed.append(connections.select("uid"))
+                intake.began = intake.began or int(connections["ts"].quantile(0.01) or 1)
+            if len(intake.summaries) > MOST_UNMERGED:
+                intake.summaries = [merge(intake.summaries)]
+    except InputError as error:
+        intake.fault, intake.stranger = error, isinstance(error, UnknownFormatError) and not file.named
+    intake.still_open, intake.sightings = [as_text(rows) for rows in reader.still_open], reader.sightings
+    intake.records, intake.skipped = reader.rows["conn"] + reader.rows["open_conn"], reader.skipped
+    intake.warnings = reader.warnings
+    return intake

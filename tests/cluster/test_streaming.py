@@ -1,0 +1,122 @@
+"""`watch --engine spark`, on folders that files are moved into."""
+
+import gzip
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from urllib.parse import urlsplit
+
+import polars as pl
+import pytest
+from hdfs_native import Client
+
+from outwood import InputError, Settings
+from outwood.demo.network import Network
+from outwood.engines.job import Job
+from outwood.engines.live.watching import Watch
+from outwood.engines.spark.streaming import SparkWatch
+from outwood.outputs.stream import FindingStream
+
+
+def scan(host):
+    network = Network(seed=host)
+    network.scan(f"10.0.0.{host}", "10.0.0.200", 40)
+    return network.connections()
+
+
+def found(output):
+    text = output.read_text() if output.exists() else ""
+    return [json.loads(line) for line in text[: text.rfind("\n") + 1].splitlines()]
+
+
+def watch_once(folder, output, kind=SparkWatch, stop_at_first_finding=False):
+    """In this process, so that one Spark serves many runs. Returns what the watch told."""
+    told, stop, state = [], threading.Event(), output.with_suffix(".state")
+    emitted = lambda findings: stop_at_first_finding and stop.set()  # noqa: E731
+    job, stream = Job([], Settings()), FindingStream(output, "jsonl")
+    kind(str(folder), job, 86_400, 0, state, stream, told.append, emitted).run(stop, once=True)
+    return "\n".join(told)
+
+
+@pytest.fixture
+def logs(tmp_path):
+    (tmp_path / "logs").mkdir()
+    return tmp_path / "logs"
+
+
+def test_stopping_and_replaying_give_the_local_engines_findings(spark, upload, logs, tmp_path):
+    network = Network(seed=3, hosts=3).ordinary_life()
+    network.beacon("10.0.0.5", period=900)
+    network.scan("10.0.0.6", "10.0.0.7", 200, 0)
+    rows = network.connections().sort("ts")
+    for place, part in enumerate(rows.iter_slices(len(rows) // 7 + 1)):
+        (logs / f"conn.{place}.json.gz").write_bytes(gzip.compress(part.write_ndjson().encode()))
+    folder, output, whole = upload(logs), tmp_path / "spark.jsonl", f"Stopped after {len(rows):,} records"
+    assert whole in watch_once(logs, tmp_path / "local.jsonl", Watch)
+
+    assert whole not in watch_once(folder, output, stop_at_first_finding=True)
+    # As if the driver had died after its own checkpoint, and before Spark's.
+    shutil.rmtree(tmp_path / "spark.state.spark" / "commits")
+    assert whole in watch_once(folder, output)
+    assert found(output) == found(tmp_path / "local.jsonl")
+    assert {"beacon", "port-scan"} <= {finding["kind"] for finding in found(output)}
+
+    shutil.move(tmp_path / "spark.state.spark", tmp_path / "aside")
+    with pytest.raises(InputError, match="is missing"):
+        watch_once(folder, output)
+    shutil.move(tmp_path / "aside", tmp_path / "spark.state.spark")
+    (tmp_path / "spark.state").unlink()
+    assert whole in watch_once(folder, output)
+
+
+def test_a_local_archive_with_odd_names_junk_and_old_files(spark, logs, tmp_path):
+    (day := logs / "day 1%20").mkdir()
+    (day / "conn.00:00:00-01:00:00.log.gz").write_bytes(gzip.compress(scan(1).write_ndjson().encode()))
+    (day / "notes.txt").write_text("Dear reader\n")
+    (day / "conn.csv").write_text("ts,uid,id.orig_h,proto\n1700000000,C1,10.0.0.1,tcp\n")
+    told = watch_once(logs, output := tmp_path / "findings.jsonl")
+    assert "notes.txt is not a log" in told and "conn.csv has no" in told and "after 40 records" in told
+
+    # These are logged while open, and again once closed.
+    for name, kind in (("a.json", "open_conn"), ("b.json", "conn")):
+        scan(2).with_columns(_path=pl.lit(kind)).write_ndjson(logs / name)
+        os.utime(logs / name, (1e9, 1e9))
+    watch_once(logs, output)
+    assert [(each["source"], each["count"]) for each in found(output)] == [("10.0.0.1", 40), ("10.0.0.2", 40)]
+
+
+def test_the_command_survives_a_kill_and_stops_on_sigterm(hdfs, upload, logs, tmp_path):
+    folder, output = upload(logs), tmp_path / "findings.jsonl"
+    command = [sys.executable, "-m", "outwood", "watch", folder, "-o", output, "--warm-up", "0", "--engine", "spark"]
+
+    def run_until_found(host, ending):
+        process = subprocess.Popen([*command, "--master", "local[1]"], stderr=subprocess.PIPE, text=True)
+        try:
+            scan(host).write_ndjson(log := tmp_path / f"conn.{host}.json")
+            Client(hdfs).rename(urlsplit(upload(log)).path, f"{urlsplit(folder).path}/{log.name}", False)
+            deadline = time.monotonic() + 180
+            while len(found(output)) < host:
+                assert process.poll() is None, process.stderr.read()
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            process.send_signal(ending)
+            return process.communicate(timeout=60)[1], process.returncode
+        finally:
+            process.kill()
+
+    run_until_found(1, signal.SIGKILL)
+    told, code = run_until_found(2, signal.SIGTERM)
+    assert code == 0 and "Stopped after 80 records" in told and "Exception" not in told, told
+    assert [(each["source"], each["count"]) for each in found(output)] == [("10.0.0.1", 40), ("10.0.0.2", 40)]
+
+
+def test_only_a_folder_is_watched(cli, tmp_path):
+    scan(1).write_ndjson(log := tmp_path / "conn.json")
+    for path in (log, "-"):
+        result = cli("watch", path, "--engine", "spark")
+        assert result.code == 2 and "Spark watches a folder" in result.err
