@@ -11,7 +11,9 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from hdfs_native import Client
 
+import outwood
 from outwood import InputError, hunt, learn
 from outwood.demo.network import demo_network
 from outwood.demo.office import demo_office
@@ -94,11 +96,7 @@ def test_killing_an_executor_mid_job_changes_no_finding(spark, logs):
     assert_same(on_spark, hunt(logs))
 
 
-def test_under_spark_submit_executors_write_the_scores(logs, upload, tmp_path):
-    import fsspec
-
-    import outwood
-
+def test_under_spark_submit_executors_write_the_scores(logs, hdfs, upload, tmp_path):
     scores = upload(tmp_path) + "/scores.parquet"
     submit = [
         Path(sys.executable).with_name("spark-submit"),
@@ -111,6 +109,6 @@ def test_under_spark_submit_executors_write_the_scores(logs, upload, tmp_path):
     printed = subprocess.run(command, env=os.environ | environment, check=True, capture_output=True, text=True).stdout
     here = hunt(logs)
     assert all(finding.id in printed for finding in here.findings)
-    system, path = fsspec.url_to_fs(scores)
-    parts = [pl.read_parquet(system.cat(part)) for part in system.ls(path, detail=False)]
+    client = Client(hdfs)
+    parts = [pl.read_parquet(client.read(part.path).read()) for part in client.list_status(scores.removeprefix(hdfs))]
     assert len(parts) > 1 and pl.concat(parts).sort("uid").equals(here.scores().sort("uid"))

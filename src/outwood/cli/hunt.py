@@ -90,7 +90,7 @@ def hunt(
         )  # fmt: skip
         if scores:
             progress("Writing scores", 0, 0)
-            records.write_scores(result.behind.scores(), scores)
+            result.behind.write_scores(scores)
         if report:
             progress("Drawing", 0, 0)
             options = {

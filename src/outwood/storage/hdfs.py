@@ -93,6 +93,21 @@ class HdfsPath:
                 self._ask(lambda client: client.delete(draft))
             raise
 
+    def make_folder(self) -> None:
+        self._ask(lambda client: client.mkdirs(str(self.path), 0o700, False))
+
+    def replace_with_folder(self, draft: "HdfsPath") -> None:
+        """Only an earlier run's parts make way for it. A folder that holds anything else stays, and this fails."""
+
+        def swap(client: Any) -> None:
+            if self.is_dir():
+                if any(not file.name.startswith("part-") for file, _ in self.walk()):
+                    raise FileExistsError("it is a folder that holds other files")
+                client.delete(str(self.path), True)
+            client.rename(str(draft.path), str(self.path), overwrite=True)
+
+        self._ask(swap)
+
     def _status(self) -> Any:
         return self._ask(lambda client: client.get_file_info(str(self.path)))
 

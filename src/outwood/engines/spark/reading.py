@@ -70,9 +70,10 @@ class SparkConnections:
             write_scores(self.scores(verdict), path)
             return
         draft = folder.parent / f".outwood-{secrets.token_hex(8)}"
-        with spark_failures():
-            self._scores_in_place(verdict).mapPartitionsWithIndex(partial(_write_part, draft, folder.suffix)).count()
         try:
+            draft.make_folder()
+            with spark_failures():
+                self._scores_in_place(verdict).mapPartitionsWithIndex(partial(_write_part, draft, folder.suffix)).count()
             folder.replace_with_folder(draft)
         except OSError as error:
             raise InputError(f"Cannot write {folder}: {error.strerror}.") from None
