@@ -7,15 +7,9 @@ from outwood.features.summaries import CONVERSATION
 from outwood.readers.zeek_columns import PROTOCOLS
 
 PAST = pl.Schema(
-    {
-        "source": pl.String,
-        "destination": pl.String,
-        "proto": PROTOCOLS,
-        "port": pl.UInt16,
-        "daily_count": pl.Float64,
-        "daily_sent": pl.Float64,
-    }
-)
+    [("source", pl.String), ("destination", pl.String), ("proto", PROTOCOLS), ("port", pl.UInt16),
+     ("daily_count", pl.Float64), ("daily_sent", pl.Float64)]
+)  # fmt: skip
 # This many times the usual is a change, not variation.
 CHANGE = 5
 
@@ -30,7 +24,7 @@ def remembered(conversations: pl.DataFrame) -> pl.DataFrame:
 
 def with_past(conversations: pl.DataFrame, past: pl.DataFrame | None, local_clients: int) -> pl.DataFrame:
     """Adds `history`, `new_service`, and how many hosts use each service and the network, past and present."""
-    present = {"clients": pl.len().over(SERVICE), "local_clients": local_clients}
+    present = {"clients": pl.len().over(SERVICE), "local_clients": pl.lit(local_clients)}
     if past is None:
         return conversations.with_columns(**present, history=pl.lit(None, pl.String), new_service=False)
     known = past.lazy().with_columns(pl.col("source", "destination").cast(pl.Categorical))
