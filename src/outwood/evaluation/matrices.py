@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from outwood.detectors.base import Fitted
+from outwood.engines.spark.shards import spark_failures
 from outwood.features.binning import Bins
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def binned_here(bins: Bins, connections: pl.DataFrame) -> Matrix:
     return held_here(bins.transform(connections))
 
 
+@spark_failures()
 def binned_on_spark(spark: "SparkSession", bins: Bins, connections: pl.DataFrame) -> Matrix:
     """The bins stay on the executors, since a sweep scores them many times. Results come back in the rows' order."""
     context = spark.sparkContext
@@ -35,6 +37,7 @@ def binned_on_spark(spark: "SparkSession", bins: Bins, connections: pl.DataFrame
     pieces = list(connections.with_columns(pl.col(pl.Categorical).cast(pl.String)).iter_slices(size))
     binned = context.parallelize(pieces, len(pieces)).map(bins.transform).cache()
 
+    @spark_failures()
     def score(fitted: Fitted) -> np.ndarray:
         shared = context.broadcast(fitted)
         try:
