@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import polars as pl
+import polars.selectors as cs
 
 from outwood.errors import InputError
 from outwood.findings.shards import ROWS, OnDemand, T, Tables, scatter
@@ -36,6 +37,7 @@ class Spool:
         self._room = memory
         self._parts: dict[object, list[pl.DataFrame | Path]] = {}
         self._files = 0
+        self._addresses: pl.DataFrame | None = None
 
     @cached_property
     def _folder(self) -> Path:
@@ -52,14 +54,25 @@ class Spool:
         self._files += 1
         try:
             parts.append(path := self._folder / str(self._files))
-            path.write_bytes(packed(frame))
+            # Addresses go as their numbers, which polars keeps valid while any address is held.
+            if self._addresses is None and (held := frame.select(cs.categorical()).head(1)).height:
+                self._addresses = held[[0]]
+            with path.open("wb") as file:
+                frame.with_columns(cs.by_name(_ADDRESSES, require_all=False).to_physical()).rechunk().write_ipc(
+                    file, compression="lz4"
+                )
         except OSError as error:
             raise InputError(
-                f"Cannot write to {tempfile.gettempdir()}: {error.strerror}; set TMPDIR to a folder with room."
+                f"Cannot write to {tempfile.gettempdir()}: {error.strerror or error}; set TMPDIR to a folder with room."
             ) from None
 
     def frames(self, shelf: object = None) -> Iterator[pl.DataFrame]:
-        return (unpacked(part.read_bytes()) if isinstance(part, Path) else part for part in self._parts.get(shelf, []))
+        return (_read(part) if isinstance(part, Path) else part for part in self._parts.get(shelf, []))
+
+
+def _read(path: Path) -> pl.DataFrame:
+    addresses = cs.by_name(_ADDRESSES, require_all=False)
+    return pl.read_ipc(path.read_bytes()).with_columns(addresses.cat.to(pl.Categorical))
 
 
 @dataclass

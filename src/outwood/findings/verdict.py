@@ -32,6 +32,8 @@ from outwood.findings.record import Finding, Severity
 from outwood.findings.shards import ROWS, Shards, Tables, Whole
 from outwood.settings import Settings
 
+FLAGGED = "flagged"
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -158,7 +160,7 @@ class Judge:
     def _inside(self, shards: Shards) -> Inside:
         if self.settings.local_networks:
             return Inside(self.settings.local_networks, pl.Series([], dtype=pl.String))
-        flagged = pl.concat(shards.gather(lambda tables: places.flagged(tables[ROWS])))
+        flagged = pl.concat(shards.gather(lambda tables: tables[FLAGGED]["address"]))
         if self.normal:
             known = self.normal.inside
             return Inside(known.networks, pl.concat([flagged, known.flagged]).unique(), known.assumed)
@@ -173,7 +175,8 @@ def _merged(already: bool, tables: Tables) -> Tables:
     timing = summaries.select(
         *CONVERSATION, "bucket", "seconds", "count", "first", "last", "largest_at", *facts.EVIDENCE
     )
-    return {ROWS: conversations(summaries), facts.SUMMARIES: timing}
+    table = conversations(summaries)
+    return {ROWS: table, facts.SUMMARIES: timing, FLAGGED: places.flagged(table).to_frame("address")}
 
 
 def _by_source(inside: Inside, tables: Tables) -> Tables:
