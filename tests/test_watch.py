@@ -114,6 +114,50 @@ def test_late_rows_junk_and_a_wild_time(watcher, tmp_path):
     assert "skipped 20 bad rows" in told and "100 skipped" in told
 
 
+@pytest.mark.parametrize("wild_place", [0, 2])
+def test_many_rows_from_the_future_hide_no_beacon(watcher, wild_place):
+    network, future = Network(), Network(days=31)
+    network.beacon("10.0.0.5", period=3600)
+    for n in range(12):
+        future.connect(30 * 24 * HOUR, f"10.0.2.{n}", "10.0.0.200", 443)
+    parts = list(network.connections().iter_slices(6))
+    parts.insert(wild_place, future.connections())
+    for part in parts:
+        append(watcher.logs / "conn.json", part.write_ndjson().encode())
+        watcher.start("--once").end()
+    assert {finding["kind"] for finding in watcher.found()} == {"beacon"}
+
+
+def test_two_rotations_during_downtime_and_a_half_line_lose_nothing(watcher, tmp_path):
+    live, scans = watcher.logs / "conn.log", [zeek_lines(scan(f"10.0.0.{n}"), tmp_path) for n in range(1, 5)]
+    older, first, second, third = (header + b"".join(lines) for header, lines in scans)
+    (watcher.logs / "conn.log.3").write_bytes(older)
+    live.write_bytes(first[:-40])
+    assert "half written" in watcher.start("--once", path=live).end()
+    for name, text in (("conn.log.2", first), ("conn.log.1", second), ("conn.log", third[:-1])):
+        (watcher.logs / name).write_bytes(text)
+    assert "Stopped after 120 records, 0 skipped" in watcher.start("--once", path=live).end()
+
+
+def test_a_domain_rule_holds_while_catching_up(cli, small, tmp_path):
+    small.names[CONTROLLER] = "vault.example"
+    small.write(tmp_path / "logs")
+    (tmp_path / "settings.toml").write_text('[[allow]]\nwhy = "Ours"\nkind = "beacon"\ndestination = "vault.example"')
+    result = cli("watch", tmp_path / "logs", "--once", "--config", tmp_path / "settings.toml")
+    assert [json.loads(line)["kind"] for line in result.out.splitlines()] == ["port-scan"]
+
+
+def test_warnings_and_errors_keep_pseudonyms(cli, tmp_path):
+    (tmp_path / "logs").mkdir()
+    scan("10.0.0.1").with_columns(ts=pl.lit("03/04/2025 10:00")).write_csv(tmp_path / "logs" / "private-name.csv")
+    result = cli("watch", tmp_path / "logs", "--once", "--pseudonymize")
+    assert result.code == 2 and "private-name" not in result.err and "03/04" not in result.err
+
+
+def test_state_cannot_overwrite_the_findings(watcher):
+    assert "the same file" in watcher.start("--once", "--state", watcher.output).end()
+
+
 def test_standard_input_and_allow_rules(cli, small, tmp_path):
     (tmp_path / "settings.toml").write_text(f'[[allow]]\nwhy = "Ours"\nkind = "beacon"\ndestination = "{CONTROLLER}"')
     result = cli(
@@ -173,9 +217,9 @@ def test_kills_at_random_moments_change_nothing(watcher, tmp_path):
     calm.start("--once").end()
     emitted = [(finding["id"], finding["severity"]) for finding in watcher.found()]
     assert len(emitted) == len(set(emitted))
-    assert (
-        dict(emitted) == {finding["id"]: finding["severity"] for finding in calm.found()} and len(dict(emitted)) == 21
-    )
+    assert dict(emitted) == {finding["id"]: finding["severity"] for finding in calm.found()}
+    serious = {finding["id"] for finding in watcher.found() if finding["severity"] != "low"}
+    assert len(serious) == 21
 
 
 @pytest.mark.slow

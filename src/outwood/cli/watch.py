@@ -86,13 +86,15 @@ def watch(
     lengths = _seconds(window, "--window"), 0 if saved else _seconds(warm_up, "--warm-up")
 
     def tell(message: str) -> None:
-        print(printable(job.mask.message(message, [path] * (path != "-"))), file=sys.stderr, flush=True)
+        print(printable(job.mask.message(message, [])), file=sys.stderr, flush=True)
 
     def emitted(findings: list[Finding]) -> None:
         if not pseudonymize:
             remember(findings, config)
 
     state = state or _usual_state(path, output, engine)
+    if state and output and state.resolve() == output.resolve():
+        raise InputError("--state and --output name the same file; give each its own.")
     kind = SparkWatch if engine == "spark" else Watch
     kind(path, job, *lengths, state, FindingStream(output, form), tell, emitted).run(stop, once)
 

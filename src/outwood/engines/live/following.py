@@ -6,6 +6,7 @@ compression, and a file that was emptied and written anew is a new file.
 
 import gzip
 import hashlib
+import io
 import os
 import re
 import select
@@ -13,6 +14,7 @@ import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -64,6 +66,10 @@ def _advance(cursor: Cursor, file: LogFile, text: bytes, vocabulary: Vocabulary)
     return piece
 
 
+def _unpacked(raw: io.BufferedReader) -> BinaryIO:
+    return gzip.GzipFile(fileobj=raw) if raw.peek().startswith(GZIP_MAGIC) else raw  # type: ignore[return-value]
+
+
 def _read(stream: BinaryIO, most: int) -> tuple[bytes, bool]:
     """What can be read, and whether a gzip then proved unfinished."""
     parts, size = [], 0
@@ -82,7 +88,7 @@ class FileFollower:
     vocabulary: Vocabulary
     cursors: dict[str, Cursor]
     own_files: set[Path]
-    tell: Callable[[str], None]
+    warn_of: Callable[[str, str], None]
     finished = False
     _read_to_end: dict[Path, tuple[tuple[int, ...], str]] = field(default_factory=dict)
 
@@ -92,7 +98,11 @@ class FileFollower:
         folder = Path(self.path)
         files = find_files([folder]) if folder.exists() else []
         if not folder.is_dir():
-            files = [*self._rotated(folder), *files]
+            rotated = self._rotated(folder)
+            self._adopt_missed(files, rotated)
+            files = [*rotated, *files]
+        # Names come before the connections that they explain, since allow rules may need them.
+        files.sort(key=lambda file: (Path(file.name).parent, file.stem == "conn"))
         known, now = self._read_to_end, time.time()
         self._read_to_end = {file.path: known[file.path] for file in files if file.path in known}
         for file in files:
@@ -113,6 +123,21 @@ class FileFollower:
             if other.name.startswith(stem) and other.is_file() and other != path
         ]
 
+    def _adopt_missed(self, live: list[LogFile], rotated: list[LogFile]) -> None:
+        """If the followed file is new, those that were written since the last look were once it too."""
+        if not (live and self.cursors) or self._key(live[0]) in self.cursors:
+            return
+        looked = max(cursor.seen for cursor in self.cursors.values())
+        for file in rotated:
+            with suppress(FileNotFoundError):
+                if file.stem == live[0].stem and Path(file.name).stat().st_mtime > looked and (key := self._key(file)):
+                    self.cursors.setdefault(key, Cursor(seen=looked))
+
+    def _key(self, file: LogFile) -> str:
+        with suppress(FileNotFoundError), Path(file.name).open("rb") as raw:
+            return self._identify(_read(_unpacked(raw), HEAD_SIZE)[0], last_pass=False)
+        return ""
+
     def _follow(self, file: LogFile, path: Path, last_pass: bool, now: float) -> Iterator[Piece]:
         status = path.stat()
         signature = (status.st_ino, status.st_size, status.st_mtime_ns)
@@ -121,17 +146,17 @@ class FileFollower:
             self.cursors.get(key, Cursor()).seen = now
             return
         with path.open("rb") as raw:
-            packed = raw.peek().startswith(GZIP_MAGIC)
-            stream: BinaryIO = gzip.GzipFile(fileobj=raw) if packed else raw  # type: ignore[assignment]
+            stream = _unpacked(raw)
+            packed = stream is not raw
             head, _ = _read(stream, HEAD_SIZE)
-            key = self._identify(file, head, last_pass)
+            key = self._identify(head, last_pass)
             if key and (key in self.cursors or file.named or Path(self.path).is_dir()):
                 cursor = self.cursors.setdefault(key, Cursor())
                 cursor.seen = now
                 yield from self._rest(file, stream, cursor, packed, last_pass)
         self._read_to_end[path] = signature, key
 
-    def _identify(self, file: LogFile, head: bytes, last_pass: bool) -> str:
+    def _identify(self, head: bytes, last_pass: bool) -> str:
         """Empty until the file has a whole row."""
         end = 0
         for line in head.splitlines(keepends=True):
@@ -158,12 +183,21 @@ class FileFollower:
                 cursor.offset, rest = cursor.offset + len(rest), b""
                 yield Piece(file, b"", b"", cursor.line, overlong=True)
         if damaged and last_pass:
-            self.tell(f"warning: {file.name} is cut off or damaged at line {cursor.line:,}; whatever followed is lost.")
+            self.warn_of(file.name, f"it is cut off or damaged at line {cursor.line:,}; whatever followed is lost.")
+        elif rest and last_pass and not packed and not _looks_whole(rest, cursor.header.encode("latin-1")):
+            self.warn_of(file.name, f"line {cursor.line:,} is half written, and waits for its end.")
         # In a finished file, a last line with no end will never get one.
         elif rest and (last_pass or (packed and not damaged)):
             piece = _advance(cursor, file, rest + b"\n", self.vocabulary)
             cursor.offset -= 1
             yield piece
+
+
+def _looks_whole(line: bytes, header: bytes) -> bool:
+    if line.startswith(b"{"):
+        return line.rstrip().endswith(b"}")
+    names = fields[1] if (fields := re.search(rb"#fields.(.*)", header)) else header
+    return all(line.count(separator) >= names.count(separator) for separator in b"\t,;|")
 
 
 def _whole_lines(text: bytes) -> tuple[bytes, bytes]:

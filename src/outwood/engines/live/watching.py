@@ -79,6 +79,8 @@ class Watch:
             self._resume()
             load_kernels()
             self._follow(stop, once)
+            if self.state is None and self.progress.unjudged:
+                self._judge(final=True)
             self._checkpoint(now=True)
         hidden = f" Allow rules hide {units.counted(self._allowed, 'finding')}." * bool(self._allowed)
         records = units.counted(self.progress.records, "record")
@@ -94,7 +96,7 @@ class Watch:
         follower = (
             PipeFollower(self.vocabulary)
             if self.path == STANDARD_INPUT
-            else FileFollower(self.path, self.vocabulary, self.progress.cursors, own, self._tell_once)
+            else FileFollower(self.path, self.vocabulary, self.progress.cursors, own, self._warn_of)
         )
         ended = False
         while not stop.is_set() and not ended:
@@ -150,7 +152,7 @@ class Watch:
 
     def _take(self, piece: Piece) -> None:
         if piece.overlong:
-            self._tell_once(f"warning: {piece.file.name}: line {piece.line:,} is over 16 MiB long, so it is skipped.")
+            self._warn_of(piece.file.name, f"line {piece.line:,} is over 16 MiB long, so it is skipped.")
             return
         block = Block(as_lines(piece.header + piece.text), piece.line - count_lines(piece.header))
         intake = take_in(text_batches(iter([block]), piece.file.name, self.vocabulary), piece.file, self.job.settings)
@@ -160,10 +162,11 @@ class Watch:
 
     def _add(self, intake: Intake, from_start: bool) -> None:
         if intake.fault:
+            fault = self.job.mask.message(str(intake.fault), [intake.name])
             # Wrong input is refused at its start. Later on, a few lines of junk must not stop the watch.
             if from_start and not intake.stranger and not self.progress.records:
-                raise intake.fault
-            self._tell_once(f"warning: {intake.fault}")
+                raise InputError(fault)
+            self._tell_once(f"warning: {fault}")
         for rows in intake.summaries:
             self.window.add(rows)
         for rows in intake.still_open:
@@ -174,7 +177,7 @@ class Watch:
             self.window.add_sightings(rows)
         for warning in intake.warnings:
             self.tell(self.job.mask.message(f"warning: {warning}", [intake.name]))
-        self.progress.began = self.progress.began or intake.began
+        self.progress.began = min(filter(None, (self.progress.began, intake.began)), default=0)
         self.progress.records += intake.records
         self.progress.unjudged += intake.records
         self.progress.skipped += intake.skipped
@@ -185,7 +188,8 @@ class Watch:
 
     def _judge(self, final: bool = False) -> None:
         """Every row is judged at least once before it is forgotten, however late it came."""
-        progress, now, summaries = self.progress, self.window.now, self.window.summaries()
+        progress, summaries = self.progress, self.window.summaries()
+        now = self.window.now or progress.judged_at
         if summaries is None:
             return
         warm = final or int(summaries["last"].max()) - progress.began >= self.warm_up_seconds * MICROSECONDS  # type: ignore[arg-type]
@@ -208,11 +212,13 @@ class Watch:
             if now - (at or now) < FORGET_AFTER
         ]
         progress.emitted = dict(sorted(recent, key=lambda entry: entry[1][1])[-MOST_REMEMBERED:])
+        # A leap that would empty the window is believed only when the next rows bear it out.
+        believed = now if now - progress.judged_at < self.window_seconds * MICROSECONDS else progress.judged_at
         progress.judged_at, progress.unjudged, self._allowed = now, 0, verdict.allowed
         for warning in verdict.inside.warnings():
             self._tell_once(f"warning: {warning}")
         del verdict, summaries
-        if self.window.trim():
+        if self.window.trim(believed):
             self._tell_once("warning: The window is full, so one-off conversations leave it early, once judged.")
         self._checkpoint(now=bool(findings))
 
@@ -223,6 +229,9 @@ class Watch:
             self.progress.output_size = self.stream.size
             write_bundle(self.state, *self.state_format, {"progress": asdict(self.progress)}, self.window.tables)
             self._saved_at, self._saved_records = time.monotonic(), self.progress.records
+
+    def _warn_of(self, file: str, trouble: str) -> None:
+        self._tell_once(self.job.mask.message(f"warning: {file}: {trouble}", [file]))
 
     def _tell_once(self, message: str) -> None:
         if message not in self._told and len(self._told) < 1000:

@@ -13,8 +13,6 @@ from outwood.storage.bundle import Tables
 
 MOST_SUMMARIES = 400_000
 MOST_OPEN, MOST_SIGHTINGS = 50_000, 100_000
-# The clock is set by this many summaries, so that a few rows with a wild time cannot empty the window.
-CLOCK_SUMMARIES = 10
 
 _ADDRESSES = pl.col("source", "destination")
 _ENUMS = {"proto": PROTOCOLS, "service": SERVICES, "conn_state": STATES}
@@ -27,6 +25,7 @@ class Window:
     seconds: int
     tables: Tables = field(default_factory=dict)
     _fresh: list[pl.DataFrame] = field(default_factory=list)
+    _arrivals: list[pl.Series] = field(default_factory=list)
 
     @staticmethod
     def restored(seconds: int, tables: Tables) -> "Window":
@@ -38,6 +37,7 @@ class Window:
 
     def add(self, summaries: pl.DataFrame) -> None:
         self._fresh.append(summaries)
+        self._arrivals.append(summaries["last"].clone())
 
     def close(self, uids: pl.DataFrame) -> None:
         if "open" in self.tables:
@@ -73,16 +73,16 @@ class Window:
 
     @property
     def now(self) -> int:
-        tables = [*self._fresh, *(table for name, table in self.tables.items() if name == "summaries")]
-        ends = [table["last"].top_k(CLOCK_SUMMARIES) for table in tables]
-        return min(pl.concat(ends).top_k(CLOCK_SUMMARIES), default=0) if ends else 0
+        """The middle time of what came since the last trim, or 0. Rows with a wild time cannot hold it."""
+        return int(pl.concat(self._arrivals).quantile(0.5) or 0) if self._arrivals else 0
 
-    def trim(self) -> int:
+    def trim(self, now: int) -> int:
         """Forget what has aged out, and then what there is no room for. Returns how many records the latter were."""
         self.settle()
+        self._arrivals = []
         if "summaries" not in self.tables:
             return 0
-        table = self.tables["summaries"].filter(pl.col("end") >= self.now - self.seconds * MICROSECONDS)
+        table = self.tables["summaries"].filter(pl.col("end") >= now - self.seconds * MICROSECONDS)
         before = int(table["count"].sum())
         if len(table) > MOST_SUMMARIES:
             # A flood of new addresses must not push out a slow beacon, so one-off conversations go first.

@@ -172,9 +172,10 @@ class SparkWatch(Watch):
                 # One bad file must not block the queue, since it would be first in it at every restart.
                 self._add(intake, from_start=False)
             elif self._is_gone(path):
-                self._tell_once(f"warning: {path} was removed before it could be read.")
+                self._warn_of(path, "it was removed before it could be read.")
             else:
-                raise InputError(f"An executor failed: {intake} Mend that, and start again to resume.")
+                fault = self.job.mask.message(str(intake), [path])
+                raise InputError(f"An executor failed: {fault} Mend that, and start again to resume.")
             del self.progress.pending[0]
             if self._far_behind():
                 self._judge()
