@@ -55,6 +55,13 @@ def test_one_day_of_activity_is_judged_against_saved_histories(tmp_path):
         hunt(Network().ordinary_life().connections().head(9), baseline=tmp_path / "normal")
 
 
+def test_a_log_that_the_baseline_never_saw_is_refused(tmp_path):
+    Office(days=30).ordinary_life(people=12).write(tmp_path / "logs")
+    learn(tmp_path / "logs" / "logon.csv", tmp_path / "normal")
+    with pytest.raises(InputError, match=r"holds no .*http events"):
+        hunt(tmp_path / "logs", baseline=tmp_path / "normal")
+
+
 def test_learning_names_serious_findings(cli, small, tmp_path):
     small.write(tmp_path / "logs")
     result = cli("learn", tmp_path / "logs", "-o", tmp_path / "normal")

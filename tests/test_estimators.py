@@ -201,3 +201,9 @@ def test_the_manuals_example(capsys):
     exec((ROOT / "docs" / "library.md").read_text().split("```python")[1].split("```")[0], {})
     printed = capsys.readouterr().out.splitlines()
     assert (printed[0], printed[-1]) == ("0", "-1")
+
+
+def test_subnormal_numbers_and_a_column_of_times(table):
+    assert LocalOutlierFactor().fit(table * 1e-310).score_samples(table * 1e-310).argmin() == 400
+    with pytest.raises(ValueError, match="'when' holds times"):
+        IsolationForest().fit(pd.DataFrame({"a": [1, 2], "when": pd.date_range("2025", periods=2)}))

@@ -233,3 +233,25 @@ def test_pseudonyms_are_keyed_stable_and_leave_no_name(cli, team, small, tmp_pat
     again, other = (hunt(tmp_path / "U007", pseudonymize=key).findings[0].user
                     for key in ((tmp_path / "outwood" / "pseudonym.key").read_text(), "another"))  # fmt: skip
     assert again in first and other not in first
+
+
+@pytest.mark.parametrize(
+    ("word", "users"), [("Copied", ["U007"]), ("FileCopiedToRemovableMedia", ["U007"]), ("Copied from USB", [])]
+)
+def test_words_for_a_copy(team, word, users):
+    result = hunt(team.logs()["file"].with_columns(activity=pl.lit(word)))
+    assert [case.user for case in result.findings[:1]] == users
+    assert any("No file event counts as a copy" in warning for warning in result.summary.warnings) == (not users)
+
+
+def test_event_ids_and_the_leavers_file_give_no_name_away(team, tmp_path):
+    team.logs()["file"].with_columns(id=pl.format("<1.{}@mail>", "user")).write_csv(tmp_path / "file.csv")
+    result = hunt(tmp_path / "file.csv", pseudonymize="key")
+    assert "U007" not in repr(result.findings) + result.records(result.findings[0]).write_csv()
+    (tmp_path / "leavers").write_text("U001,2025-05-30\n2025-05-30,U002 of 2")
+    with pytest.raises(InputError, match="a withheld value"):
+        hunt(tmp_path / "file.csv", pseudonymize="key", leavers=tmp_path / "leavers")
+
+
+def test_a_year_or_a_month_means_its_start(cases, team):
+    assert cases(team, since="2025", until="2026") == cases(team) != cases(team, until="2025-03") == []

@@ -173,3 +173,13 @@ def test_ambiguous_dates_name_the_setting_that_decides(small, tmp_path):
 def test_spreadsheet_day_numbers_are_not_taken_for_seconds(rows):
     with pytest.raises(InputError, match="day numbers"):
         hunt(rows.with_columns(pl.col("ts") / 86400 + 25569))
+
+
+def test_a_log_beside_its_compressed_copy_counts_once(small, tmp_path):
+    rows = small.connections()
+    text = rows[100:].write_ndjson().encode()
+    (tmp_path / "conn.log").write_bytes(text)
+    (tmp_path / "conn.log.gz").write_bytes(gzip.compress(text))
+    assert hunt(tmp_path).summary.records == len(rows) - 100
+    (tmp_path / "conn.log.gz").write_bytes(gzip.compress(rows[:100].write_ndjson().encode()))
+    assert hunt(tmp_path).summary.records == len(rows)

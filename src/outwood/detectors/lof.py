@@ -156,7 +156,7 @@ class Lof:
         places, counts = places[order], counts[order]
         factor = 1 / spreads(places, counts) if self.scale else np.ones(places.shape[1])
         # A power of two changes no distance's rank, and keeps float32 in its range.
-        factor = np.ldexp(factor, -np.frexp((np.ptp(places / 2, axis=0) * factor).max())[1])
+        factor = np.ldexp(factor, min(-np.frexp((np.ptp(places / 2, axis=0) * factor).max())[1], 1000))
         tree, order = neighbours.build(places * factor, np.arange(len(places)))
         slots = copies.empty_slots(len(places))
         copies.place_rows(slots, tree.points, copies.hash_rows(tree.points))

@@ -56,9 +56,14 @@ def hunt(
         raise InputError("master is for Spark; add engine='spark', or leave it out.")
     settings, saved = load_settings(config), load_baseline(baseline) if baseline else None
     check_kinds(settings.allow)
+    mask = make_mask(pseudonymize)
+    try:
+        leaving = read_leavers(leavers, settings) if leavers else {}
+    except InputError as error:
+        raise InputError(mask.message(str(error), [])) from None
     job = Job(
         files_or_frame(logs), settings, parse_spec(detector or (saved.detector if saved else "eif")), top,
-        seed, since, until, read_leavers(leavers, settings) if leavers else {}, make_mask(pseudonymize),
+        seed, since, until, leaving, mask,
         partitions, progress, keep_records, saved, engine=engine, master=master,
     )  # fmt: skip
     try:

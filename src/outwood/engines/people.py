@@ -10,12 +10,16 @@ from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
 from outwood.engines.people_records import PeopleRecords
 from outwood.engines.spark.reading import tally_on_spark
 from outwood.errors import InputError
+from outwood.features.acts import ACTS
 from outwood.features.history import FEWEST_DAYS, History, roles_on_the_day
 from outwood.features.userdays import DayCounter, UserDays
 from outwood.findings.baseline import Habits
 from outwood.findings.case_notes import CaseWriter
 from outwood.findings.cases import fit_days, open_cases
 from outwood.readers.activity import ActivityReader
+
+# So few people may really be the first to appear in a log.
+MOST_PIONEERS = 3
 
 
 def _tally_here(job: Job, reader: ActivityReader, counter: DayCounter, until: int) -> None:
@@ -39,7 +43,24 @@ def count_days(job: Job) -> tuple[ActivityReader, UserDays, History]:
     user_days = counter.settle(past.counts, past.machine_use) if past else counter.settle()
     if not user_days.counts["fresh"].any():
         raise InputError(NOTHING_IN_PERIOD)
+    if past:
+        _check_same_logs(user_days, past)
     return reader, user_days, History.of(user_days.counts, roles_on_the_day(user_days.counts, reader.directory))
+
+
+def _check_same_logs(user_days: UserDays, past: Habits) -> None:
+    """Against a baseline that never saw a log, everyone's habits in it would look new."""
+    unseen = [
+        log
+        for log, tally in sorted(user_days.tallies.items())
+        if tally["user"].n_unique() > MOST_PIONEERS
+        and not any(past.counts[act.name].sum() for act in ACTS if act.log == log)
+    ]
+    if unseen:
+        raise InputError(
+            f"The baseline holds no {' or '.join(unseen)} events, so all of them would look new;"
+            " learn from the same logs that you hunt, or leave these out."
+        )
 
 
 def hunt_people(job: Job) -> Hunt:
@@ -62,6 +83,8 @@ def hunt_people(job: Job) -> Hunt:
             f"History is too short to judge {unjudged:,} of {len(days):,} user-days: at the start of the logs, a person"
             f" needs about {2 * FEWEST_DAYS} active days."
         )
+    if "file" in reader.rows and not user_days.tallies["file"]["to_media"].any():
+        warnings.append("No file event counts as a copy to removable media; expected an activity such as Copy.")
     if "email" in reader.rows and not user_days.mail_domains:
         warnings.append("Outside recipients are not checked; set mail_domains in the --config file.")
 

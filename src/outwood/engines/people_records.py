@@ -16,6 +16,7 @@ from outwood.outputs.records import write_scores
 from outwood.readers.activity import ActivityReader
 from outwood.storage.places import PathLike
 
+_NAMED = ("user", "user"), ("pc", "pc"), ("event", "id")
 _PERSON = pl.col("user").cast(pl.String).str.to_lowercase()
 
 
@@ -53,7 +54,8 @@ class PeopleRecords:
             if mask.key:
                 text = next((name for name in ("filename", "url", "to") if name in own), "activity")
                 detail = pl.Series("detail", [masked_detail(log, each, mask) for each in own[text]], pl.String)
-                own = own.select("time", mask.column("user", own["user"]), mask.column("pc", own["pc"]), "id", detail)
+                names = [mask.column(kind, own[column]) for kind, column in _NAMED]
+                own = own.select("time", *names, detail)
             parts.append(own.select(pl.lit(log).alias("log"), pl.all()))
         return pl.concat(parts, how="diagonal").sort("time", "log", maintain_order=True)
 

@@ -80,6 +80,8 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
     def _rows(self, X: Any, reset: bool = False) -> Array:
         if not reset:
             check_is_fitted(self)
+        if hasattr(X, "select_dtypes") and len(times := X.select_dtypes(["datetime", "datetimetz"]).columns):
+            raise InputError(f"Column {times[0]!r} holds times; drop it, or turn it into numbers such as the hour.")
         rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
         if rows.dtype.kind not in "biuf":
             rows = rows.astype(np.float64)

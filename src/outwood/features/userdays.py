@@ -150,7 +150,10 @@ def _facts(log: str) -> dict[str, pl.Expr]:
         return {
             # In a log without that column, every row is a copy to removable media.
             "to_media": pl.coalesce(
-                "to_removable_media", pl.col("from_removable_media").is_null() & _says(activity, "copy|write", True)
+                "to_removable_media",
+                pl.col("from_removable_media").is_null()
+                & _says(activity, "copy|copie|writ|wrote", True)
+                & ~_says(activity, "from", False),
             ),
             "extension": pl.col("filename").str.extract(r"\.(\w{1,5})\s*$").str.to_lowercase(),
             "detail": pl.col("filename"),

@@ -173,7 +173,7 @@ class CaseWriter:
                 ACT_NAMED[act].log,
                 pc and self.mask("pc", pc),
                 masked_detail(ACT_NAMED[act].log, detail, self.mask),
-                id_,
+                id_ and self.mask("event", id_),
             )
             for time, act, pc, detail, id_ in chosen.sort("time", "place")
             .select("time", "act", "pc", "detail", "id")

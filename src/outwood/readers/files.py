@@ -124,8 +124,21 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     for entry in entries:
         if entry.is_dir() and entry.resolve() not in seen:
             yield from _walk(entry, seen)
-        elif entry.is_file():
+        elif entry.is_file() and not _is_packed_copy(entry):
             yield entry
+
+
+def _is_packed_copy(path: Path) -> bool:
+    """While a log is being compressed, its rows are in the folder twice."""
+    if path.suffix != ".gz":
+        return False
+    try:
+        with path.with_suffix("").open("rb") as plain, path.open("rb") as packed:
+            return plain.read(HEAD_SIZE).startswith(
+                zlib.decompressobj(31).decompress(packed.read(HEAD_SIZE), HEAD_SIZE)
+            )
+    except (OSError, zlib.error):
+        return False
 
 
 @contextmanager

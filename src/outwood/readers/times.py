@@ -154,10 +154,10 @@ def _epoch(column: pl.Expr) -> pl.Expr:
 
 
 def parse_moment(given: str | datetime, option: str, order: DateOrder | None, zone: str = "UTC") -> int:
-    """A time that the user typed. A date alone means its midnight."""
+    """A time that the user typed. A year, month or date alone means its start."""
     text = str(given).strip()
     clock = Clock(option, order, zone=zone)
-    for spelling in (f"{text} 00:00", text):
+    for spelling in (f"{text}-01-01 00:00", f"{text}-01 00:00", f"{text} 00:00", text)[2 * (len(text) > 7) :]:
         if (moment := clock.read(pl.Series([spelling]))[0]) is not None:
             return int(moment)
     raise InputError(f"{option} is {text!r}; expected a time such as 2024-04-19 or 2024-04-19T14:30:00Z.")

@@ -73,7 +73,9 @@ class SparkConnections:
         try:
             draft.make_folder()
             with spark_failures():
-                self._scores_in_place(verdict).mapPartitionsWithIndex(partial(_write_part, draft, folder.suffix)).count()
+                self._scores_in_place(verdict).mapPartitionsWithIndex(
+                    partial(_write_part, draft, folder.suffix)
+                ).count()
             folder.replace_with_folder(draft)
         except OSError as error:
             raise InputError(f"Cannot write {folder}: {error.strerror}.") from None
