@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import polars as pl
@@ -120,3 +121,11 @@ def test_only_a_folder_is_watched(cli, tmp_path):
     for path in (log, "-"):
         result = cli("watch", path, "--engine", "spark")
         assert result.code == 2 and "Spark watches a folder" in result.err
+
+
+def test_saved_state_of_each_format_opens(spark, logs, tmp_path):
+    # It holds the first ten ports of this scan. Spark's own checkpoint names paths, so it is not kept.
+    shutil.copy(Path(__file__).parents[1] / "saved" / "spark-watch-1.state", tmp_path / "out.state")
+    scan(1).filter(pl.col("id.resp_p").is_between(11, 20)).write_ndjson(logs / "conn.json")
+    assert "Resuming after 10 records" in watch_once(logs, tmp_path / "out.jsonl")
+    assert [finding["count"] for finding in found(tmp_path / "out.jsonl")] == [20]
