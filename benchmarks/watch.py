@@ -39,7 +39,7 @@ with tempfile.TemporaryDirectory() as name:
     cost = run([*OUTWOOD, "watch", folder / "conn.log", "--once", "-o", folder / "copies"])
     print(f"It reads {2_000_000 / cost.seconds:,.0f} rows a second, in {cost.gibibytes:.2f} GiB.")
 
-    for rows in (2_000_000, 20_000_000):
+    for rows in (2_000_000, 2**24):
         run(python(FLOOD, folder / "flood.csv", str(rows)))
         cost = run([*OUTWOOD, "watch", folder / "flood.csv", "--once", "-o", folder / str(rows)])
         print(f"A flood of {rows:,} new addresses: {cost.gibibytes:.2f} GiB, {rows / cost.seconds:,.0f} rows a second.")
