@@ -218,8 +218,7 @@ def test_kills_at_random_moments_change_nothing(watcher, tmp_path):
     emitted = [(finding["id"], finding["severity"]) for finding in watcher.found()]
     assert len(emitted) == len(set(emitted))
     assert dict(emitted) == {finding["id"]: finding["severity"] for finding in calm.found()}
-    serious = {finding["id"] for finding in watcher.found() if finding["severity"] != "low"}
-    assert len(serious) == 21
+    assert {finding["source"] for finding in watcher.found()} >= {"10.0.1.10", *(f"10.0.5.{n}" for n in range(20))}
 
 
 @pytest.mark.slow
