@@ -5,8 +5,6 @@ import os
 import signal
 import subprocess
 import sys
-import threading
-import time
 from pathlib import Path
 
 import polars as pl
@@ -81,18 +79,14 @@ def executors(spark):
 
 
 def test_killing_an_executor_mid_job_changes_no_finding(spark, logs):
-    victim, tracker, killed = executors(spark).pop(), spark.sparkContext.statusTracker(), threading.Event()
-    earlier = max(tracker.getJobIdsForGroup())
+    victims = [executors(spark).pop()]
 
-    def kill_once_shards_exist():
-        while max(tracker.getJobIdsForGroup()) < earlier + 3:
-            time.sleep(0.05)
-        os.kill(victim, signal.SIGKILL)
-        killed.set()
+    def kill_once_it_holds_summaries(stage, done, total):
+        if stage == "Scoring":
+            os.kill(victims.pop(), signal.SIGKILL)
 
-    threading.Thread(target=kill_once_shards_exist, daemon=True).start()
-    on_spark = hunt(logs, engine="spark")
-    assert killed.is_set()
+    on_spark = hunt(logs, engine="spark", progress=kill_once_it_holds_summaries)
+    assert not victims
     assert_same(on_spark, hunt(logs))
 
 
