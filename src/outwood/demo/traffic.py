@@ -61,10 +61,10 @@ class Traffic:
     def sizes(self, median: float, count: int, spread: float = 1.0) -> np.ndarray:
         return median * self.random.lognormal(0, spread, count)
 
-    def connections(self) -> pl.DataFrame:
-        """The conn log, in Zeek's columns and in Zeek's order: by the time a connection ends."""
-        rows, random = pl.concat(self._parts), np.random.default_rng([self.seed, 1])
-        state, tcp, icmp = pl.col("conn_state"), pl.col("proto") == "tcp", pl.col("proto") == "icmp"
+    def _completed(self) -> pl.DataFrame:
+        """All that was added, with uids, source ports and packet counts."""
+        rows, random = pl.concat(self._parts, how="diagonal"), np.random.default_rng([self.seed, 1])
+        state, tcp = pl.col("conn_state"), pl.col("proto") == "tcp"
         failed = state.is_in(["S0", "REJ"])
         overhead = pl.when(tcp & ~failed).then(4).otherwise(1)
         payloads = {
@@ -73,14 +73,18 @@ class Traffic:
         }
         sent, received = (pl.col(name) // SEGMENT_BYTES for name in payloads)
         letters = random.choice(UID_LETTERS, (len(rows), 17))
+        return rows.with_columns(**payloads).with_columns(
+            orig_pkts=overhead + pl.max_horizontal(sent, received // 2),
+            resp_pkts=pl.when(state == "S0").then(0).otherwise(overhead + pl.max_horizontal(received, sent // 2)),
+            ephemeral=random.integers(49152, 65536, len(rows)),
+            uid="C" + pl.Series(letters.view("S17").ravel()).cast(pl.String),
+        )
+
+    def connections(self) -> pl.DataFrame:
+        """The conn log, in Zeek's columns and in Zeek's order: by the time a connection ends."""
+        icmp = pl.col("proto") == "icmp"
         return (
-            rows.with_columns(**payloads)
-            .with_columns(
-                orig_pkts=overhead + pl.max_horizontal(sent, received // 2),
-                resp_pkts=pl.when(state == "S0").then(0).otherwise(overhead + pl.max_horizontal(received, sent // 2)),
-                ephemeral=random.integers(49152, 65536, len(rows)),
-                uid="C" + pl.Series(letters.view("S17").ravel()).cast(pl.String),
-            )
+            self._completed()
             .select(
                 (pl.col("ts") + START).round(6),
                 "uid",
@@ -115,8 +119,8 @@ class Traffic:
         write_zeek_log(ssl, "ssl", folder / "ssl.log")
 
 
-def write_zeek_log(rows: pl.DataFrame, log: str, path: Path) -> None:
-    types = [ZEEK_TYPES.get(name, "count" if kind.is_integer() else "string") for name, kind in rows.schema.items()]
+def write_zeek_log(rows: pl.DataFrame, log: str, path: Path, known_types: dict[str, str] = ZEEK_TYPES) -> None:
+    types = [known_types.get(name, "count" if kind.is_integer() else "string") for name, kind in rows.schema.items()]
     header = [["set_separator", ","], ["empty_field", "(empty)"], ["unset_field", "-"], ["path", log],
               ["fields", *rows.columns], ["types", *types]]  # fmt: skip
     with path.open("wb") as file:
