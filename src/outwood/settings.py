@@ -39,12 +39,16 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
         if not (self.source or self.destination or self.user):
             raise InputError("an allow rule needs a source, a destination or a user")
         for host in (*several(self.source), *several(self.destination)):
-            if not is_network(host) and not re.fullmatch(r"(\*\.)?([\w-]+\.)*[^\W\d][\w-]*", host):
+            if not is_network(host) and not is_domain(host):
                 raise InputError(f"an allow rule holds {host!r}, not an address, a network or a domain")
 
 
 def several(given: T | tuple[T, ...]) -> tuple[T, ...]:
     return given if isinstance(given, tuple) else (given,)
+
+
+def is_domain(text: str) -> bool:
+    return re.fullmatch(r"(\*\.)?([\w-]+\.)*[^\W\d][\w-]*", text) is not None
 
 
 def is_network(text: str) -> bool:

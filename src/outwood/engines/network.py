@@ -3,20 +3,23 @@
 from threading import Thread
 
 import polars as pl
+from msgspec.structs import replace
 
 from outwood.detectors.forest import load_kernels
 from outwood.engines.ahead import ahead
 from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
+from outwood.engines.joining import in_period, joined_here, unjoined
 from outwood.engines.network_records import Connections, KeptConnections, NetworkRecords
 from outwood.engines.spark.reading import summarise_on_spark
 from outwood.engines.spool import Spool, SpooledShards
 from outwood.errors import InputError
 from outwood.features import units
-from outwood.features.summaries import merge, summarise
+from outwood.features.summaries import IS_LOOKUP, merge, summarise
 from outwood.findings.baseline import Normal
-from outwood.findings.shards import ROWS, Shards
+from outwood.findings.shards import Shards
 from outwood.findings.verdict import Judge
 from outwood.readers.zeek import ZeekReader
+from outwood.readers.zeek_kinds import may_hold_labels
 
 # Few floors can be reached with fewer.
 FEWEST_RECORDS = 20
@@ -37,15 +40,15 @@ def hunt_network(job: Job) -> Hunt:
         raise InputError(NOTHING_IN_PERIOD)
 
     job.progress("Scoring", 0, 0)
-    verdict = judge(summaries, reader.names())
+    verdict = judge(summaries, reader.background)
     findings = verdict.findings(verdict.order.head(job.top or len(verdict.order)), job.mask)
-    warnings = verdict.inside.warnings()
+    sensor, faults = verdict.sensor(job.mask)
+    warnings = list(faults.values())
     if records < FEWEST_RECORDS and not job.baseline:
         warnings.append(f"Only {units.counted(records, 'record')}: too few to judge what is typical.")
-    spans = pl.concat(
-        verdict.by_destination.gather(lambda tables: tables[ROWS].select(pl.min("first"), pl.max("last")))
+    summary = replace(
+        job.summary(reader, records, verdict.pulses, verdict.order, verdict.allowed, warnings), sensor=sensor
     )
-    summary = job.summary(reader, records, spans, verdict.order, verdict.allowed, warnings)
     return Hunt(findings, summary, NetworkRecords(verdict, connections, job.mask))
 
 
@@ -55,15 +58,15 @@ def _shard_count(job: Job) -> int:
 
 
 def _summarise_here(job: Job, reader: ZeekReader, shards: int) -> tuple[pl.DataFrame | Shards, Connections, int]:
-    period = pl.col("ts").is_between(*job.period("UTC"), closed="left")
     kept, spilled, records, parts = Spool(KEPT_IN_MEMORY), SpooledShards(shards), 0, []
     spilling = job.partitions > 1
-    frames = reader.read_files(job.logs) if isinstance(job.logs, list) else reader.read_frame(job.logs)
-    for place, frame in enumerate(ahead(frames)):
+    read = in_period(ahead(reader.read(job.logs)), job.period("UTC"))
+    joining = not job.files or any(map(may_hold_labels, job.files))
+    frames = joined_here(read, shards if job.files else 1) if joining else unjoined(read)
+    for place, connections in enumerate(frames):
         if place == 1:
             Thread(target=load_kernels).start()
-        connections = frame.filter(period)
-        records += len(connections)
+        records += connections.select((~IS_LOOKUP).sum()).item()
         if job.keep_records:
             kept.add(connections)
         parts.append(summarise(connections))

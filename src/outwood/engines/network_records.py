@@ -8,7 +8,8 @@ from typing import Protocol
 import polars as pl
 
 from outwood.engines.spool import Spool
-from outwood.features.summaries import CONVERSATION, FAILED, PORT, VOLUMES
+from outwood.features.peers import ROUTE, with_route
+from outwood.features.summaries import FAILED, IS_LOOKUP, VOLUMES
 from outwood.findings.baseline import Normal
 from outwood.findings.detail import Detail, TrafficDetail
 from outwood.findings.pseudonyms import Mask
@@ -62,6 +63,9 @@ class NetworkRecords:
         members = self.verdict.members([finding.rank])
         rows = self._masked(pl.concat(self.connections.gather(lambda frame: _join(frame, members, "semi"))))
         zeek_names = {ours: theirs for theirs, ours in RENAMED.items()}
+        query = pl.when(IS_LOOKUP & (self.mask.key is None)).then(pl.col("context").str.strip_prefix("query\t"))
+        rows = rows.with_columns(query=query).drop("context")
+        rows = rows.drop(name for name in ("name", "query") if rows[name].is_null().all())
         return rows.with_columns(pl.col("ts").cast(pl.Datetime("us", "UTC"))).rename(zeek_names)
 
     def details(self, findings: Sequence[Finding]) -> list[Detail]:
@@ -73,13 +77,16 @@ class NetworkRecords:
 
     def _masked(self, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.sort("ts", "uid").with_columns(
-            self.mask.column("host", rows[end]) for end in ("source", "destination")
+            *(self.mask.column("host", rows[end]) for end in ("source", "destination")),
+            self.mask.column("site", rows["name"]),
         )
 
 
 def _hosts(members: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """A finding is set against the other traffic of its one source or, failing that, of a destination."""
-    hosts = members.group_by("rank").agg(pl.min("source", "destination"), alone=pl.col("source").n_unique() == 1)
+    hosts = members.group_by("rank").agg(
+        pl.min("source"), destination=pl.min("address"), alone=pl.col("source").n_unique() == 1
+    )
     return {"source": hosts.filter("alone"), "destination": hosts.filter(~pl.col("alone"))}
 
 
@@ -87,12 +94,10 @@ def _own_and_usual(
     members: pl.DataFrame, hosts: dict[str, pl.DataFrame], frame: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     theirs = pl.concat(frame.join(chosen.select("rank", end), on=end) for end, chosen in hosts.items())
-    others = _join(theirs, members, "anti", "rank").with_columns(**VOLUMES)
+    others = _join(theirs, members, "anti", "rank").filter(~IS_LOOKUP).with_columns(**VOLUMES)
     totals = {"connections": pl.len(), "bytes": pl.sum("sent"), "packets": pl.sum("orig_pkts")}
     return _join(frame, members, "inner"), others.group_by("rank", pl.col("ts") // MINUTE * MINUTE).agg(**totals)
 
 
 def _join(rows: pl.DataFrame, members: pl.DataFrame, how: str, *also: str) -> pl.DataFrame:
-    keyed = rows.with_columns(PORT.alias("key_port"))
-    key = [*CONVERSATION[:-1], "key_port", *also]
-    return keyed.join(members.rename({"port": "key_port"}), on=key, how=how).drop("key_port")  # type: ignore[arg-type]
+    return with_route(rows).join(members, on=[*ROUTE, *also], how=how, nulls_equal=True).drop("address", "own_port")  # type: ignore[arg-type]

@@ -1,6 +1,5 @@
 """Frames that wait on disk, in a private temporary folder that goes when they do."""
 
-import io
 import shutil
 import tempfile
 import weakref
@@ -8,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 import polars.selectors as cs
@@ -15,19 +15,13 @@ import polars.selectors as cs
 from outwood.errors import InputError
 from outwood.findings.shards import ROWS, OnDemand, T, Tables, scatter
 
-_ADDRESSES = ("source", "destination")
 
+class _Stored(NamedTuple):
+    path: Path
+    categories: list[str]
 
-def packed(frame: pl.DataFrame) -> bytes:
-    """As Arrow, with addresses as text so that another process can read them."""
-    text = frame.with_columns(pl.col(name).cast(pl.String) for name in _ADDRESSES if name in frame)
-    text.write_ipc(written := io.BytesIO(), compression="lz4")
-    return written.getvalue()
-
-
-def unpacked(content: bytes) -> pl.DataFrame:
-    frame = pl.read_ipc(content)
-    return frame.with_columns(pl.col(name).cast(pl.Categorical) for name in _ADDRESSES if name in frame)
+    def read(self) -> pl.DataFrame:
+        return pl.read_ipc(self.path.read_bytes()).with_columns(pl.col(self.categories).cat.to(pl.Categorical))
 
 
 class Spool:
@@ -35,7 +29,7 @@ class Spool:
 
     def __init__(self, memory: int = 0) -> None:
         self._room = memory
-        self._parts: dict[object, list[pl.DataFrame | Path]] = {}
+        self._parts: dict[object, list[pl.DataFrame | _Stored]] = {}
         self._files = 0
         self._addresses: pl.DataFrame | None = None
 
@@ -53,26 +47,19 @@ class Spool:
             return
         self._files += 1
         try:
-            parts.append(path := self._folder / str(self._files))
+            parts.append(_Stored(path := self._folder / str(self._files), frame.select(cs.categorical()).columns))
             # Addresses go as their numbers, which polars keeps valid while any address is held.
             if self._addresses is None and (held := frame.select(cs.categorical()).head(1)).height:
                 self._addresses = held[[0]]
             with path.open("wb") as file:
-                frame.with_columns(cs.by_name(_ADDRESSES, require_all=False).to_physical()).rechunk().write_ipc(
-                    file, compression="lz4"
-                )
+                frame.with_columns(cs.categorical().to_physical()).rechunk().write_ipc(file, compression="lz4")
         except OSError as error:
             raise InputError(
                 f"Cannot write to {tempfile.gettempdir()}: {error.strerror or error}; set TMPDIR to a folder with room."
             ) from None
 
     def frames(self, shelf: object = None) -> Iterator[pl.DataFrame]:
-        return (_read(part) if isinstance(part, Path) else part for part in self._parts.get(shelf, []))
-
-
-def _read(path: Path) -> pl.DataFrame:
-    addresses = cs.by_name(_ADDRESSES, require_all=False)
-    return pl.read_ipc(path.read_bytes()).with_columns(addresses.cat.to(pl.Categorical))
+        return (part.read() if isinstance(part, _Stored) else part for part in self._parts.get(shelf, []))
 
 
 @dataclass

@@ -30,7 +30,7 @@ class ConnectionBinner(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 def _connections(frame: Any) -> pl.DataFrame:
     reader = ZeekReader(Settings(), extra=EXTRA_COLUMNS)
-    rows = pl.concat(reader.read_frame(frame))
+    rows = reader.connections(frame)
     if len(rows) != len(frame):
         raise InputError(" ".join(["Every row must be a valid connection.", *reader.warnings[:1]]))
     return rows

@@ -50,7 +50,7 @@ def _matrix_scorer(training: Matrix, judged: Matrix, split: Split) -> Scorer:
 def connections(job: Job, label: str | None, tactic: str | None) -> Subject:
     binning = partial(binned_on_spark, spark_session(job.master)) if job.engine == "spark" else binned_here
     reader = ZeekReader(job.settings, job.reading(), extra=EXTRA_COLUMNS | labels.label_columns(label))
-    rows, notes = labels.labelled(pl.concat(reader.read_files(job.logs)), tactic, label, reader.columns)
+    rows, notes = labels.labelled(reader.connections(job.logs), tactic, label, reader.columns)
     # An order that comes from the rows themselves, so that the order of a file decides nothing.
     rows = rows.sort("ts", "uid", "source", "destination", "port", "source_port", "attack")
     group = pl.col("uid").rank("dense").cast(pl.Int64).fill_null(pl.len() + pl.int_range(pl.len()) + 1)
@@ -66,7 +66,7 @@ def connections(job: Job, label: str | None, tactic: str | None) -> Subject:
         def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
             scores, judge = [], Judge(job.settings, spec, seed)
             for part in [split.training, split.judged][: 1 + split.held_out]:
-                verdict = judge(summarise(unlabelled[part]), reader.names())
+                verdict = judge(summarise(unlabelled[part]), reader.background)
                 scores.append(next(verdict.scores([unlabelled[part]]))["score"].to_numpy())
                 judge = Judge(job.settings, spec, seed, verdict.normal())
             return scores[0], scores[-1]

@@ -30,7 +30,7 @@ NAMES = {name: name for name in ("proto", "conn_state", "history", "local_orig",
 ATTRIBUTES = (*ADDRESSES, *PORTS, *NUMBERS, *NAMES)
 
 # The columns that a hunt does not read, and their spellings.
-EXTRA_COLUMNS = {"history": ("history",), "missed_bytes": ("missed_bytes",), "services": ("service",)}
+EXTRA_COLUMNS = {"history": ("history",), "services": ("service",)}
 
 FIRST_OCTET_CUTS = (128, 192, 224, 240, 255)
 PORT_CUTS = (1024, 49152)

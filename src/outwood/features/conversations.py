@@ -3,7 +3,7 @@
 import polars as pl
 
 from outwood.features import protocols
-from outwood.features.summaries import CONVERSATION, TOTALS
+from outwood.features.summaries import CONVERSATION, IS_LOOKUP, TOTALS, VARIETY_BITS
 from outwood.readers.times import MICROSECONDS
 
 SERVICE = ("destination", "proto", "port")
@@ -15,9 +15,12 @@ UNANSWERED = pl.col("failed") / pl.col("count")
 SPAN = (pl.col("last") - pl.col("first")) / MICROSECONDS
 HOUSEKEEPING_PORT = (pl.col("proto") == "udp") & pl.col("port").is_in(protocols.HOUSEKEEPING_PORTS)
 
+FEWEST_CLEAR_BITS = 4
+FEWEST_ONE_SIDED = 10
+
 
 def conversations(summaries: pl.DataFrame) -> pl.DataFrame:
-    """Totals over all hours, and the rates of the busiest."""
+    """Totals over all hours, and the rates of the busiest. The summaries hold whole sources."""
     count, active = pl.col("count"), pl.col("seconds").list.len()
     # Rates are over the time in use, so that one stray connection does not thin out a burst.
     in_use = pl.min_horizontal(
@@ -25,8 +28,30 @@ def conversations(summaries: pl.DataFrame) -> pl.DataFrame:
     )
     hourly = summaries.lazy().with_columns(
         busiest_hour=count,
+        names=_distinct(count),
         connection_rate=(count / active).cast(pl.Float32),
         packet_rate=(pl.col("packets") / (in_use / MICROSECONDS).clip(lower_bound=1)).cast(pl.Float32),
     )
     peaks = pl.col("busiest_hour", "connection_rate", "packet_rate").max()
-    return hourly.group_by(CONVERSATION).agg(*TOTALS, peaks, hours=pl.len()).collect()
+    totals = hourly.group_by(CONVERSATION).agg(*TOTALS, peaks, pl.sum("names"), hours=pl.len())
+    return _past_blind_spots(totals.with_columns(names=_distinct(pl.col("names"))).drop("variety").collect())
+
+
+def _distinct(most: pl.Expr) -> pl.Expr:
+    """How many names set the bits of `variety`. Once nearly all are set, there may be as many as there can be."""
+    clear = pl.col("variety").bitwise_count_zeros()
+    estimate = (-VARIETY_BITS * (clear / VARIETY_BITS).log()).round()
+    return pl.when(clear >= FEWEST_CLEAR_BITS).then(pl.min_horizontal(estimate, most)).otherwise(most).cast(pl.UInt32)
+
+
+def _past_blind_spots(table: pl.DataFrame) -> pl.DataFrame:
+    """Where the sensor misses the answers to a host's TCP, it misses the rest too, and silence there says nothing."""
+    if not table["one_sided"].sum():
+        return table
+    tcp = pl.col("proto") == "tcp"
+    unheard, sessions = ((pl.col(name) * tcp).sum().over("source") for name in ("one_sided", "carried"))
+    blind = (unheard >= FEWEST_ONE_SIDED) & (4 * unheard >= sessions) & ~tcp & ~IS_LOOKUP & (pl.col("replies") == 0)
+    answered = {"failed": pl.lit(0, pl.UInt32), "replies": pl.col("packets"), "received": pl.col("sent")}
+    return table.with_columns(
+        pl.when(blind).then(value).otherwise(name).alias(name) for name, value in answered.items()
+    )

@@ -7,23 +7,28 @@ over the conversations that its view owns.
 import polars as pl
 
 from outwood.features import protocols, units
-from outwood.features.census import DNS, Census
+from outwood.features.census import DNS, WEB, Census
 from outwood.features.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE, UNANSWERED
 from outwood.features.feature import Feature, View
+from outwood.features.lookups import LOOKUPS, NO_SUCH_DOMAIN
 from outwood.features.owners import CROWD_SIZE, FLOOD_CONNECTION_RATE, FLOOD_PACKET_RATE, SCAN_PORTS, SWEEP_HOSTS_INSIDE
-from outwood.features.past import with_past
+from outwood.features.past import HOST_SPAN, RECURRING, with_clients, with_history
 from outwood.features.rhythm import SHORTEST_PERIOD
-from outwood.features.summaries import CONVERSATION, SIZE_STEPS
+from outwood.features.summaries import CONVERSATION, SIZE_SPREAD
 from outwood.readers.times import MICROSECONDS
 
 _COUNT = pl.col("count")
-_SIZE_SPREAD = (pl.col("size_squares") / _COUNT - (pl.col("size_sum") / _COUNT) ** 2).clip(0).sqrt() / SIZE_STEPS
+SERVER = pl.col("role").is_not_null()
+"""The source serves or watches other hosts. Servers are compared with servers."""
+_LIKE = (*SERVICE, SERVER)
 # One or two connections are always alike, and always all answered or not.
 _REPEATED = _COUNT >= 10
 # Housekeeping messages are small. Larger ones on those ports are something else.
 HOUSEKEEPING_PACKET_BYTES = 600
 # Names, time and discovery still count for a little, so that their extremes can be ranked.
 HOUSEKEEPING_WEIGHT = 0.2
+# Of two behaviours that are otherwise alike, the new one comes first.
+RECURRING_WEIGHT = 0.7
 
 CONNECTIONS = Feature(
     "connections", _COUNT, usual=2, large=1000, suffices=True,
@@ -38,7 +43,7 @@ STEADINESS = Feature(
     phrase="{value} of the gaps are in step (typical {typical})", unit=units.percent,
 )  # fmt: skip
 SAMENESS = Feature(
-    "sameness", pl.when(_REPEATED & (pl.col("sent") > 0)).then((1 - _SIZE_SPREAD).clip(0)).otherwise(0),
+    "sameness", pl.when(_REPEATED & (pl.col("sent") > 0)).then((1 - SIZE_SPREAD).clip(0)).otherwise(0),
     usual=0, large=0.85,
     phrase="request sizes are {value} alike (typical {typical})", unit=units.percent,
 )  # fmt: skip
@@ -75,8 +80,8 @@ CLIENTS = Feature(
 )  # fmt: skip
 OUTSIZED = Feature(
     "times_other_clients",
-    pl.when(pl.col("clients") >= 5, CONNECTIONS.value >= CONNECTIONS.large)
-    .then(_COUNT / _COUNT.median().over(SERVICE))
+    pl.when(pl.col("like_clients") >= 5, CONNECTIONS.value >= CONNECTIONS.large)
+    .then(_COUNT / pl.col("like_count"))
     .otherwise(1),
     usual=1, large=20, suffices=True,
     phrase="{value} times as many connections as this service's typical client",
@@ -95,7 +100,7 @@ CONVERSATIONS = View(
         CONNECTIONS, ACTIVE_HOURS, STEADINESS, SAMENESS, UNANSWERED_SHARE, CONNECTION_RATE, PACKET_RATE,
         CROWD, BYTES_SENT, LONGEST, CLIENTS, OUTSIZED, PORT_USERS,
     ),
-    weight=pl.when(pl.col("housekeeping")).then(HOUSEKEEPING_WEIGHT).otherwise(1.0),
+    weight=pl.when(pl.col("housekeeping")).then(HOUSEKEEPING_WEIGHT).when(RECURRING).then(RECURRING_WEIGHT).otherwise(1.0),
 )  # fmt: skip
 
 PORTS_TRIED = Feature(
@@ -126,14 +131,17 @@ PORTS_PROBED = Feature(
 SCANNERS = View("scanner", ("source",), (PORTS_TRIED, HOSTS_TRIED, ATTEMPTS_UNANSWERED, ATTEMPTS))
 SWEEPERS = View("sweeper", ("source",), (HOSTS_TRIED, ATTEMPTS_UNANSWERED, ATTEMPTS))
 TARGETS = View("target", ("destination",), (PROBERS, PORTS_PROBED, ATTEMPTS_UNANSWERED, ATTEMPTS))
-VIEWS = (CONVERSATIONS, SCANNERS, SWEEPERS, TARGETS)
+VIEWS = (CONVERSATIONS, SCANNERS, SWEEPERS, TARGETS, LOOKUPS)
+# Lookups have the key of conversations, and are remembered among them.
+REMEMBERED_VIEWS = (CONVERSATIONS, SCANNERS, SWEEPERS)
 
 # What kinds need to know of a source or target, besides its features.
 _GROUP_FACTS = [
     pl.col("wide").any(),
-    pl.col("count").sum(),
-    pl.col("first", "port").min(),
-    pl.col("end").max(),
+    pl.col("count", "sent").sum(),
+    pl.col("first", "port", "host_first").min(),
+    pl.col("end", "last", "host_last").max(),
+    pl.col("persistent").mean(),
     INTERNAL.mean().alias("internal_share"),
 ]
 
@@ -147,13 +155,60 @@ def together(view: View, conversations: pl.DataFrame) -> pl.DataFrame:
     return side.filter(counted).group_by(view.key).agg(*view.values, *_GROUP_FACTS, owns=own.any()).collect()
 
 
+def probers(view: View, conversations: pl.DataFrame, hours: pl.LazyFrame, past: pl.DataFrame | None) -> pl.DataFrame:
+    """Scanners or sweepers, each against its own past."""
+    owned = conversations.lazy().filter(pl.col("owner") == view.name).select(CONVERSATION)
+    own_hours = hours.join(owned, on=CONVERSATION).collect()
+    busy = own_hours.group_by("source").agg(hours=pl.col("bucket").n_unique())
+    return with_history(
+        together(view, conversations).join(busy, on="source", how="left"), own_hours.lazy(), view.key, past
+    )
+
+
+def source_facts() -> dict[str, pl.Expr]:
+    """What a conversation must know of its source, before it leaves the shard that holds all of that source."""
+    return HOST_SPAN | {"missing_domains": NO_SUCH_DOMAIN.sum().over("source")}
+
+
 def one_by_one(conversations: pl.DataFrame, census: Census, past: pl.DataFrame | None) -> pl.DataFrame:
     """The conversations that no other view owns, with their features. The table holds whole services."""
     own = conversations.filter(pl.col("owner") == CONVERSATIONS.name).join(
         census.port_users, on=["proto", "port"], how="left"
     )
+    own = _off_site(with_clients(census.with_roles(own), past, census.local_clients))
+    return _with_context(own, census).with_columns(CONVERSATIONS.values).collect()
+
+
+def by_domain(conversations: pl.DataFrame, census: Census, past: pl.DataFrame | None) -> pl.DataFrame:
+    """Each client's lookups under each domain, with their features. The table holds whole domains."""
+    own = with_clients(
+        census.with_roles(conversations.filter(pl.col("owner") == LOOKUPS.name)), past, census.local_clients
+    )
+    return own.with_columns(
+        *LOOKUPS.values,
+        typical_length=(pl.col("sent") / _COUNT).median().over(SERVICE),
+        typical_count=_COUNT.median().over(SERVICE),
+        off_site=False,
+    )
+
+
+def _off_site(table: pl.DataFrame) -> pl.DataFrame:
+    """A client may give any name. One that alone uses a popular name at an address of its own gets no cover from it."""
+    named = pl.col("routed") & ~pl.col("relayed") & (pl.col("address") != pl.col("destination"))
+    if not table["routed"].any():
+        return table.with_columns(off_site=False)
+    company = pl.col("company")
+    sites = (1 / company).sum().over(SERVICE).round()
+    alone = (company == 1) & ((company == 1).sum().over(SERVICE) == 1)
     return (
-        _with_context(with_past(own, past, census.local_clients), census).with_columns(CONVERSATIONS.values).collect()
+        table.with_columns(company=pl.when(named).then(named.sum().over(*SERVICE, "address")))
+        .with_columns(
+            off_site=(alone & pl.col("settled") & (company.median().over(SERVICE) >= (2 * sites).clip(5))).fill_null(
+                False
+            )
+        )
+        .with_columns(clients=pl.when("off_site").then(1).otherwise("clients"))
+        .drop("company")
     )
 
 
@@ -170,9 +225,19 @@ def _with_context(conversations: pl.DataFrame, census: Census) -> pl.LazyFrame:
         own_server & (len(census.resolvers) > 0) & ~pl.col("source").cast(pl.String).is_in(census.resolvers.implode())
     )
     announcement = pl.col("broadcast") | ((pl.col("proto") == "icmp") & (pl.col("strays") > 0))
-    return conversations.lazy().with_columns(
-        housekeeping=(expected & small & ~bypass & (OUTSIZED.value < OUTSIZED.large)) | announcement,
-        unlisted_port=has_ports & ~port.is_in(protocols.EVERYDAY_PORTS) & ~negotiated.fill_null(False),
-        # Periods within about a tenth of each other share a pace.
-        pace=(pl.col("period").log() * 10).round(),
+    alike = {"like_clients": pl.len().over(_LIKE), "like_count": _COUNT.median().over(_LIKE)}
+    return (
+        conversations.lazy()
+        .with_columns(**alike)
+        .with_columns(
+            # Unless the logs name what the proxy was asked for, its web traffic may be any client's.
+            on_behalf=(
+                (pl.col("role") == "proxy") & WEB & ~(pl.col("relay") & (pl.col("address") != pl.col("destination")))
+            ).fill_null(False),
+            server=pl.when("relayed").then("destination").otherwise("address"),
+            housekeeping=(expected & small & ~bypass & (OUTSIZED.value < OUTSIZED.large)) | announcement,
+            unlisted_port=has_ports & ~port.is_in(protocols.EVERYDAY_PORTS) & ~negotiated.fill_null(False),
+            # Periods within about a tenth of each other share a pace.
+            pace=(pl.col("period").log() * 10).round(),
+        )
     )

@@ -1,7 +1,8 @@
 """Gives each conversation to the view that explains it.
 
 A scan is thousands of conversations but one behaviour. So the conversations of a scan or a sweep are
-seen by source, and probing from outside by target. The rest are judged one by one.
+seen by source, and probing from outside by target. DNS queries have a view of their own, and what a proxy or a
+resolver only passed on has none. The rest are judged one by one.
 """
 
 import polars as pl
@@ -9,10 +10,10 @@ import polars as pl
 from outwood.features import protocols
 from outwood.features.census import DNS
 from outwood.features.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SPAN
-from outwood.features.summaries import BULKY_BYTES, CONVERSATION
+from outwood.features.summaries import BULKY_BYTES, CONVERSATION, IS_LOOKUP
 from outwood.readers.times import MICROSECONDS
 
-OWNERS = pl.Enum(["conversation", "scanner", "sweeper", "target"])
+OWNERS = pl.Enum(["conversation", "scanner", "sweeper", "target", "lookups", "echo"])
 
 # Fewer ports or hosts than these are tried by ordinary clients that fall back from one to the next.
 SCAN_PORTS = 15
@@ -22,7 +23,7 @@ SWEEP_HOSTS_OUTSIDE = 8
 BLOCK_PORTS, BLOCK_PROBES = 4, 40
 # Resolvers and time clients work through long lists of servers, some dead. So do file sharers, on any port.
 SWEEP_HOSTS_HOUSEKEEPING = 100
-SWEEP_HOSTS_ANY_PORT = 200
+SWEEP_HOSTS_ANY_PORT, SWEEP_HOSTS_ANY_PORT_INSIDE = 200, 30
 # Browsing leaves a few dead hosts among many that answer.
 SWEEP_SHARE = 1 / 3
 # A monitor, or a bot with a list of controllers, comes back again and again. A sweep moves on,
@@ -35,6 +36,8 @@ SCAN_CONNECTIONS = 50
 SCAN_TIMES_THE_MEAN = 10
 SLIGHT_CONNECTIONS = 10
 SLIGHT_SECONDS = 300
+# A relay retries. Beyond this, it has business of its own with the peer.
+ECHOES_A_REQUEST = 3
 
 FLOOD_CONNECTIONS, FLOOD_CONNECTION_RATE = 1000, 20
 FLOOD_PACKETS, FLOOD_PACKET_RATE = 10_000, 500
@@ -46,7 +49,7 @@ _COUNT, _PACKETS, _PORT = pl.col("count"), pl.col("packets"), pl.col("port")
 _PAIR, _SWEEP = ("source", "destination"), ("source", "proto", "port", "direction")
 _UDP = pl.col("proto") == "udp"
 _EMPTY = pl.col("carried") == 0
-_ATTEMPTED = (pl.col("strays") < _COUNT) & ~pl.col("broadcast")
+_ATTEMPTED = (pl.col("strays") < _COUNT) & ~pl.col("broadcast") & ~IS_LOOKUP
 _DEAD = _ATTEMPTED & (pl.col("failed") == _COUNT)
 _PROBE = _DEAD | (_ATTEMPTED & _EMPTY & (_PACKETS <= PROBE_PACKETS))
 _SLIGHT = (
@@ -82,6 +85,7 @@ def with_owners(table: pl.DataFrame) -> pl.DataFrame:
     in_either, flooding = pl.col("in_scan") | pl.col("in_sweep"), pl.col("flooding")
     weather = (in_either | (_EMPTY & (pl.col("dead") | pl.col("slight")))) & ~flooding
     owner = pl.coalesce(
+        pl.when(IS_LOOKUP).then(_owner("lookups")),
         pl.when(INBOUND).then(pl.when(weather).then(_owner("target")).otherwise(_owner("conversation"))),
         pl.when("in_scan").then(_owner("scanner")).when("in_sweep").then(_owner("sweeper")),
         _owner("conversation"),
@@ -90,7 +94,9 @@ def with_owners(table: pl.DataFrame) -> pl.DataFrame:
         _with_breadth(marks)
         .with_columns(flooding=flooding | (pl.col("stuffed") & (pl.col("crowd") >= CROWD_SIZE)))
         .with_columns(in_scan=_in_scan() & ~flooding, in_sweep=_in_sweep() & ~flooding)
-        .select("flooding", "swept", "pair_size", "crowd", "few_name_servers", wide=in_either, owner=owner)
+        .select(
+            "flooding", "swept", "persistent", "pair_size", "crowd", "few_name_servers", wide=in_either, owner=owner
+        )
     )
     # Only this engine shares one grouping among windows.
     return table.hstack(verdicts.collect(engine="in-memory"))
@@ -108,6 +114,19 @@ def with_crowds(table: pl.DataFrame) -> pl.DataFrame:
         flooding=pl.col("flooding") | crowded,
         owner=pl.when(crowded).then(_owner("conversation")).otherwise("owner"),
     )
+
+
+def with_echoes(table: pl.DataFrame) -> pl.DataFrame:
+    """What a relay asks of a peer because its clients did is theirs already. The table holds whole destinations."""
+    if not table["relayed"].any():
+        return table
+    key = ("source", "destination", "proto", "port")
+    asked = table.filter("relayed").group_by(pl.col("address").alias("source"), *key[1:]).agg(asked=_COUNT.sum())
+    echo = _COUNT <= ECHOES_A_REQUEST * pl.col("asked") + SLIGHT_CONNECTIONS
+    joined = table.join(asked, on=key, how="left", maintain_order="left")
+    return joined.with_columns(
+        owner=pl.when(echo, pl.col("owner").is_in(["conversation", "lookups"])).then(_owner("echo")).otherwise("owner")
+    ).drop("asked")
 
 
 def _owner(name: str) -> pl.Expr:
@@ -143,6 +162,8 @@ def _with_breadth(marks: pl.LazyFrame) -> pl.LazyFrame:
             # A resolver that works from the root down asks many servers.
             few_name_servers=pl.col("asks_outside").sum().over("source") <= 4,
             dead_hosts=pl.col("dead_host").sum().over("source"),
+            hosts_inside=(pl.col("host") * INTERNAL).sum().over("source"),
+            dead_hosts_inside=(pl.col("dead_host") * INTERNAL * ~pl.col("persistent")).sum().over("source"),
         )
     )
 
@@ -165,6 +186,9 @@ def _in_sweep() -> pl.Expr:
     wide = (pl.col("sweep_passing") >= least) | (probes >= REPEATED_SWEEP_HOSTS)
     one_port = wide & (probes >= SWEEP_SHARE * pl.col("sweep_size")) & _in_proportion("sweep")
     any_port = (dead_hosts >= 1000 * SWEEP_HOSTS_ANY_PORT) & (2 * dead_hosts >= pl.col("hosts")) & pl.col("refused")
+    dead_inside = pl.col("dead_hosts_inside")
+    roaming = (dead_inside >= 1000 * SWEEP_HOSTS_ANY_PORT_INSIDE) & (2 * dead_inside >= pl.col("hosts_inside"))
+    any_port |= roaming & INTERNAL & pl.col("refused")
     # What a host gets from web servers while it sweeps for others is taken to be its browsing.
     browsing = OUTBOUND & _PORT.is_in(protocols.WEB_PORTS)
     return (one_port & ~(browsing & ~_EMPTY)) | (any_port & ~browsing)

@@ -1,46 +1,140 @@
-"""Sets conversations against those that a baseline remembers."""
+"""Sets each behaviour against its host's own past: the earlier days of the logs, or a baseline."""
+
+from collections.abc import Sequence
 
 import polars as pl
 
 from outwood.features.conversations import INBOUND, SERVICE, SPAN
-from outwood.features.summaries import CONVERSATION
+from outwood.features.feature import View
+from outwood.features.summaries import BUCKET_SECONDS
+from outwood.readers.times import MICROSECONDS
 from outwood.readers.zeek_columns import PROTOCOLS
 
-PAST = pl.Schema(
-    [("source", pl.String), ("destination", pl.String), ("proto", PROTOCOLS), ("port", pl.UInt16),
-     ("daily_count", pl.Float64), ("daily_sent", pl.Float64)]
-)  # fmt: skip
+HISTORIES = pl.Enum(["new", "recurring", "changed"])
 # This many times the usual is a change, not variation.
 CHANGE = 5
+# Days are counted from a behaviour's first hour, less this many, so that a nightly job may start early.
+SLACK_HOURS = 4
+# What began within the logs is still new until it has run on this many days.
+DAYS_TO_SETTLE = 7
+DAY = 86_400
 
-_DAYS = (SPAN / 86_400).floor() + 1
+REMEMBERED = {"daily_count": pl.Float32, "daily_sent": pl.Float32, "days_alike": pl.UInt32}
+HOST_SPAN = {"host_first": pl.col("first").min().over("source"), "host_last": pl.col("last").max().over("source")}
+# Strangers who visit once are too many to keep, and say nothing of tomorrow.
+MEMORABLE = pl.col("owner").is_in(["conversation", "lookups"]) & (~INBOUND | (pl.col("count") >= 10))
+
+NEW, RECURRING, CHANGED = ((pl.col("history") == each).fill_null(False) for each in HISTORIES.categories)
+TWICE, HABIT = (pl.col("habit") >= days for days in (2, 3))
+"""Seen at about this size on two days, or on three and more, and on a fair share of its host's days."""
 
 
-def remembered(conversations: pl.DataFrame) -> pl.DataFrame:
-    """Strangers who visit once are too many to keep, and say nothing of tomorrow."""
-    kept = conversations.filter(~INBOUND | (pl.col("count") >= 10))
-    return kept.select(*CONVERSATION, daily_count=pl.col("count") / _DAYS, daily_sent=pl.col("sent") / _DAYS).cast(PAST)
+def remembered(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
+    types = {"source": pl.String, "destination": pl.String, "proto": PROTOCOLS, "port": pl.UInt16, **REMEMBERED}
+    return behaviours.select(pl.col(name).cast(types[name]) for name in (*view.key, *REMEMBERED))  # type: ignore[arg-type]
 
 
-def with_past(conversations: pl.DataFrame, past: pl.DataFrame | None, local_clients: int) -> pl.DataFrame:
-    """Adds `history`, `new_service`, and how many hosts use each service and the network, past and present."""
-    present = {"clients": pl.len().over(SERVICE), "local_clients": pl.lit(local_clients)}
-    if past is None:
-        return conversations.with_columns(**present, history=pl.lit(None, pl.String), new_service=False)
-    known = past.lazy().with_columns(pl.col("source", "destination").cast(pl.Categorical))
-    new = pl.col("daily_count").is_null()
-    grown = (pl.col("sent") > CHANGE * _DAYS * pl.col("daily_sent")) | (
-        pl.col("count") > CHANGE * _DAYS * pl.col("daily_count")
-    )
-    return (
-        conversations.lazy()
-        .join(known, on=CONVERSATION, how="left")
-        .join(known.group_by(SERVICE).agg(past_clients=pl.len()), on=SERVICE, how="left")
+def with_history(
+    table: pl.DataFrame,
+    hours: pl.LazyFrame,
+    key: Sequence[str],
+    past: pl.DataFrame | None,
+    wanted: pl.Expr | bool = True,
+) -> pl.DataFrame:
+    """Adds `history`, `habit`, `sent_before` and `REMEMBERED`. `hours` holds the key, `bucket`, `count` and `sent`."""
+    lasting = table.lazy().with_row_index("row").filter(wanted, SPAN >= DAY - (SLACK_HOURS + 1) * BUCKET_SECONDS)
+    days = _days(hours.join(lasting.select(*key, "row", "first"), on=key))
+    rows = (
+        table.lazy()
+        .select(*key, "first", "last", "count", "sent", *HOST_SPAN)
+        .with_row_index("row")
+        .join(days, on="row", how="left", maintain_order="left")
         .with_columns(
-            clients=pl.col("past_clients").fill_null(0) + new.sum().over(SERVICE),
-            local_clients=max(local_clients, past["source"].n_unique()),
-            history=pl.when(new).then(pl.lit("new")).when(grown).then(pl.lit("changed")).otherwise(pl.lit("recurring")),
-            new_service=pl.col("past_clients").is_null(),
+            pl.col("days", "days_alike").fill_null(1),
+            daily_count=pl.coalesce("daily_count", "count").cast(pl.Float32),
+            daily_sent=pl.coalesce("daily_sent", "sent").cast(pl.Float32),
         )
-        .collect()
+    )
+    judged = _against_earlier_days(rows) if past is None else _against_baseline(rows, key, past)
+    return table.hstack(
+        judged.select("history", "habit", pl.col("sent_before").cast(pl.Float32), *REMEMBERED).collect()
+    )
+
+
+def _days(hours: pl.LazyFrame) -> pl.LazyFrame:
+    """The largest day, how many are like it, and whether any far outgrew all before it."""
+    count, sent, follows = pl.col("count"), pl.col("sent"), pl.col("row") == pl.col("row").shift()
+    day = (pl.col("bucket") - pl.col("first") // (BUCKET_SECONDS * MICROSECONDS) + SLACK_HOURS) // 24
+    before = {
+        f"{name}_before": pl.when(follows).then(pl.col(name).cum_max().over("row").shift())
+        for name in ("count", "sent")
+    }
+    return (
+        hours.group_by("row", day=day)
+        .agg(count.sum(), sent.sum())
+        .sort("row", "day")
+        .with_columns(**before, alike=(CHANGE * sent >= sent.max().over("row")) & (CHANGE * count >= count.max().over("row")))
+        .with_columns(grown=_grown(count, sent, pl.col("count_before"), pl.col("sent_before")))
+        .with_columns(sent_before=pl.when("grown").then("sent_before"))
+        .group_by("row")
+        .agg(
+            pl.any("grown"), pl.max("sent_before"),
+            days=pl.len(), days_alike=pl.sum("alike"), daily_count=count.max(), daily_sent=sent.max(),
+        )
+    )  # fmt: skip
+
+
+def _grown(count: pl.Expr, sent: pl.Expr, count_before: pl.Expr, sent_before: pl.Expr) -> pl.Expr:
+    return (count > CHANGE * count_before) | (sent > CHANGE * sent_before)
+
+
+def _history(new: pl.Expr, grown: pl.Expr, again: pl.Expr) -> pl.Expr:
+    label = pl.when(new).then(pl.lit("new")).when(grown).then(pl.lit("changed")).when(again).then(pl.lit("recurring"))
+    return label.cast(HISTORIES)
+
+
+def _against_earlier_days(rows: pl.LazyFrame) -> pl.LazyFrame:
+    alike = pl.col("days_alike")
+    new = (pl.col("first") - pl.col("host_first") >= DAY * MICROSECONDS) & (alike < DAYS_TO_SETTLE)
+    host_days = (pl.col("host_last") - pl.col("host_first")) / (DAY * MICROSECONDS)
+    # Or once a week.
+    regular = (2 * alike >= host_days) | (SPAN >= 6 * DAY)
+    return rows.with_columns(history=_history(new, pl.col("grown"), pl.col("days") > 1)).with_columns(
+        habit=pl.when(RECURRING & regular).then(alike).otherwise(0).clip(0, 255).cast(pl.UInt8)
+    )
+
+
+def _against_baseline(rows: pl.LazyFrame, key: Sequence[str], past: pl.DataFrame) -> pl.LazyFrame:
+    count, sent, count_then, sent_then = map(
+        pl.col, ("daily_count", "daily_sent", "daily_count_then", "daily_sent_then")
+    )
+    schema = rows.collect_schema()
+    known = past.lazy().cast({name: schema[name] for name in key})
+    return (
+        rows.join(known, on=key, how="left", suffix="_then", maintain_order="left")
+        .with_columns(history=_history(count_then.is_null(), _grown(count, sent, count_then, sent_then), pl.lit(True)))
+        .with_columns(
+            habit=pl.when(RECURRING)
+            .then(pl.col("days_alike") + pl.col("days_alike_then"))
+            .otherwise(0)
+            .clip(0, 255)
+            .cast(pl.UInt8),
+            sent_before=pl.when(CHANGED).then(sent_then),
+        )
+    )
+
+
+def with_clients(conversations: pl.DataFrame, past: pl.DataFrame | None, local_clients: int) -> pl.DataFrame:
+    """Adds `new_service`, and how many hosts use each service and the network, past and present."""
+    if past is None:
+        return conversations.with_columns(
+            clients=pl.len().over(SERVICE), local_clients=local_clients, new_service=False
+        )
+    known = (
+        past.group_by(SERVICE).agg(past_clients=pl.len()).cast({name: conversations.schema[name] for name in SERVICE})
+    )
+    return conversations.join(known, on=SERVICE, how="left").with_columns(
+        clients=pl.col("past_clients").fill_null(0) + NEW.sum().over(SERVICE),
+        local_clients=max(local_clients, past["source"].n_unique()),
+        new_service=pl.col("past_clients").is_null(),
     )

@@ -29,16 +29,14 @@ class Inside:
     """Addresses that Zeek marked as local."""
     assumed: tuple[str, ...] = ()
 
-    def warnings(self) -> list[str]:
-        return [
-            f"Assumed that {each} is inside; if not, set local_networks in the --config file." for each in self.assumed
-        ]
-
-    def among(self, table: pl.DataFrame) -> pl.Series:
-        """The table's sources and destinations that are inside, each once."""
-        addresses = pl.concat([table["source"].unique(), table["destination"].unique()]).unique()
+    def holds(self, addresses: pl.Series) -> pl.Series:
         networks = (*self.networks, *self.assumed, *ON_LINK, *MULTICAST)
-        return addresses.filter(within(addresses, networks) | addresses.cast(pl.String).is_in(self.flagged.implode()))
+        return within(addresses, networks) | addresses.cast(pl.String).is_in(self.flagged.implode())
+
+    def among(self, *ends: pl.Series) -> pl.Series:
+        """Those of these addresses that are inside, each once."""
+        addresses = pl.concat([each.unique() for each in ends]).unique()
+        return addresses.filter(self.holds(addresses))
 
 
 def flagged(conversations: pl.DataFrame) -> pl.Series:
@@ -65,7 +63,7 @@ def unplaced_sites(conversations: pl.DataFrame, inside: Inside) -> pl.DataFrame:
     """For each site, how many pairs with no known local end touch it. A null site counts them all."""
     unflagged = conversations.lazy().filter(~pl.col("source_flagged"), ~pl.col("destination_flagged"))
     pairs = unflagged.select("source", "destination").unique().collect()
-    sites = _sites(pairs.filter(~pl.any_horizontal(pl.all().is_in(inside.among(pairs).implode()))))
+    sites = _sites(pairs.filter(~pl.any_horizontal(pl.all().is_in(inside.among(*pairs).implode()))))
     touched = [
         sites.select("family", site="source"),
         sites.filter(pl.col("source") != pl.col("destination")).select("family", site="destination"),
@@ -88,13 +86,17 @@ def assumed_networks(unplaced: pl.DataFrame, every_pair: list[pl.DataFrame]) -> 
 
 def with_directions(conversations: pl.DataFrame, inside: Inside) -> pl.DataFrame:
     """Adds `direction`, and `broadcast` for destinations from which no answer is due."""
-    local = inside.among(conversations)
+    local = inside.among(conversations["source"], conversations["address"])
     groups = local.filter(within(local, MULTICAST) | local.cast(pl.String).str.ends_with(".255"))
-    source, destination = (pl.col(end).is_in(local.implode()) for end in ("source", "destination"))
+    # What a proxy or a resolver is asked for lies outside.
+    source, destination = (
+        pl.col("source").is_in(local.implode()),
+        pl.col("address").is_in(local.implode()) & ~pl.col("relayed"),
+    )
     code = pl.when(source & destination).then(2).when(source).then(0).when(destination).then(1).otherwise(3)
     return conversations.with_columns(
         direction=pl.lit(pl.Series(DIRECTIONS.categories, dtype=DIRECTIONS)).gather(code),
-        broadcast=pl.col("destination").is_in(groups.implode()),
+        broadcast=pl.col("address").is_in(groups.implode()),
     )
 
 

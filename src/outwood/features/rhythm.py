@@ -37,6 +37,17 @@ def rhythms(summaries: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFram
         .select("row", "bucket", "seconds", "count", "first", "last", "prominence", "largest_at")
         .collect()
     )
+    best = steadiness(hours).lazy()
+    found = (
+        busy.select("row").join(best, on="row", how="left").join(_before_largest(hours.lazy()), on="row", how="left")
+    )
+    # Only the few new columns are joined, since copying the whole table would cost more than all the rest.
+    columns = table.lazy().select("row").join(found, on="row", how="left", maintain_order="left").select(COLUMNS)
+    return conversations.hstack(columns.collect())
+
+
+def steadiness(hours: pl.DataFrame) -> pl.DataFrame:
+    """For each `row` of these summaries that has enough gaps: `check_ins`, `period`, `in_step` and `exact`."""
     second = pl.col("bucket").cast(pl.Int64) * BUCKET_SECONDS + pl.col("seconds")
     # One sorted number for each second of each conversation is far quicker than sorting by two.
     packed = (
@@ -47,18 +58,13 @@ def rhythms(summaries: pl.DataFrame, conversations: pl.DataFrame) -> pl.DataFram
     ordered = pl.Series("packed", np.sort(packed.to_series().to_numpy())).to_frame().lazy()
     seconds = ordered.select(row=(pl.col("packed") // EPOCH_SECONDS).cast(pl.UInt32), second="packed")
     bursts = seconds.filter((_gap() > BURST_SECONDS).fill_null(True))
-    best = (
+    return (
         pl.concat([_steadiness(seconds), _steadiness(bursts).filter(pl.col("period") >= 3 * BURST_SECONDS)])
         # Of two readings that are about as steady, the one with more check-ins has more to show.
         .sort(pl.col("period") >= SHORTEST_PERIOD, pl.col("in_step").round(1), "check_ins")
         .unique("row", keep="last")
+        .collect()
     )
-    found = (
-        busy.select("row").join(best, on="row", how="left").join(_before_largest(hours.lazy()), on="row", how="left")
-    )
-    # Only the few new columns are joined, since copying the whole table would cost more than all the rest.
-    columns = table.lazy().select("row").join(found, on="row", how="left", maintain_order="left").select(COLUMNS)
-    return conversations.hstack(columns.collect())
 
 
 def _gap() -> pl.Expr:

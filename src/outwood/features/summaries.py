@@ -10,7 +10,9 @@ from collections.abc import Iterable
 import polars as pl
 
 from outwood.features import protocols
+from outwood.readers.labels import NOTICE
 from outwood.readers.times import MICROSECONDS
+from outwood.readers.zeek_columns import LOOKUP
 
 CONVERSATION = ("source", "destination", "proto", "port")
 BUCKET_SECONDS = 3600
@@ -20,12 +22,22 @@ SIZE_STEPS = 16
 HEADER_BYTES = 80
 # A refused login is a key exchange and little more. A connection this large did something.
 BULKY_BYTES = 20_000
+# Distinct names are counted as the bits that their hashes set in a word of this size.
+VARIETY_BITS = 64
 
-_ICMP = pl.col("proto") == "icmp"
+IS_LOOKUP = pl.col("proto") == LOOKUP
+_ICMP, _TCP = pl.col("proto") == "icmp", pl.col("proto") == "tcp"
 _STATE = pl.col("conn_state")
 
 # Zeek puts an ICMP message's type in the source port. The type is what tells conversations apart.
 PORT = pl.when(_ICMP).then(pl.col("source_port").fill_null(0)).otherwise("port").alias("port")
+
+# Nobody sends data, or closes in good order, before the other end has answered. So the sensor missed the answer.
+_OWN_DATA = pl.coalesce(pl.col("orig_bytes") > 0, pl.col("orig_ip_bytes") > HEADER_BYTES * pl.col("orig_pkts"))
+_UNHEARD = _TCP & (pl.col("resp_pkts") == 0) & (pl.col("orig_pkts") >= 2) & _OWN_DATA
+ONE_SIDED = (
+    _UNHEARD | (_TCP & (pl.col("orig_pkts") == 0) & (pl.col("resp_pkts") > 0) & (pl.col("resp_bytes") > 0))
+).fill_null(False)
 
 # Payload counts come from TCP sequence numbers and can be off by gigabytes.
 _METERED = pl.sum_horizontal("orig_ip_bytes", "resp_ip_bytes") > 0
@@ -33,25 +45,32 @@ VOLUMES = {
     name: pl.coalesce(pl.when(_METERED).then(f"{end}_ip_bytes"), f"{end}_bytes", 0)
     for name, end in (("sent", "orig"), ("received", "resp"))
 }
+# Seen from one side, a download is a long stream of acknowledgements, and only the payload tells it from an upload.
+VOLUMES["sent"] = pl.when(_UNHEARD).then(pl.min_horizontal("orig_bytes", VOLUMES["sent"])).otherwise(VOLUMES["sent"])
 
 _SILENT = pl.coalesce("resp_pkts", "resp_ip_bytes", "resp_bytes") == 0
 _REFUSED = _STATE.is_in(["S0", "REJ", "RSTOS0", "RSTRH", "SH"])
 # With no state to go by, one empty packet each way is a reset.
-_RESET = _STATE.is_null() & (pl.col("proto") == "tcp") & (pl.col("orig_pkts") == 1) & (pl.col("resp_pkts") == 1)
-FAILED = pl.when(_STATE != "OTH").then(_REFUSED).otherwise(_SILENT | _RESET).fill_null(False)
+_RESET = _STATE.is_null() & _TCP & (pl.col("orig_pkts") == 1) & (pl.col("resp_pkts") == 1)
+FAILED = pl.when(_STATE != "OTH").then(_REFUSED).otherwise(_SILENT | _RESET).fill_null(False) & ~ONE_SIDED
 """Nobody answered, or the answer was a refusal."""
 
 TOTALS = [
     pl.col("count", "failed", "carried", "strays", "sent", "received", "packets", "replies").sum(),
-    pl.col("size_sum", "size_squares", "bulky", "bulky_bytes").sum(),
+    pl.col("size_sum", "size_squares", "bulky", "bulky_bytes", "one_sided", "gapped").sum(),
+    pl.col("variety").bitwise_or(),
     pl.col("first").min(),
     pl.col("last", "end", "longest", "largest", "service", "source_flagged", "destination_flagged").max(),
 ]
 """How the parts of a summary add up, over any set of summaries."""
 
+_COUNT = pl.col("count")
+SIZE_SPREAD = (pl.col("size_squares") / _COUNT - (pl.col("size_sum") / _COUNT) ** 2).clip(0).sqrt() / SIZE_STEPS
+"""Of what the connections sent, in doublings."""
 
-_KEY = (*CONVERSATION, "bucket")
-# Of a summary's connections, the most and the least prominent lend their uids as evidence.
+_KEY = (*CONVERSATION, "name", "bucket")
+# Of a summary's connections, the most and the least prominent lend their uids as evidence. One that has context,
+# and above all a notice, counts as the least prominent, and lends that too.
 _EXTREMES = [
     pl.col("prominence").max(),
     pl.col("obscurity").min(),
@@ -68,7 +87,7 @@ def _combine(parts: pl.DataFrame, seconds: pl.Expr) -> pl.DataFrame:
     grouped = parts.lazy().with_row_index("row").group_by(_KEY).agg(*TOTALS, *_EXTREMES, seconds.unique()).collect()
     # Text is slow to aggregate, so it is looked up by row afterwards.
     largest, smallest = grouped.drop_in_place("largest_row"), grouped.drop_in_place("smallest_row")
-    return grouped.hstack([*parts["largest_at", "largest_uid"][largest], parts["smallest_uid"].gather(smallest)])
+    return grouped.hstack([*parts["largest_at", "largest_uid"][largest], *parts["smallest_uid", "context"][smallest]])
 
 
 def merge(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
@@ -88,22 +107,27 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
     size, bulky = _log_size(sent), sent + received >= BULKY_BYTES
     return (
         connections.lazy()
-        .with_columns(failed=FAILED, **VOLUMES)
+        .with_columns(failed=FAILED, one_sided=ONE_SIDED, **VOLUMES)
         .select(
             "source",
             "destination",
             "proto",
             PORT,
+            "name",
             "service",
+            "context",
             bucket=(second // BUCKET_SECONDS).cast(pl.Int32),
             count=pl.lit(1, pl.UInt32),
             failed=pl.col("failed").cast(pl.UInt32),
             carried=(~pl.col("failed") & ~_ICMP & _has_payload()).cast(pl.UInt32),
             strays=_stray().cast(pl.UInt32),
+            one_sided=pl.col("one_sided").cast(pl.UInt32),
+            gapped=(pl.col("missed_bytes") > 0).fill_null(False).cast(pl.UInt32),
+            variety=_variety(connections),
             sent=sent,
             received=received,
             packets=pl.col("orig_pkts").fill_null(0),
-            replies=pl.col("resp_pkts").fill_null(0),
+            replies=pl.when(_UNHEARD & (_STATE != "OTH")).then("orig_pkts").otherwise("resp_pkts").fill_null(0),
             size_sum=size,
             size_squares=size * size,
             bulky=bulky.cast(pl.UInt32),
@@ -123,9 +147,19 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
             smallest_uid="uid",
             seconds=(second % BUCKET_SECONDS).cast(pl.UInt16),
         )
-        .with_columns(obscurity="prominence")
+        .with_columns(obscurity=pl.col("prominence") - 2**59 * _interest(pl.col("context")))
         .collect()
     )
+
+
+def _interest(context: pl.Expr) -> pl.Expr:
+    return (context.str.contains(f"{NOTICE}\t", literal=True).cast(pl.Int64) + 1).fill_null(0)
+
+
+def _variety(connections: pl.DataFrame) -> pl.Expr:
+    if not (connections["proto"] == LOOKUP).any():
+        return pl.lit(0, pl.UInt64)
+    return pl.lit(2, pl.UInt64).pow((pl.col("context").hash() % VARIETY_BITS).cast(pl.UInt32)) * IS_LOOKUP
 
 
 def _log_size(size: pl.Expr) -> pl.Expr:
@@ -148,11 +182,13 @@ def _stray() -> pl.Expr:
     backwards = (pl.col("source_port") <= protocols.LAST_SYSTEM_PORT) & (
         pl.col("port") >= protocols.FIRST_EPHEMERAL_PORT
     )
-    tcp = _STATE.is_in(["OTH", "SHR", "RSTRH"]) & (backwards | (pl.col("orig_bytes") + pl.col("resp_bytes") > 0))
+    # With no handshake, data or an answered keep-alive belongs to a connection that began before.
+    under_way = (pl.col("orig_bytes") + pl.col("resp_bytes") > 0) | ((_STATE == "OTH") & (pl.col("resp_pkts") > 0))
+    tcp = _STATE.is_in(["OTH", "SHR", "RSTRH"]) & (backwards | under_way)
     return (
         pl.when(_ICMP)
         .then(~PORT.is_in(protocols.ICMP_REQUESTS))
-        .when(pl.col("proto") == "tcp")
+        .when(_TCP)
         .then(tcp)
         .otherwise(backwards)
         .fill_null(False)

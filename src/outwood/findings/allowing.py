@@ -28,7 +28,12 @@ def _in_force(rules: Sequence[Rule]) -> list[Rule]:
 
 
 def expected_behaviours(
-    rules: Sequence[Rule], view: View, behaviours: pl.DataFrame, shards: Shards, names: pl.DataFrame
+    rules: Sequence[Rule],
+    view: View,
+    behaviours: pl.DataFrame,
+    by_source: Shards,
+    by_destination: Shards,
+    names: pl.DataFrame,
 ) -> pl.Series:
     """Whether some rule covers each named behaviour: all of its conversations, and its volume."""
     expected = pl.repeat(False, len(behaviours), eager=True)
@@ -37,20 +42,23 @@ def expected_behaviours(
     named = {name for rule in rules for name in several(rule.kind)}
     keys = behaviours.select(*view.key, "kind").with_row_index("place")
     keys = keys.filter(pl.col("kind").is_in([place for place, kind in enumerate(NETWORK_KINDS) if kind.name in named]))
-    members = pl.concat(shards.gather(partial(facts.members, {view: keys})))
+    members = pl.concat(by_destination.gather(partial(facts.members, {view: keys}))).with_row_index("member")
+    routes = facts.by_route(members, by_source)
     days = (SPAN / 86_400).clip(lower_bound=1)
     for rule in _in_force(rules):
         kinds = [place for place, kind in enumerate(NETWORK_KINDS) if kind.name in several(rule.kind)]
-        rows = members.filter(pl.col("kind").is_in(kinds))
+        rows = routes.filter(pl.col("kind").is_in(kinds))
         if rule.user or rows.is_empty():
             continue
-        fits = _hosts_fit(rows["source"], several(rule.source), names) & _hosts_fit(
-            rows["destination"], several(rule.destination), names
+        fits = _hosts_fit(rows["source"], several(rule.source), names) & _peers_fit(
+            rows, several(rule.destination), names
         )
         if ports := several(rule.port):
             fits &= rows["port"].is_in(ports)
         totals = (
             rows.with_columns(fits=fits)
+            .with_columns(pl.col("fits").all().over("member"))
+            .unique("member")
             .group_by("place")
             .agg(pl.all("fits"), pl.sum("count", "sent", "received"), pl.min("first"), pl.max("last"))
         )
@@ -70,10 +78,24 @@ def _at_most(amount: pl.Expr, ceiling: float | None) -> pl.Expr:
 def _hosts_fit(addresses: pl.Series, allowed: Sequence[str], names: pl.DataFrame) -> pl.Series:
     if not allowed:
         return pl.repeat(True, len(addresses), eager=True)
-    domains = [host.lower().removeprefix("*.") for host in allowed if not is_network(host)]
-    in_domain = pl.any_horizontal(False, *(("." + pl.col("name")).str.ends_with(f".{domain}") for domain in domains))
-    named = addresses.cast(pl.String).is_in(names.filter(in_domain)["address"].implode())
+    named = addresses.cast(pl.String).is_in(names.filter(_in_domains("name", allowed))["address"].implode())
     return named | within(addresses, [host for host in allowed if is_network(host)])
+
+
+def _peers_fit(routes: pl.DataFrame, allowed: Sequence[str], names: pl.DataFrame) -> pl.Series:
+    """The name that the client gave counts before any other of that address. A relay's address covers nothing."""
+    if not allowed:
+        return pl.repeat(True, len(routes), eager=True)
+    host, address = pl.col("host"), routes["address"]
+    networks = [each for each in allowed if is_network(each)]
+    direct = pl.when(host.is_null()).then(_hosts_fit(address, allowed, names)).otherwise(within(address, networks))
+    fits = _in_domains("host", allowed) | host.is_in(networks) | (direct & ~pl.col("relayed"))
+    return routes.select(fits.fill_null(False)).to_series()
+
+
+def _in_domains(column: str, allowed: Sequence[str]) -> pl.Expr:
+    domains = [host.lower().removeprefix("*.") for host in allowed if not is_network(host)]
+    return pl.any_horizontal(False, *(("." + pl.col(column)).str.ends_with(f".{domain}") for domain in domains))
 
 
 def expected_days(rules: Sequence[Rule], concern: Concern) -> pl.Expr:

@@ -5,6 +5,7 @@ INITIAL_ACCESS = "TA0001"
 CREDENTIAL_ACCESS = "TA0006"
 DISCOVERY = "TA0007"
 LATERAL_MOVEMENT = "TA0008"
+COLLECTION = "TA0009"
 EXFILTRATION = "TA0010"
 COMMAND_AND_CONTROL = "TA0011"
 IMPACT = "TA0040"
@@ -15,6 +16,7 @@ NAMES = {
     CREDENTIAL_ACCESS: "Credential Access",
     DISCOVERY: "Discovery",
     LATERAL_MOVEMENT: "Lateral Movement",
+    COLLECTION: "Collection",
     EXFILTRATION: "Exfiltration",
     COMMAND_AND_CONTROL: "Command and Control",
     IMPACT: "Impact",
@@ -30,10 +32,14 @@ NAMES = {
     "T1052": "Exfiltration Over Physical Medium",
     "T1052.001": "Exfiltration over USB",
     "T1071": "Application Layer Protocol",
+    "T1071.004": "DNS",
+    "T1074": "Data Staged",
     "T1078": "Valid Accounts",
     "T1110": "Brute Force",
     "T1498": "Network Denial of Service",
     "T1567": "Exfiltration Over Web Service",
+    "T1568": "Dynamic Resolution",
+    "T1568.002": "Domain Generation Algorithms",
     "T1571": "Non-Standard Port",
     "T1595": "Active Scanning",
 }

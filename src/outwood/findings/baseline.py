@@ -11,21 +11,23 @@ import polars as pl
 
 from outwood.features.acts import ACTS
 from outwood.features.feature import View
-from outwood.features.past import PAST
+from outwood.features.network import REMEMBERED_VIEWS
+from outwood.features.past import remembered
 from outwood.features.places import Inside
 from outwood.readers.activity import DIRECTORY
 from outwood.storage.bundle import Tables, reading_bundle, write_bundle
 from outwood.storage.places import PathLike
 
 FORMAT, VERSION = "Outwood baseline", 1
-SAMPLE = "sample-"
+SAMPLE, PAST = "sample-", "past-"
 _PERSON_DAY: dict[Any, Any] = {"user": pl.Categorical, "day": pl.Date}
 
 
 @dataclass(frozen=True, eq=False)
 class Normal:
     samples: dict[str, pl.DataFrame]
-    conversations: pl.DataFrame
+    past: dict[str, pl.DataFrame]
+    """By view: each behaviour's key, its largest day, and how many days were like that."""
     inside: Inside
 
     def sample(self, view: View) -> pl.DataFrame:
@@ -50,7 +52,8 @@ class Baseline:
         if isinstance(normal, Normal):
             note = {"logs": "zeek", "networks": normal.inside.networks, "assumed": normal.inside.assumed}
             tables = {SAMPLE + view: sample for view, sample in normal.samples.items()}
-            tables |= {"conversations": normal.conversations, "inside": normal.inside.flagged.to_frame("address")}
+            tables |= {PAST + view: past for view, past in normal.past.items()}
+            tables["inside"] = normal.inside.flagged.to_frame("address")
         else:
             note = {"logs": "activity", "mail_domains": normal.mail_domains}
             tables = {"counts": normal.counts, "machine_use": normal.machine_use, "directory": normal.directory}
@@ -67,9 +70,8 @@ def load_baseline(path: PathLike) -> Baseline:
             if name.startswith(SAMPLE)
         }
         inside = Inside(tuple(note["networks"]), tables["inside"]["address"], tuple(note["assumed"]))
-        return Baseline(
-            Normal(samples, tables["conversations"].select(PAST.names()).cast(PAST), inside), str(note["detector"])
-        )
+        past = {view.name: remembered(view, tables[PAST + view.name]) for view in REMEMBERED_VIEWS}
+        return Baseline(Normal(samples, past, inside), str(note["detector"]))
 
 
 def _habits(tables: Tables, mail_domains: tuple[str, ...]) -> Habits:

@@ -8,14 +8,17 @@ import polars as pl
 
 from outwood.features import units
 from outwood.features.feature import View
-from outwood.findings.kind import Kind, Story
+from outwood.findings.hosts import Hosts
+from outwood.findings.kind import Kind, Wording
 from outwood.findings.kinds import NETWORK_KINDS
 from outwood.findings.model import Model
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import Finding, Reason, Severity, finding_id, iso_time
+from outwood.findings.record import Finding, Reason, Severity, Step, finding_id, iso_time
 from outwood.readers.times import MICROSECONDS
+from outwood.readers.zeek_columns import LOOKUP
 
 MOST_REASONS = 4
+MOST_STEPS = 20
 MOST_PORTS_IN_TITLE = 3
 # A further reason must do at least this much for the score, beside the strongest.
 TELLING_SHARE = 0.2
@@ -26,10 +29,11 @@ def explain(
     shown: dict[View, pl.DataFrame],
     models: dict[View, Model],
     facts: dict[str, dict[str, Any]],
-    names: dict[str, str],
+    steps: dict[str, list[Step]],
+    hosts: Hosts,
     mask: Mask,
 ) -> Iterator[Finding]:
-    """`top` holds the findings to explain, in order, and `shown` their behaviours."""
+    """`top` holds the findings to explain, in order, and `shown` their behaviours. `steps` are by story."""
     leads = {
         lead["finding"]: (lead, reasons)
         for view, table in shown.items()
@@ -37,49 +41,82 @@ def explain(
     }
     for row in top.iter_rows(named=True):
         kind, fact, (lead, reasons) = NETWORK_KINDS[row["kind"]], facts[row["finding"]], leads[row["finding"]]
-        named = [address for address in fact["source"] + fact["destination"] if address in names]
+        addresses = [*fact["source"], *fact["address"], *(fact["via"] or [])]
+        names, roles = hosts.names_at(addresses, fact["first"]), hosts.roles_of(addresses)
+        if fact["domain_count"] == 1 and fact["destination"] == fact["domain"]:
+            names |= dict.fromkeys(set(fact["address"]) - set(fact["domain"]), fact["domain"][0])
+        for listed in ("source", "destination", "address", "domain", "via"):
+            fact[listed] = [mask.peer(each) for each in fact[listed] or []]
         for end in ("source", "destination"):
-            fact[end] = [mask("host", address) for address in fact[end]]
-            lead[end] = mask("host", lead.get(end, ""))
-        story = Story(
+            lead[end] = mask.peer(lead.get(end, ""))
+        words = Wording(
             who=_some(fact["source"], fact["source_count"], "host"),
-            whom=_some(fact["destination"], fact["destination_count"], "host"),
+            whom=_whom(fact),
             where=_ports(fact["service"], fact["service_count"]),
             lead=lead,
             answered=fact["answered"] or [],
             span=units.duration((fact["last"] - fact["first"]) / MICROSECONDS),
         )
+        lone = [fact[listed][0] for listed in ("address", "destination") if fact[f"{listed}_count"] == 1]
         yield Finding(
             rank=row["rank"],
             id=finding_id(mask("id", row["finding"])),
             score=round(row["score"], 4),
             severity=list(Severity)[row["severity"]],
             kind=kind.name,
-            title=kind.title(story),
+            title=kind.title(words),
             source=fact["source"][0] if fact["source_count"] == 1 else None,
-            destination=fact["destination"][0] if fact["destination_count"] == 1 else None,
+            destination=lone[0] if lone else None,
             sources=fact["source"],
-            destinations=fact["destination"],
+            destinations=fact["address"],
             first_seen=iso_time(fact["first"]),
             last_seen=iso_time(fact["end"]),
             count=fact["count"],
             reasons=reasons,
-            attack=kind.attack(story),
+            attack=kind.attack(words),
             evidence=fact["evidence"] or [],
             reasons_for=_label(lead, kind.view) if lead["members"] > 1 else None,
             bytes=fact["sent"] + fact["received"],
             history=lead.get("history"),
             source_count=fact["source_count"],
-            destination_count=fact["destination_count"],
+            destination_count=fact["address_count"],
             services=fact["service"],
-            answered=story.answered,
-            names={mask("host", address): mask("site", names[address]) for address in named},
+            answered=words.answered,
+            names={mask.peer(address): mask("site", names[address]) for address in addresses if address in names},
+            domains=fact["domain"],
+            via=fact["via"],
+            roles={mask.peer(address): roles[address] for address in addresses if address in roles},
+            # Free text may hold any name, so none of it can be masked.
+            context=[] if mask.key else hosts.clues(fact["contexts"] or []),
+            story=row["story"] and mask.peer(row["story"]),
+            steps=steps.get(row["story"], []),
         )
+
+
+def steps_by_story(order: pl.DataFrame, stories: pl.Series, mask: Mask) -> dict[str, list[Step]]:
+    """Of a long story, its most serious findings."""
+    told = order.filter(pl.col("story").is_in(stories.implode())).group_by("story").head(MOST_STEPS).sort("step")
+    steps: dict[str, list[Step]] = {}
+    for story, identity, kind in told.select("story", "finding", "kind").iter_rows():
+        steps.setdefault(story, []).append(Step(finding_id(mask("id", identity)), NETWORK_KINDS[kind].name))
+    return steps
+
+
+def _whom(fact: dict[str, Any]) -> str:
+    peers, addresses, domains = (fact[f"{listed}_count"] or 0 for listed in ("destination", "address", "domain"))
+    if fact["service"] == [LOOKUP]:
+        return _some(fact["destination"], peers, "domain")
+    if addresses == 1 and domains > 1 and not fact["via"]:
+        return f"{fact['address'][0]}, under {domains:,} names,"
+    whom = _some(fact["destination"], peers, "host")
+    if fact["via"]:
+        return f"{whom} through {_some(fact['via'], fact['via_count'], 'server')}"
+    return whom + f", at {addresses:,} addresses," * (addresses > peers)
 
 
 def _label(lead: dict[str, Any], view: View) -> str:
     return " -> ".join(lead[end] for end in ("source", "destination") if end in view.key) + (
-        f" on {lead['port']}/{lead['proto']}" if "port" in view.key else ""
+        f" on {lead['port']}/{lead['proto']}" if "port" in view.key and lead["proto"] != LOOKUP else ""
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from outwood.features.feature import Feature, View
+from outwood.features.past import HABIT, TWICE
 from outwood.findings.record import Attack
 
 LOW, MEDIUM, HIGH, CRITICAL = range(4)
@@ -21,7 +22,7 @@ class Fold:
 
 
 @dataclass(frozen=True)
-class Story:
+class Wording:
     """The words from which a title is made."""
 
     who: str
@@ -43,8 +44,8 @@ class Kind:
     floor: pl.Expr
     """True of a behaviour that fits the name and is large enough, in its own units, to report."""
     severity: pl.Expr
-    title: Callable[[Story], str]
-    attack: Callable[[Story], list[Attack]]
+    title: Callable[[Wording], str]
+    attack: Callable[[Wording], list[Attack]]
     shows: tuple[Feature, ...]
     """The features that define the kind. They lead the reasons."""
     folds: tuple[Fold, ...] = ()
@@ -57,5 +58,10 @@ def grade(*, high: pl.Expr | bool = False, medium: pl.Expr | bool = False) -> pl
     return pl.when(high).then(HIGH).when(medium).then(MEDIUM).otherwise(LOW)
 
 
-def technique(tactic: str, *techniques: str) -> Callable[[Story], list[Attack]]:
-    return lambda story: [Attack(tactic, each) for each in techniques]
+def sunk(severity: pl.Expr, where: pl.Expr | bool = True) -> pl.Expr:
+    """What a host does day after day is its job."""
+    return pl.min_horizontal(severity, pl.when(where, HABIT).then(LOW).when(where, TWICE).then(MEDIUM))
+
+
+def technique(tactic: str, *techniques: str) -> Callable[[Wording], list[Attack]]:
+    return lambda words: [Attack(tactic, each) for each in techniques]

@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from outwood.errors import InputError
-from outwood.settings import own_folder
+from outwood.settings import is_network, own_folder
 
 KEY_VARIABLE = "OUTWOOD_PSEUDONYM_KEY"
 DIGITS = 10
@@ -30,6 +30,10 @@ class Mask:
             return name
         digest = hmac.digest(self.key, f"{kind} {name.lower()}".encode(errors="replace"), "sha256")
         return f"{kind}-{digest.hex()[:DIGITS]}"
+
+    def peer(self, host: str) -> str:
+        """An address, or a name."""
+        return self("host" if self.key is None or is_network(host) else "site", host)
 
     def column(self, kind: str, names: pl.Series) -> pl.Expr:
         """The column that `names` came from, as text, with each name replaced."""

@@ -8,8 +8,25 @@ from outwood.features.feature import View
 from outwood.findings.kind import CRITICAL, HIGH, Kind
 from outwood.findings.kinds import NETWORK_KINDS
 
-CONTROL_KINDS = ("beacon", "dead-controller")
+CONTROL_KINDS = ("beacon", "dead-controller", "dns-tunnel", "generated-domains")
 ACTION_KINDS = ("port-scan", "host-sweep", "flood", "password-guessing", "large-upload", "remote-service")
+
+
+# A proxy passes a request on within this long.
+RELAY_LAG = 10_000_000
+
+
+def without_echoes(conversations: pl.DataFrame) -> pl.DataFrame:
+    """A proxy's conversation that has no name, but begins and ends with one that it relayed, is that one again."""
+    asked = conversations.filter("relayed").select("first", source="address", last_asked="last").sort("first")
+    passed_on = (
+        conversations.with_row_index("row")
+        .filter("on_behalf")
+        .sort("first")
+        .join_asof(asked, on="first", by="source", strategy="nearest", tolerance=RELAY_LAG, check_sortedness=False)
+        .filter((pl.col("last") - pl.col("last_asked")).abs() <= RELAY_LAG)
+    )
+    return conversations.filter(~pl.int_range(pl.len()).is_in(passed_on["row"].implode()))
 
 
 def named(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:

@@ -76,6 +76,30 @@ class Day(Struct, frozen=True):
         return f"{self.day} {self.text}"
 
 
+class Clue(Struct, frozen=True):
+    """What another log says of a finding's connections: a notice, certificate, user_agent, uri or query."""
+
+    topic: str
+    text: str
+
+    @property
+    def label(self) -> str:
+        return "URI" if self.topic == "uri" else self.topic.replace("_", " ").capitalize()
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.text}"
+
+
+class Step(Struct, frozen=True):
+    """One finding of a story."""
+
+    id: str
+    kind: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.id}"
+
+
 class Finding(Record, frozen=True, kw_only=True):
     rank: int
     id: str
@@ -104,9 +128,33 @@ class Finding(Record, frozen=True, kw_only=True):
     bytes: int = 0
     history: str | None = None
     """Where there is a past to compare with: new, recurring or changed."""
+    domains: list[str] = []
+    """The names that the sources asked for."""
+    via: list[str] = []
+    """The proxies or resolvers through which they did."""
+    roles: dict[str, str] = {}
+    context: list[Clue] = []
+    story: str | None = None
+    """The host whose story this finding is part of."""
+    steps: list[Step] = []
+    """That story's findings in time order, this one among them."""
     concerns: list[str] = []
     timeline: list[Day] = []
     notes: list[str] = []
+
+
+class Sensor(Struct, frozen=True, kw_only=True):
+    """How well the sensor saw the traffic."""
+
+    one_sided: float
+    missed_bytes: float
+    """Both are shares of the TCP sessions."""
+    capture_loss: float | None
+    """The share of TCP data lost, by Zeek's capture_loss log."""
+    missing_hours: int
+    gaps: list[tuple[str, str]]
+    local_networks: list[str]
+    assumed_networks: list[str]
 
 
 class Summary(Record, frozen=True, kw_only=True):
@@ -123,6 +171,7 @@ class Summary(Record, frozen=True, kw_only=True):
     allowed: int = 0
     """Findings that allow rules hid."""
     warnings: list[str]
+    sensor: Sensor | None = None
 
 
 def iso_time(microseconds: int, zone: str = "UTC") -> str:

@@ -65,7 +65,22 @@ def detection_finding(finding: Finding) -> dict[str, Any]:
         "evidences": [evidence | {"data": {"records": record["evidence"]}}],
         "observables": observables,
         "unmapped": {
-            name: record[name] for name in ("score", "reasons", "services", "names", "history", "notes") if record[name]
+            name: record[name]
+            for name in (
+                "score",
+                "reasons",
+                "services",
+                "names",
+                "history",
+                "notes",
+                "domains",
+                "via",
+                "roles",
+                "context",
+                "story",
+                "steps",
+            )
+            if record[name]
         },
     }
 

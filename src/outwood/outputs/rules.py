@@ -5,6 +5,7 @@ from datetime import date, datetime
 from typing import Any
 
 from outwood.findings.record import Finding
+from outwood.settings import is_domain
 
 # Room for ordinary growth. Past it, the behaviour is no longer the one that was looked at.
 HEADROOM = 3
@@ -23,7 +24,7 @@ def rule_for(finding: Finding) -> dict[str, Any]:
         "kind": finding.concerns or [finding.kind],
         "user": [finding.user] * bool(finding.user),
         "source": finding.sources * (len(finding.sources) == finding.source_count),
-        "destination": finding.destinations * (len(finding.destinations) == finding.destination_count),
+        "destination": _destinations(finding),
         "port": sorted(set(ports)) * every_port,
         "max_records_a_day": _rounded(HEADROOM * finding.count / days) * (finding.kind != "large-upload"),
         "max_bytes_a_day": _rounded(HEADROOM * finding.bytes / days),
@@ -31,6 +32,13 @@ def rule_for(finding: Finding) -> dict[str, Any]:
     return {
         key: value[0] if isinstance(value, list) and len(value) == 1 else value for key, value in rule.items() if value
     }
+
+
+def _destinations(finding: Finding) -> list[str]:
+    """A name with many addresses covers those of tomorrow too."""
+    if finding.destination and finding.destination_count > 1 and is_domain(finding.destination):
+        return [finding.destination]
+    return finding.destinations * (len(finding.destinations) == finding.destination_count)
 
 
 def _rounded(ceiling: float) -> int:

@@ -1,13 +1,14 @@
 """Findings for a person at a terminal."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from rich.console import Console
 from rich.text import Text
 
 from outwood.features import units
 from outwood.findings.record import Finding, Severity, Summary
-from outwood.outputs.text import kind_label, parties, period, printable
+from outwood.outputs.text import described, kind_label, parties, period, printable, stories, story_line
 
 STYLES = {
     Severity.CRITICAL: "bold reverse red",
@@ -18,21 +19,27 @@ STYLES = {
 WIDEST = 110
 MOST_HOSTS_SHOWN = 3
 MOST_EVIDENCE_SHOWN = 3
+MOST_STEPS_SHOWN = 5
 
 
 def print_findings(findings: Sequence[Finding], summary: Summary, console: Console) -> None:
     width = min(console.width, WIDEST)
     indent = len(str(len(findings))) + 2
     console.print(Text(_headline(summary)), width=width)
-    for finding in findings:
-        print_finding(finding, console, indent)
+    for story in stories(findings):
+        if len(story) > 1:
+            console.print(Text(f"\n{printable(story_line(story))}", "bold underline"), width=width)
+        for finding in story:
+            print_finding(finding, console, indent, alone=len(story) == 1)
     if (hidden := summary.findings - len(findings)) > 0:
         console.print(Text(f"\n{hidden:,} more not shown; --top 0 shows all."))
 
 
-def print_finding(finding: Finding, console: Console, indent: int = 4) -> None:
+def print_finding(finding: Finding, console: Console, indent: int = 4, alone: bool = True) -> None:
     console.print()
-    lines = [line for text in _lines(finding) for line in _wrapped(text, console, min(console.width, WIDEST) - indent)]
+    lines = [
+        line for text in _lines(finding, alone) for line in _wrapped(text, console, min(console.width, WIDEST) - indent)
+    ]
     for place, line in enumerate(lines):
         line.rstrip()
         margin = f"{finding.rank:<{indent}}" if place == 0 else " " * indent
@@ -54,7 +61,7 @@ def _headline(summary: Summary) -> str:
     return f"{found} in {units.counted(summary.records, 'record')}{skipped}\n{when} {summary.timezone}"
 
 
-def _lines(finding: Finding) -> list[Text]:
+def _lines(finding: Finding, alone: bool) -> list[Text]:
     heading = Text.assemble(
         (finding.severity, STYLES[finding.severity]),
         (printable(f"  {kind_label(finding.kind)}  {parties(finding)}"), "bold"),
@@ -67,8 +74,11 @@ def _lines(finding: Finding) -> list[Text]:
         finding.title,
         *([f"- {text}" for text in reasons] if finding.user else [strongest + "; ".join(reasons)]),
     ]
-    details += _hosts("From", finding.sources, finding.source_count, finding.names)
-    details += _hosts("To", finding.destinations, finding.destination_count, finding.names)
+    details += _hosts("From", finding.sources, finding.source_count, finding)
+    details += _hosts("To", finding.destinations, finding.destination_count, finding)
+    details += [str(next(clues)) for _, clues in groupby(finding.context, lambda clue: clue.topic)]
+    if alone and finding.story:
+        details.append(f"Story of {finding.story}: {', then '.join(map(str, finding.steps[:MOST_STEPS_SHOWN]))}")
     when = period(finding.first_seen, finding.last_seen)
     trail = [f"{when}  {units.counted(finding.count, 'record')}  id {finding.id}"]
     if finding.evidence and not finding.user:
@@ -77,10 +87,9 @@ def _lines(finding: Finding) -> list[Text]:
     return [heading, *plain, *(Text(printable(line), "dim") for line in trail)]
 
 
-def _hosts(label: str, addresses: list[str], total: int, names: dict[str, str]) -> list[str]:
+def _hosts(label: str, addresses: list[str], total: int, finding: Finding) -> list[str]:
     """Says nothing of a lone address with no name, which the heading already gives."""
-    shown = addresses[:MOST_HOSTS_SHOWN]
-    if not shown or (total == 1 and shown[0] not in names):
+    shown = [described(address, finding) for address in addresses[:MOST_HOSTS_SHOWN]]
+    if not shown or (total == 1 and shown == addresses):
         return []
-    listed = ", ".join(f"{address} ({names[address]})" if address in names else address for address in shown)
-    return [f"{label} {listed}" + f" and {total - len(shown):,} more" * (total > len(shown))]
+    return [f"{label} {', '.join(shown)}" + f" and {total - len(shown):,} more" * (total > len(shown))]

@@ -1,6 +1,7 @@
 """Words that every output shares. Logs are written by attackers, so their text is kept inert."""
 
 import unicodedata
+from collections.abc import Sequence
 
 from outwood.findings.record import Finding
 
@@ -29,6 +30,27 @@ def parties(finding: Finding, arrow: str = "->") -> str:
     source = finding.source or f"{finding.source_count:,} hosts"
     destination = finding.destination or f"{finding.destination_count:,} hosts"
     return finding.user or f"{source} {arrow} {destination}"
+
+
+def described(address: str, finding: Finding) -> str:
+    """With its name and role. A name that the title gives is not given again."""
+    name = finding.names.get(address)
+    known = [each for each in (name not in finding.domains[:1] and name, finding.roles.get(address)) if each]
+    return f"{address} ({', '.join(known)})" if known else address
+
+
+def stories(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Each story stands where its best finding ranks, and is in time order. A lone finding is a story of one."""
+    told: dict[str, list[Finding]] = {}
+    for finding in findings:
+        told.setdefault(finding.story or finding.id, []).append(finding)
+    return [sorted(story, key=lambda finding: (finding.first_seen, finding.rank)) for story in told.values()]
+
+
+def story_line(story: Sequence[Finding]) -> str:
+    host = story[0].story or ""
+    named = next((described(host, finding) for finding in story if host in finding.sources), host)
+    return f"Story of {named}: {', then '.join(kind_label(finding.kind).lower().replace('dns', 'DNS') for finding in story)}"
 
 
 def period(first: str, last: str) -> str:

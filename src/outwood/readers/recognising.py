@@ -7,7 +7,7 @@ from outwood.readers import activity, zeek_columns
 from outwood.readers.batches import plain
 from outwood.readers.files import LogFile
 from outwood.readers.formats import peek_columns
-from outwood.readers.zeek import OTHER_LOGS
+from outwood.readers.zeek_kinds import OTHER_LOGS
 from outwood.settings import Settings
 
 

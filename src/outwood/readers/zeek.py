@@ -1,44 +1,44 @@
 """Reads Zeek logs into connections, and keeps account of all else that they hold."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
 from outwood.errors import InputError
-from outwood.readers import names, zeek_columns
+from outwood.readers import labels, zeek_columns
+from outwood.readers.background import Background
 from outwood.readers.batches import LINE, Batch
 from outwood.readers.files import LogFile
 from outwood.readers.formats import UnknownFormatError, frame_batch, read_batches
+from outwood.readers.lookups import lookups
 from outwood.readers.tally import Tally, strangers_warning
 from outwood.readers.times import Clock
-from outwood.readers.values import TEXT, typed
-from outwood.readers.zeek_columns import CHECKS, CONN_TYPES, NEEDED, TELLTALES
+from outwood.readers.values import TEXT, ValueType, typed
+from outwood.readers.zeek_columns import CHECKS, CONN_TYPES, LOOKUP, NEEDED, PROTOCOLS
+from outwood.readers.zeek_kinds import OTHER_LOGS, by_log, is_conn, is_read, names_open_connections
 from outwood.settings import Settings
 
-# What else a Zeek log folder holds. These are passed over by name, unopened.
-OTHER_LOGS = frozenset(
-    """analyzer broker capture_loss cluster conn-summary config dce_rpc dhcp dnp3 dpd files ftp intel irc
-    kerberos known_certs known_hosts known_services ldap ldap_search loaded_scripts modbus mqtt_connect
-    mqtt_publish mysql notice notice_alarm ntlm ntp ocsp open_http open_ssl packet_filter pe postgresql prof
-    quic radius rdp redis reporter rfb signatures sip smb_cmd smb_files smb_mapping smtp snmp socks software
-    ssh stats stderr stdout syslog telemetry telemetry_histogram traceroute tunnel websocket weird
-    x509""".split()  # noqa: SIM905
-)
-# These repeat a connection for as long as it stays open.
-STILL_OPEN = r"open_conn|conn_long"
 # For open rows that come after their closed one, in a file whose name does not announce them.
 RECENT_UIDS = 2_000_000
 NO_UIDS = pl.Series("uid", [], pl.String)
 RENAMED = {"id.orig_h": "source", "id.orig_p": "source_port", "id.resp_h": "destination", "id.resp_p": "port"}
 
 
+class Part(NamedTuple):
+    kind: Literal["connections", "lookups", "labels"]
+    rows: pl.DataFrame
+
+    @property
+    def records(self) -> int:
+        return len(self.rows) * (self.kind == "connections")
+
+
 @dataclass
 class ZeekReader:
-    """Yields frames of connections. Its other fields are complete once the last has been taken."""
+    """Yields the logs' rows in parts. Its other fields are complete once the last has been taken."""
 
     settings: Settings
     advance: Callable[[int], None] = lambda size: None
@@ -53,27 +53,36 @@ class ZeekReader:
     rows: Counter[str] = field(default_factory=Counter)
     """Good rows by kind of log."""
     warnings: list[str] = field(default_factory=list)
-    sightings: list[pl.DataFrame] = field(default_factory=list)
+    background: Background = field(default_factory=Background)
     still_open: list[pl.DataFrame] = field(default_factory=list)
     _closed_uids: list[pl.Series] = field(default_factory=list)
     _strangers: list[str] = field(default_factory=list)
     _checks_off: dict[str, str] = field(default_factory=dict)
 
-    def read_files(self, files: Iterable[LogFile]) -> Iterator[pl.DataFrame]:
-        # Open connections come first, so that each can be struck off when its closed row goes by.
-        for file in sorted(files, key=lambda file: not names_open_connections(file)):
-            yield from self.read_file(file)
+    def connections(self, logs: list[LogFile] | Any) -> pl.DataFrame:
+        """All of them at once, without labels."""
+        return pl.concat(rows for kind, rows in self.read(logs) if kind == "connections")
+
+    def read(self, logs: list[LogFile] | Any) -> Iterator[Part]:
+        """Files, or a data frame."""
+        if isinstance(logs, list):
+            # Open connections come first, so that each can be struck off when its closed row goes by.
+            for file in sorted(logs, key=lambda file: not names_open_connections(file)):
+                yield from self.read_file(file)
+        else:
+            batch = frame_batch(logs, zeek_columns.vocabulary(self.settings.columns, self.extra))
+            yield from self.read_batches([batch], LogFile(None, named=True), "The data frame")
         yield from self.finish()
 
-    def read_file(self, file: LogFile) -> Iterator[pl.DataFrame]:
-        if file.stem in OTHER_LOGS and not file.named:
+    def read_file(self, file: LogFile) -> Iterator[Part]:
+        if not is_read(file):
             self.advance(file.size)
             return
         vocabulary = zeek_columns.vocabulary(self.settings.columns, self.extra)
         try:
             yield from self.read_batches(read_batches(file, vocabulary, self.advance), file)
         except UnknownFormatError:
-            if file.stem not in OTHER_LOGS and (file.named or _is_conn(file.stem)):
+            if file.stem not in OTHER_LOGS and (file.named or is_conn(file.stem)):
                 raise
             self._strangers += [file.name] * (file.stem not in OTHER_LOGS)
 
@@ -90,31 +99,24 @@ class ZeekReader:
         self.files, self.skipped = self.files + other.files, self.skipped + other.skipped
         self.rows.update(other.rows)
         self._checks_off = other._checks_off | self._checks_off
-        for name in ("warnings", "sightings", "still_open", "_closed_uids", "_strangers"):
+        self.background.absorb(other.background)
+        for name in ("warnings", "still_open", "_closed_uids", "_strangers"):
             getattr(self, name).extend(getattr(other, name))
 
-    def read_frame(self, frame: Any) -> Iterator[pl.DataFrame]:
-        batch = frame_batch(frame, zeek_columns.vocabulary(self.settings.columns, self.extra))
-        yield from self.read_batches([batch], LogFile(None, named=True), "The data frame")
-        yield from self.finish()
-
-    def names(self) -> pl.DataFrame:
-        return names.best_names(pl.concat([names.SIGHTINGS.to_frame(), *self.sightings]))
-
-    def read_batches(self, batches: Iterable[Batch], file: LogFile, name: str = "") -> Iterator[pl.DataFrame]:
+    def read_batches(self, batches: Iterable[Batch], file: LogFile, name: str = "") -> Iterator[Part]:
         tally = Tally(name or file.name)
         clock = Clock(tally.name, self.settings.date_order)
         types = {"ts": clock.value_type, **CONN_TYPES, **dict.fromkeys(self.extra, TEXT)}
         columns: set[str] = set()
         for batch in batches:
             tally.reject(batch.malformed, batch.fault)
-            for log, rows in _by_log(batch, file):
+            for log, rows in by_log(batch, file):
                 if log in ("conn", "open_conn"):
                     _require_columns(batch, rows, tally)
                     self.columns.update(batch.header or set(rows.columns) - {LINE})
                     # JSON leaves out the duration of a connection that had none.
                     columns |= {*rows.columns, *["duration"] * (batch.header is None)}
-                    rows = typed(rows, types, NEEDED, tally, blanks=batch.header is not None).drop(LINE).rename(RENAMED)
+                    rows = _as_connections(typed(rows, types, NEEDED, tally, blanks=batch.header is not None))
                     if batch.header and not batch.log:
                         clock.refuse_day_numbers(rows["ts"])
                 else:
@@ -122,13 +124,14 @@ class ZeekReader:
                 self.rows[log] += len(rows)
                 if log == "conn":
                     self._strike_off(rows["uid"])
-                    yield rows
+                    yield Part("connections", rows)
                 elif log == "open_conn":
                     self.still_open.append(rows)
-                elif log in names.TRUST:
-                    self.sightings.append(names.sightings(rows, log))
-                    if len(self.sightings) % 64 == 0:
-                        self.sightings = [names.merged(pl.concat(self.sightings))]
+                elif log == "dns":
+                    yield from _lookups(rows, types, tally)
+                elif log in labels.LOGS:
+                    yield Part("labels", labels.labels(rows, log))
+                self.background.read(rows, log, clock)
         self._note_checks_off(tally.name, columns)
         self.files += 1
         self.skipped += tally.bad
@@ -150,13 +153,14 @@ class ZeekReader:
         while sum(map(len, self._closed_uids)) > RECENT_UIDS:
             del self._closed_uids[0]
 
-    def finish(self) -> Iterator[pl.DataFrame]:
+    def finish(self) -> Iterator[Part]:
         """Yields the connections that never closed."""
         self.warnings += strangers_warning(self._strangers, "Zeek logs")
         self.warnings += [f"{cause} for it: {check}." for check, cause in self._checks_off.items()]
         if self.still_open:
             closed = pl.concat([NO_UIDS.hash(), *self._closed_uids])
-            yield latest_open(pl.concat(self.still_open)).filter(~pl.col("uid").hash().is_in(closed.implode()))
+            rows = latest_open(pl.concat(self.still_open))
+            yield Part("connections", rows.filter(~pl.col("uid").hash().is_in(closed.implode())))
         if not self.rows["conn"] and not self.rows["open_conn"]:
             found = ", ".join(f"{count:,} {log} rows" for log, count in sorted(self.rows.items()) if count)
             only = f", only {found}" if found else ""
@@ -165,6 +169,18 @@ class ZeekReader:
                     [f"Found no connection records{only}; expected a Zeek conn log, or activity logs.", *self.warnings]
                 )
             )
+
+
+def _as_connections(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.drop(LINE).rename(RENAMED).with_columns(pl.col("proto").cast(PROTOCOLS), **labels.UNLABELLED)
+
+
+def _lookups(rows: pl.DataFrame, types: Mapping[str, ValueType], tally: Tally) -> Iterator[Part]:
+    if len(asked := lookups(rows)):
+        tally.good -= len(asked)
+        checked = typed(asked, {**types, **dict.fromkeys(labels.UNLABELLED, TEXT)}, NEEDED, tally)
+        own = [pl.lit(LOOKUP, PROTOCOLS).alias("proto"), checked["name"].cast(pl.Categorical), checked["context"]]
+        yield Part("lookups", _as_connections(checked).with_columns(own))
 
 
 def _require_columns(batch: Batch, rows: pl.DataFrame, tally: Tally) -> None:
@@ -177,53 +193,8 @@ def _require_columns(batch: Batch, rows: pl.DataFrame, tally: Tally) -> None:
         )
 
 
-def names_open_connections(file: LogFile) -> bool:
-    return re.search(STILL_OPEN, file.name.rpartition("/")[2]) is not None
-
-
-def _is_conn(log: str) -> bool:
-    return re.fullmatch(f"conn|{STILL_OPEN}", log) is not None
-
-
 def latest_open(still_open: pl.DataFrame) -> pl.DataFrame:
     """An open connection keeps its start time, so its latest row is the one that has grown most."""
     grown = ["duration", "orig_pkts", "resp_pkts"]
     ordered = still_open.sort(*grown, *(name for name in still_open.columns if name not in grown))
     return ordered.unique(["uid", "source", "source_port", "destination", "port"], keep="last")
-
-
-def _by_log(batch: Batch, file: LogFile) -> Iterator[tuple[str, pl.DataFrame]]:
-    """A batch's rows by kind of log: conn, open_conn, dns, ssl, http or other."""
-    rows = batch.rows
-    if rows.is_empty():
-        return
-    # Where the header alone decides, one row speaks for all.
-    row_by_row = batch.header is None or "_path" in rows
-    judged = rows if row_by_row else rows.head(1)
-    declared = pl.lit(batch.log or None, pl.String)
-    if "_path" in rows:
-        declared = pl.coalesce(pl.col("_path").cast(pl.String).str.to_lowercase(), declared)
-
-    def has(*columns: str) -> pl.Expr:
-        present = [name for name in columns if name in rows]
-        if present and row_by_row:
-            return pl.any_horizontal(pl.col(present).is_not_null())
-        return pl.lit(bool(present))
-
-    is_open = pl.coalesce(declared, pl.lit(file.path.name if file.path else "")).str.contains(STILL_OPEN)
-    conn = pl.when(is_open).then(pl.lit("open_conn")).otherwise(pl.lit("conn"))
-    told = pl.coalesce(
-        pl.when(has(*TELLTALES["conn"]) | declared.is_in(["conn", "open_conn"])).then(conn),
-        pl.when(declared.is_in(list(names.TRUST))).then(declared).when(declared.is_not_null()).then(pl.lit("other")),
-        *(pl.when(has(*columns)).then(pl.lit(kind)) for kind, columns in TELLTALES.items() if kind != "conn"),
-    )
-    logs = judged.select(told).to_series()
-    if logs.has_nulls():
-        # Unless something suggests another log, such a row is taken for a connection, so its faults are told.
-        known = set(logs.unique().drop_nulls())
-        only_conn = _is_conn(file.stem) or (known <= {"conn", "open_conn"} and (file.named or bool(known)))
-        likely = (has("proto") | only_conn) & (file.stem not in OTHER_LOGS)
-        logs = judged.select(told.fill_null(pl.when(likely).then(conn).otherwise(pl.lit("other")))).to_series()
-    kinds = logs.unique().sort()
-    for kind in kinds:
-        yield kind, rows if len(kinds) == 1 else rows.filter(logs == kind)

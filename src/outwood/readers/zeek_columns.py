@@ -7,7 +7,10 @@ import polars as pl
 from outwood.readers import values
 from outwood.readers.batches import Vocabulary, plain
 
-PROTOCOLS = pl.Enum(["tcp", "udp", "icmp", "other"])
+TRANSPORTS = pl.Enum(["tcp", "udp", "icmp", "other"])
+LOOKUP = "dns"
+"""The protocol of a record made from a DNS query."""
+PROTOCOLS = pl.Enum([*TRANSPORTS.categories, LOOKUP])
 STATES = pl.Enum(["S0", "S1", "SF", "REJ", "S2", "S3", "RSTO", "RSTR", "RSTOS0", "RSTRH", "SH", "SHR", "OTH"])
 # From least to most telling: of a conversation's services, the last in this list stands for all.
 SERVICES = pl.Enum(
@@ -42,7 +45,7 @@ CONN_TYPES = {
     "id.orig_p": values.PORT,
     "id.resp_h": values.ADDRESS,
     "id.resp_p": values.PORT,
-    "proto": values.one_of(PROTOCOLS, "tcp, udp or icmp", _protocol),
+    "proto": values.one_of(TRANSPORTS, "tcp, udp or icmp", _protocol),
     "service": values.ValueType("text", lambda column: column.map_batches(_service, SERVICES), _service),
     "duration": values.SECONDS,
     "orig_bytes": values.COUNT,
@@ -50,6 +53,7 @@ CONN_TYPES = {
     "conn_state": values.one_of(STATES, "one of Zeek's states", lambda text: text.str.to_uppercase()),
     "local_orig": values.FLAG,
     "local_resp": values.FLAG,
+    "missed_bytes": values.COUNT,
     "orig_pkts": values.COUNT,
     "resp_pkts": values.COUNT,
     "orig_ip_bytes": values.COUNT,
@@ -61,10 +65,17 @@ TELLTALES = {
     "conn": ("conn_state", "orig_pkts", "orig_ip_bytes"),
     "dns": ("query", "trans_id"),
     "ssl": ("server_name", "cipher", "established"),
-    "other": ("note", "facility", "failure_reason", "fuid", "call_id", "mailfrom", "helo"),
+    "notice": ("note",),
+    "x509": ("certificate.subject",),
+    "dhcp": ("assigned_addr", "host_name"),
+    "capture_loss": ("percent_lost",),
+    "other": ("facility", "failure_reason", "fuid", "call_id", "mailfrom", "helo"),
     "http": ("trans_depth", "uri"),
 }
-NAMING_COLUMNS = ("query", "answers", "server_name", "host")
+SIDE_COLUMNS = (
+    "answers", "rcode", "rcode_name", "host", "method", "user_agent", "subject", "issuer", "cert_chain_fps", "msg",
+    "fingerprint", "certificate.issuer", "client_addr", "acks",
+)  # fmt: skip
 
 OTHER_SPELLINGS = {
     "ts": ("timestamp", "@timestamp", "datetime", "time"),
@@ -87,7 +98,7 @@ CHECKS = {
 }
 
 
-NAMES = ("ts", *CONN_TYPES, *NAMING_COLUMNS, *(name for names in TELLTALES.values() for name in names), "_path")
+NAMES = ("ts", *CONN_TYPES, *SIDE_COLUMNS, *(name for names in TELLTALES.values() for name in names), "_path")
 
 
 def vocabulary(renamed: Mapping[str, str], extra: Mapping[str, tuple[str, ...]] | None = None) -> Vocabulary:

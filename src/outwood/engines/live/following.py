@@ -22,7 +22,7 @@ from typing import BinaryIO, NamedTuple
 from outwood.readers.batches import Vocabulary
 from outwood.readers.delimited import MOST_TITLE_LINES, is_header
 from outwood.readers.files import BLOCK_SIZE, GZIP_MAGIC, HEAD_SIZE, LONGEST_LINE, LogFile, count_lines, find_files
-from outwood.readers.zeek import OTHER_LOGS
+from outwood.readers.zeek_kinds import is_read, reading_order
 
 # How long a cursor outlives its file, which may come back compressed.
 FORGET_AFTER_SECONDS = 7 * 86_400
@@ -101,12 +101,12 @@ class FileFollower:
             rotated = self._rotated(folder)
             self._adopt_missed(files, rotated)
             files = [*rotated, *files]
-        # Names come before the connections that they explain, since allow rules may need them.
-        files.sort(key=lambda file: (Path(file.name).parent, file.stem == "conn"))
+        else:
+            files.sort(key=lambda file: reading_order(file.name))
         known, now = self._read_to_end, time.time()
         self._read_to_end = {file.path: known[file.path] for file in files if file.path in known}
         for file in files:
-            if file.path and file.path.resolve() not in self.own_files and (file.named or file.stem not in OTHER_LOGS):
+            if file.path and file.path.resolve() not in self.own_files and is_read(file):
                 try:
                     yield from self._follow(file, file.path, last_pass, now)
                 except FileNotFoundError:

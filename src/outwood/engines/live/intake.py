@@ -7,7 +7,8 @@ import polars as pl
 
 from outwood.engines.live.window import as_text
 from outwood.errors import InputError
-from outwood.features.summaries import merge, summarise
+from outwood.features.summaries import FAILED, merge, summarise
+from outwood.readers.background import Background
 from outwood.readers.batches import Batch
 from outwood.readers.files import LogFile
 from outwood.readers.formats import UnknownFormatError
@@ -15,18 +16,24 @@ from outwood.readers.zeek import ZeekReader
 from outwood.settings import Settings
 
 MOST_UNMERGED = 16
+# Only these can be in an ssl, quic or http log.
+_MAY_BE_LABELLED = (((pl.col("proto") == "tcp") & ~FAILED) | (pl.col("service") == "quic")).fill_null(False)
 
 
 @dataclass
 class Intake:
     name: str
     summaries: list[pl.DataFrame] = field(default_factory=list)
+    unlabelled: list[pl.DataFrame] = field(default_factory=list)
+    """Connections that wait for their labels, which may be in another file."""
+    labels: list[pl.DataFrame] = field(default_factory=list)
     closed: list[pl.DataFrame] = field(default_factory=list)
     """The `uid`s of connections that have ended."""
     still_open: list[pl.DataFrame] = field(default_factory=list)
-    sightings: list[pl.DataFrame] = field(default_factory=list)
+    background: Background = field(default_factory=Background)
     began: int = 0
     records: int = 0
+    lookups: int = 0
     skipped: int = 0
     warnings: list[str] = field(default_factory=list)
     fault: InputError | None = None
@@ -38,16 +45,22 @@ class Intake:
 def take_in(batches: Iterable[Batch], file: LogFile, settings: Settings) -> Intake:
     reader, intake = ZeekReader(settings, lenient=True), Intake(file.name)
     try:
-        for connections in reader.read_batches(batches, file):
-            if len(connections):
-                intake.summaries.append(as_text(summarise(connections)))
-                intake.closed.append(connections.select("uid"))
-                intake.began = intake.began or int(connections["ts"].quantile(0.01) or 1)
+        for kind, rows in reader.read_batches(batches, file):
+            if kind == "labels":
+                intake.labels.append(rows)
+            elif kind == "lookups":
+                intake.summaries.append(as_text(summarise(rows)))
+                intake.lookups += len(rows)
+            elif len(rows):
+                intake.summaries.append(as_text(summarise(rows.filter(~_MAY_BE_LABELLED))))
+                intake.unlabelled.append(as_text(rows.filter(_MAY_BE_LABELLED)))
+                intake.closed.append(rows.select("uid"))
+                intake.began = intake.began or int(rows["ts"].quantile(0.01) or 1)
             if len(intake.summaries) > MOST_UNMERGED:
                 intake.summaries = [merge(intake.summaries)]
     except InputError as error:
         intake.fault, intake.stranger = error, isinstance(error, UnknownFormatError) and not file.named
-    intake.still_open, intake.sightings = [as_text(rows) for rows in reader.still_open], reader.sightings
+    intake.still_open, intake.background = [as_text(rows) for rows in reader.still_open], reader.background
     intake.records, intake.skipped = reader.rows["conn"] + reader.rows["open_conn"], reader.skipped
     intake.warnings = reader.warnings
     return intake

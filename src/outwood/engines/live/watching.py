@@ -18,6 +18,7 @@ from outwood.engines.live.intake import Intake, take_in
 from outwood.engines.live.window import Window
 from outwood.errors import InputError
 from outwood.features import units
+from outwood.features.summaries import IS_LOOKUP
 from outwood.findings.baseline import Normal
 from outwood.findings.record import Finding, finding_id
 from outwood.findings.verdict import Judge
@@ -173,13 +174,16 @@ class Watch:
             self.window.add_open(rows)
         for rows in intake.closed:
             self.window.close(rows)
-        for rows in intake.sightings:
-            self.window.add_sightings(rows)
+        for rows in intake.unlabelled:
+            self.window.add_unlabelled(rows)
+        for rows in intake.labels:
+            self.window.add_labels(rows)
+        self.window.background.absorb(intake.background)
         for warning in intake.warnings:
             self.tell(self.job.mask.message(f"warning: {warning}", [intake.name]))
         self.progress.began = min(filter(None, (self.progress.began, intake.began)), default=0)
         self.progress.records += intake.records
-        self.progress.unjudged += intake.records
+        self.progress.unjudged += intake.records + intake.lookups * bool(self.progress.records)
         self.progress.skipped += intake.skipped
 
     def _far_behind(self) -> bool:
@@ -192,10 +196,14 @@ class Watch:
         now = self.window.now or progress.judged_at
         if summaries is None:
             return
-        warm = final or int(summaries["last"].max()) - progress.began >= self.warm_up_seconds * MICROSECONDS  # type: ignore[arg-type]
+        warm = (
+            final
+            or int(summaries.filter(~IS_LOOKUP)["last"].max() or 0) - progress.began
+            >= self.warm_up_seconds * MICROSECONDS
+        )  # type: ignore[arg-type]
         if not warm and progress.unjudged < JUDGE_EVERY_ROWS:
             return
-        verdict = self.judge(summaries, self.window.names())
+        verdict = self.judge(summaries, self.window.background)
         keys = [finding_id(self.job.mask("id", identity)) for identity in verdict.order["finding"]]
         worse = [
             severity > self._emitted_severity(key)
@@ -215,8 +223,8 @@ class Watch:
         # A leap that would empty the window is believed only when the next rows bear it out.
         believed = now if now - progress.judged_at < self.window_seconds * MICROSECONDS else progress.judged_at
         progress.judged_at, progress.unjudged, self._allowed = now, 0, verdict.allowed
-        for warning in verdict.inside.warnings():
-            self._tell_once(f"warning: {warning}")
+        for fault, warning in verdict.sensor(self.job.mask)[1].items():
+            self._tell_once(self.job.mask.message(f"warning: {warning}", []), fault)
         del verdict, summaries
         if self.window.trim(believed):
             self._tell_once("warning: The window is full, so one-off conversations leave it early, once judged.")
@@ -225,15 +233,14 @@ class Watch:
     def _checkpoint(self, now: bool = False) -> None:
         due = self.progress.records != self._saved_records and time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS
         if self.state and (now or due):
-            self.window.settle()
             self.progress.output_size = self.stream.size
-            write_bundle(self.state, *self.state_format, {"progress": asdict(self.progress)}, self.window.tables)
+            write_bundle(self.state, *self.state_format, {"progress": asdict(self.progress)}, self.window.saved())
             self._saved_at, self._saved_records = time.monotonic(), self.progress.records
 
     def _warn_of(self, file: str, trouble: str) -> None:
         self._tell_once(self.job.mask.message(f"warning: {file}: {trouble}", [file]))
 
-    def _tell_once(self, message: str) -> None:
-        if message not in self._told and len(self._told) < 1000:
-            self._told.add(message)
+    def _tell_once(self, message: str, topic: str = "") -> None:
+        if (topic or message) not in self._told and len(self._told) < 1000:
+            self._told.add(topic or message)
             self.tell(message)

@@ -1,20 +1,24 @@
 """The recent past of a live log, by the log's own clock, in bounded memory."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from outwood.features.summaries import CONVERSATION, merge, summarise
-from outwood.readers import names
+from outwood.features.summaries import CONVERSATION, IS_LOOKUP, merge, summarise
+from outwood.readers.background import TABLES, Background
+from outwood.readers.labels import LABELS, labelled
 from outwood.readers.times import MICROSECONDS
 from outwood.readers.zeek import latest_open
 from outwood.readers.zeek_columns import PROTOCOLS, SERVICES, STATES
 from outwood.storage.bundle import Tables
 
 MOST_SUMMARIES = 400_000
-MOST_OPEN, MOST_SIGHTINGS = 50_000, 100_000
+MOST_OPEN = 50_000
+# Zeek writes a label when a connection begins, so labels wait long. A connection waits only for a file that is late.
+MOST_LABELS, MOST_UNLABELLED = 1_000_000, 100_000
 
-_ADDRESSES = pl.col("source", "destination")
+_TEXT = pl.col("source", "destination", "name")
 _ENUMS = {"proto": PROTOCOLS, "service": SERVICES, "conn_state": STATES}
 
 
@@ -24,7 +28,8 @@ class Window:
 
     seconds: int
     tables: Tables = field(default_factory=dict)
-    _fresh: list[pl.DataFrame] = field(default_factory=list)
+    background: Background = field(default_factory=Background)
+    _fresh: defaultdict[str, list[pl.DataFrame]] = field(default_factory=lambda: defaultdict(list))
     _arrivals: list[pl.Series] = field(default_factory=list)
 
     @staticmethod
@@ -33,11 +38,25 @@ class Window:
             name: table.cast({key: kind for key, kind in _ENUMS.items() if key in table})
             for name, table in tables.items()
         }
-        return Window(seconds, typed)
+        return Window(seconds, typed, Background({name: [typed.pop(name)] for name in TABLES if name in typed}))
+
+    def saved(self) -> Tables:
+        self._settle()
+        return self.tables | {name: self.background[name] for name in self.background.parts}
 
     def add(self, summaries: pl.DataFrame) -> None:
-        self._fresh.append(summaries)
-        self._arrivals.append(summaries["last"].clone())
+        self._fresh["summaries"].append(summaries)
+        # A dns log may be read far ahead of its conn log, so it does not move the clock.
+        self._arrivals.append(summaries.filter(~IS_LOOKUP)["last"].clone())
+
+    def add_unlabelled(self, connections: pl.DataFrame) -> None:
+        self._fresh["unlabelled"].append(connections)
+        self._arrivals.append(connections["ts"].clone())
+
+    def add_labels(self, labels: pl.DataFrame) -> None:
+        self._fresh["labels"].append(labels)
+        if sum(map(len, self._fresh["labels"])) > MOST_LABELS:
+            self._match()
 
     def close(self, uids: pl.DataFrame) -> None:
         if "open" in self.tables:
@@ -46,30 +65,35 @@ class Window:
     def add_open(self, still_open: pl.DataFrame) -> None:
         self.tables["open"] = latest_open(self._extended("open", still_open)).tail(MOST_OPEN)
 
-    def add_sightings(self, sightings: pl.DataFrame) -> None:
-        counted = (
-            self._extended("names", sightings)
-            .group_by("address", "name", "log", maintain_order=True)
-            .agg(pl.sum("count"))
-        )
-        self.tables["names"] = counted.tail(MOST_SIGHTINGS)
-
     def _extended(self, name: str, *parts: pl.DataFrame) -> pl.DataFrame:
         return pl.concat([*[self.tables.get(name)] * (name in self.tables), *parts])  # type: ignore[type-var,return-value]
 
-    def settle(self) -> None:
-        if self._fresh:
-            self.tables["summaries"], self._fresh = merge([self._extended("summaries", *self._fresh)]), []
+    def _match(self) -> None:
+        """Summarise the connections that have met their labels, and those that there is no room to wait for."""
+        if not (self._fresh["labels"] or self._fresh["unlabelled"]):
+            return
+        labels = self._extended("labels", LABELS.to_frame(), *self._fresh.pop("labels"))
+        if self._fresh["unlabelled"] or "unlabelled" in self.tables:
+            waiting = self._extended("unlabelled", *self._fresh.pop("unlabelled"))
+            met = waiting["uid"].is_in(labels["uid"].implode()).fill_null(False)
+            done = met | ((~met).cum_sum(reverse=True) > MOST_UNLABELLED)
+            self._fresh["summaries"].append(summarise(labelled(waiting.filter(done), labels)))
+            self.tables["unlabelled"] = _copied(waiting.filter(~done))
+            labels = labels.join(waiting.filter(met), on="uid", how="anti", maintain_order="left")
+        self.tables["labels"] = _copied(labels.tail(MOST_LABELS))
+
+    def _settle(self) -> None:
+        self._match()
+        if self._fresh["summaries"]:
+            self.tables["summaries"] = merge([self._extended("summaries", *self._fresh.pop("summaries"))])
 
     def summaries(self) -> pl.DataFrame | None:
-        self.settle()
+        self._settle()
         parts = [self.tables["summaries"]] if "summaries" in self.tables else []
-        if len(self.tables.get("open", [])):
-            parts = [merge([*parts, summarise(self.tables["open"])])]
-        return parts[0].with_columns(_ADDRESSES.cast(pl.Categorical)) if parts and len(parts[0]) else None
-
-    def names(self) -> pl.DataFrame:
-        return names.best_names(self.tables.get("names", names.SIGHTINGS.to_frame()))
+        if passing := [self.tables[name] for name in ("unlabelled", "open") if len(self.tables.get(name, []))]:
+            labels = self.tables.get("labels", LABELS.to_frame())
+            parts = [merge([*parts, summarise(labelled(pl.concat(passing), labels))])]
+        return parts[0].with_columns(_TEXT.cast(pl.Categorical)) if parts and len(parts[0]) else None
 
     @property
     def now(self) -> int:
@@ -78,11 +102,16 @@ class Window:
 
     def trim(self, now: int) -> int:
         """Forget what has aged out, and then what there is no room for. Returns how many records the latter were."""
-        self.settle()
+        self._settle()
         self._arrivals = []
+        self.background.forget_oldest()
+        oldest = now - self.seconds * MICROSECONDS
+        if "unlabelled" in self.tables:
+            end = pl.col("ts") + pl.col("duration").fill_null(0) * MICROSECONDS
+            self.tables["unlabelled"] = self.tables["unlabelled"].filter(end >= oldest)
         if "summaries" not in self.tables:
             return 0
-        table = self.tables["summaries"].filter(pl.col("end") >= now - self.seconds * MICROSECONDS)
+        table = self.tables["summaries"].filter(pl.col("end") >= oldest)
         before = int(table["count"].sum())
         if len(table) > MOST_SUMMARIES:
             # A flood of new addresses must not push out a slow beacon, so one-off conversations go first.
@@ -93,10 +122,14 @@ class Window:
                 .tail(MOST_SUMMARIES)
                 .drop("recurs")
             )
-        # Text is copied, since a view of it would keep alive every buffer that it was ever part of.
-        self.tables["summaries"] = table.with_columns(pl.col(pl.String) + "").rechunk()
+        self.tables["summaries"] = _copied(table)
         return before - int(table["count"].sum())
 
 
+def _copied(table: pl.DataFrame) -> pl.DataFrame:
+    """A view of text would keep alive every buffer that it was ever part of."""
+    return table.with_columns(pl.col(pl.String) + "").rechunk()
+
+
 def as_text(table: pl.DataFrame) -> pl.DataFrame:
-    return table.with_columns(_ADDRESSES.cast(pl.String))
+    return table.with_columns(_TEXT.cast(pl.String))

@@ -1,7 +1,8 @@
 """Executors read and summarise the logs, a file to a task, with the local engine's readers."""
 
 import secrets
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -10,17 +11,22 @@ from typing import Any
 import polars as pl
 
 from outwood.engines.job import Job
+from outwood.engines.joining import in_period, joined, unjoined
 from outwood.engines.spark.session import spark_session
-from outwood.engines.spark.shards import SparkShards, on_disk, scattered, spark_failures, tables_of
+from outwood.engines.spark.shards import SparkShards, on_disk, scattered, spark_failures, tables_of, unpacked
 from outwood.errors import InputError
+from outwood.features.peers import routes_of
 from outwood.features.summaries import merge, summarise
 from outwood.features.userdays import DayCounter
+from outwood.findings.facts import ROUTES
+from outwood.findings.scores import record_scores
 from outwood.findings.shards import scatter
-from outwood.findings.verdict import Verdict, record_scores
+from outwood.findings.verdict import Verdict
 from outwood.outputs.records import write_scores
 from outwood.readers.activity import ActivityReader
 from outwood.readers.files import LogFile
-from outwood.readers.zeek import OTHER_LOGS, ZeekReader, names_open_connections
+from outwood.readers.zeek import Part, ZeekReader
+from outwood.readers.zeek_kinds import is_read, may_hold_labels, names_open_connections
 from outwood.settings import Settings
 from outwood.storage.hdfs import HdfsPath
 from outwood.storage.places import PathLike, locate
@@ -28,6 +34,9 @@ from outwood.storage.places import PathLike, locate
 ACCOUNT = -1
 """In place of a shard's number: what a task read, or the error that stopped it."""
 SUMMARIES_A_PIECE = 500_000
+
+Deal = Callable[[Iterable[Part]], Iterator[tuple[int, Any]]]
+"""Turns what was read into pieces, each with its shard's number."""
 
 
 def _context(job: Job) -> Any:
@@ -43,21 +52,14 @@ def _tasks(context: Any, files: list[LogFile]) -> Any:
 
 @dataclass(frozen=True)
 class SparkConnections:
-    """The logs, to be read again where they lie whenever records are wanted."""
+    """The logs' rows, to be read again whenever records are wanted."""
 
-    files: Any
-    settings: Settings
-    period: tuple[int, int]
-    still_open: pl.DataFrame | None
-
-    def _frames(self) -> Any:
-        settings, period = self.settings, self.period
-        frames = self.files.flatMap(lambda file: _in_period(ZeekReader(settings).read_file(file), period))
-        return frames if self.still_open is None else frames.union(self.files.context.parallelize([self.still_open], 1))
+    frames: Any
+    """An RDD. Nothing of it is kept but what Spark shuffled."""
 
     def gather(self, work: Any) -> Iterator[Any]:
         with spark_failures():
-            return iter(self._frames().map(work).collect())
+            return iter(self.frames.map(work).collect())
 
     def scores(self, verdict: Verdict) -> Iterator[pl.DataFrame]:
         with spark_failures():
@@ -82,12 +84,14 @@ class SparkConnections:
 
     def _scores_in_place(self, verdict: Verdict) -> Any:
         """An RDD of frames of scores. Records meet their conversations' scores in shards of whole conversations."""
-        shards = verdict.by_destination
-        assert isinstance(shards, SparkShards)
-        count, keys = shards.count, ["uid", "source", "source_port", "destination", "proto", "port"]
-        records = self._frames().flatMap(lambda frame: scatter(frame.select(keys), "source", count))
-        pairs = records.cogroup(shards.rdd.flatMap(partial(_scored, verdict.scoring, count)), count)
-        return pairs.flatMap(lambda pair: _join_scores(*pair[1]))
+        shards, by_source = verdict.by_destination, verdict.by_source
+        assert isinstance(shards, SparkShards) and isinstance(by_source, SparkShards)
+        count, keys = shards.count, ["uid", "source", "source_port", "destination", "proto", "port", "name"]
+        no_routes = next(by_source.gather(lambda tables: tables[ROUTES].clear()))
+        records = self.frames.flatMap(lambda frame: scatter(frame.select(keys), "source", count))
+        routes = by_source.rdd.flatMap(lambda shard: scatter(tables_of(shard)[ROUTES], "source", count))
+        together = records.groupWith(shards.rdd.flatMap(partial(_scored, verdict.scoring, count)), routes)
+        return together.flatMap(lambda shard: _join_scores(*shard[1], no_routes))
 
 
 def _write_part(folder: HdfsPath, suffix: str, number: int, scores: Iterator[pl.DataFrame]) -> Iterator[None]:
@@ -100,14 +104,10 @@ def _scored(scoring: Any, count: int, shard: Any) -> Iterator[tuple[int, pl.Data
     return scatter(scoring(tables_of(shard)), "source", count)
 
 
-def _join_scores(records: Any, scores: Any) -> Iterator[pl.DataFrame]:
+def _join_scores(records: Any, scores: Any, routes: Any, no_routes: pl.DataFrame) -> Iterator[pl.DataFrame]:
     if len(records):
-        scored = pl.concat(scores)
+        scored = routes_of(pl.concat(scores), pl.concat([no_routes, *routes]))
         yield from (record_scores(frame, scored) for frame in records)
-
-
-def _in_period(frames: Iterator[pl.DataFrame], period: tuple[int, int]) -> Iterator[pl.DataFrame]:
-    return (frame.filter(pl.col("ts").is_between(*period, closed="left")) for frame in frames)
 
 
 def summarise_on_spark(job: Job, reader: ZeekReader, shards: int) -> tuple[SparkShards, SparkConnections, int]:
@@ -116,46 +116,71 @@ def summarise_on_spark(job: Job, reader: ZeekReader, shards: int) -> tuple[Spark
     shards = max(shards, context.defaultParallelism)
     # Logs of open connections are small, and every task must know what is in them.
     opens = [file for file in job.files if names_open_connections(file)]
-    others = [file for file in job.files if file not in opens and (file.named or file.stem not in OTHER_LOGS)]
-    stray = [frame for file in opens for frame in reader.read_file(file)]
-    files = _tasks(context, others)
-    pieces = on_disk(
-        files.flatMap(partial(_summarise_file, replace(reader.blank(), still_open=reader.still_open), period, shards))
-    )
+    stray = [part for file in opens for part in reader.read_file(file)]
+    files = _tasks(context, [file for file in job.files if file not in opens and is_read(file)])
+    start, joining = replace(reader.blank(), still_open=reader.still_open), any(map(may_hold_labels, job.files))
+    # With nothing to join, a flood or a proxy shrinks to its summaries before anything is shuffled.
+    deal = partial(_by_uid if joining else _summaries_of_parts, shards)
+    pieces = on_disk(files.flatMap(partial(_deal_file, start, period, deal)))
     with spark_failures():
         accounts = pieces.filter(lambda piece: piece[0] == ACCOUNT).values().collect()
     for account in accounts:
         if isinstance(account, InputError):
             raise account
         reader.absorb(account[0])
-    left = list(_in_period(iter([*stray, *reader.finish()]), period))
-    still_open = pl.concat(left) if left else None
-    summaries = pieces.filter(lambda piece: piece[0] != ACCOUNT)
-    if still_open is not None:
-        summaries = summaries.union(context.parallelize(list(scattered(summarise(still_open), "source", shards)), 1))
-    records = sum(count for _, count in accounts) + sum(map(len, left))
-    return SparkShards.of(summaries, shards), SparkConnections(files, job.settings, period, still_open), records
+    left = list(in_period([*stray, *reader.finish()], period))
+    records = sum(count for _, count in accounts) + sum(part.records for part in left)
+    pieces = pieces.filter(lambda piece: piece[0] != ACCOUNT).union(context.parallelize(list(deal(left)), 1))
+    if joining:
+        frames = pieces.partitionBy(shards, int).mapPartitions(_join_shard)
+        pieces = frames.mapPartitions(partial(_summaries, shards))
+    else:
+        again = files.flatMap(lambda file: in_period(start.blank().read_file(file), period))
+        frames = again.union(context.parallelize(left, 1)).mapPartitions(unjoined)
+    return SparkShards.of(pieces, shards), SparkConnections(frames), records
 
 
-def _summarise_file(
-    start: ZeekReader, period: tuple[int, int], shards: int, file: LogFile
-) -> Iterator[tuple[int, Any]]:
-    """A flood or a proxy shrinks to its summaries here, before anything is shuffled."""
+def _deal_file(start: ZeekReader, period: tuple[int, int], deal: Deal, file: LogFile) -> Iterator[tuple[int, Any]]:
     reader, records = replace(start.blank(), still_open=list(start.still_open)), 0
-    parts: list[pl.DataFrame] = []
+
+    def counted() -> Iterator[Part]:
+        nonlocal records
+        for part in in_period(reader.read_file(file), period):
+            records += part.records
+            yield part
+
     try:
-        for frame in _in_period(reader.read_file(file), period):
-            records += len(frame)
-            parts.append(summarise(frame))
-            if sum(map(len, parts)) >= SUMMARIES_A_PIECE:
-                yield from scattered(merge(parts), "source", shards)
-                parts = []
+        yield from deal(counted())
     except InputError as error:
         yield ACCOUNT, error
-        return
+    else:
+        yield ACCOUNT, (reader.account(start), records)
+
+
+def _by_uid(shards: int, parts: Iterable[Part]) -> Iterator[tuple[int, Any]]:
+    return ((shard, (kind, content)) for kind, rows in parts for shard, content in scattered(rows, "uid", shards))
+
+
+def _join_shard(pieces: Iterable[tuple[int, tuple[str, bytes]]]) -> Iterator[pl.DataFrame]:
+    held = defaultdict(list)
+    for _, (kind, content) in pieces:
+        held[kind].append(unpacked(content))
+    return chain(held["lookups"], joined(held["connections"], held["labels"]))
+
+
+def _summaries_of_parts(shards: int, parts: Iterable[Part]) -> Iterator[tuple[int, Any]]:
+    return _summaries(shards, unjoined(parts))
+
+
+def _summaries(shards: int, frames: Iterable[pl.DataFrame]) -> Iterator[tuple[int, Any]]:
+    parts: list[pl.DataFrame] = []
+    for frame in frames:
+        parts.append(summarise(frame))
+        if sum(map(len, parts)) >= SUMMARIES_A_PIECE:
+            yield from scattered(merge(parts), "source", shards)
+            parts = []
     if parts:
         yield from scattered(pl.concat(parts), "source", shards)
-    yield ACCOUNT, (reader.account(start), records)
 
 
 def tally_on_spark(job: Job, reader: ActivityReader, counter: DayCounter, until: int) -> None:

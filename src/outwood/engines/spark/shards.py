@@ -1,5 +1,6 @@
 """Shards that live on Spark's executors, as Arrow."""
 
+import io
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -7,13 +8,28 @@ from functools import partial
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 from outwood.engines.spark.session import first_cause
-from outwood.engines.spool import packed, unpacked
 from outwood.errors import InputError
 from outwood.findings.shards import ROWS, OnDemand, T, Tables, scatter
 
 Packed = dict[str, bytes]
+# Marks the columns that were categories.
+AS_TEXT = "text of "
+
+
+def packed(frame: pl.DataFrame) -> bytes:
+    """As Arrow, with categories as text so that another process can read them."""
+    categories = frame.select(cs.categorical()).columns
+    text = frame.cast(dict.fromkeys(categories, pl.String)).rename({name: AS_TEXT + name for name in categories})
+    text.write_ipc(written := io.BytesIO(), compression="lz4")
+    return written.getvalue()
+
+
+def unpacked(content: bytes) -> pl.DataFrame:
+    frame = pl.read_ipc(content).cast({cs.starts_with(AS_TEXT): pl.Categorical})
+    return frame.rename(lambda name: name.removeprefix(AS_TEXT))
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from outwood.features.summaries import merge
 from outwood.readers import zeek_columns
 from outwood.readers.files import BLOCK_SIZE, STANDARD_INPUT, find_files, opened
 from outwood.readers.formats import read_batches
-from outwood.readers.zeek import OTHER_LOGS
+from outwood.readers.zeek_kinds import is_read, reading_order
 from outwood.settings import Settings
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def read_file(path: str, settings: Settings, with_uids: bool) -> Intake | InputE
     vocabulary = zeek_columns.vocabulary(settings.columns)
     try:
         [file] = (replace(found, named=False) for found in find_files([path]))
-        if file.stem in OTHER_LOGS:
+        if not is_read(file):
             return Intake(file.name)
         intake = take_in(read_batches(file, vocabulary, lambda size: None), file, settings)
         if intake.fault and not intake.stranger:
@@ -155,7 +155,7 @@ class SparkWatch(Watch):
                     query.stop()
 
     def _queue(self, files: "DataFrame", batch: int) -> None:
-        paths = sorted(row.path.removeprefix("file:") for row in files.collect())
+        paths = sorted((row.path.removeprefix("file:") for row in files.collect()), key=reading_order)
         with self._turn:
             if batch > self.progress.batch + 1:
                 raise InputError(f"{self.state} is older than Spark's checkpoint, and must be deleted")

@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from outwood.features import network, protocols
+from outwood.features import lookups, network, protocols
 from outwood.features.conversations import INTERNAL
 from outwood.features.feature import View
-from outwood.findings.kinds import access, control, scans, volume
+from outwood.findings.kinds import access, control, dns, scans, volume
 
 # A behaviour that fits several takes the most severe, and of those the first here.
 NETWORK_KINDS = (
@@ -24,11 +24,15 @@ NETWORK_KINDS = (
     control.LONG_CONNECTION,
     control.RARE_SERVICE,
     volume.UNUSUAL,
+    dns.TUNNEL,
+    dns.GENERATED_DOMAINS,
 )
 
 
 def near_a_floor(view: View) -> pl.Expr:
     """A cheap test, on one row alone, that every behaviour which any kind could name or count as alike passes."""
+    if view == lookups.LOOKUPS:
+        return (lookups.NAMES.column >= dns.FEWEST_NAMES) | lookups.MISSING_DOMAINS.is_large
     if view != network.CONVERSATIONS:
         return pl.col("owns")
     count, port = pl.col("count"), pl.col("port")

@@ -6,7 +6,7 @@ from outwood.features import network, protocols, units
 from outwood.features.conversations import INBOUND, INTERNAL, SERVICE
 from outwood.features.network import BYTES_SENT, CLIENTS, CONNECTIONS, LONGEST, SAMENESS, STEADINESS
 from outwood.findings import attack
-from outwood.findings.kind import Fold, Kind, Story, grade, technique
+from outwood.findings.kind import Fold, Kind, Wording, grade, sunk, technique
 from outwood.findings.kinds.terms import (
     BY_SERVICE,
     BY_SOURCE,
@@ -70,8 +70,8 @@ LOGIN_AFTER_GUESSING = Kind(
 )
 
 
-def _guessing_title(story: Story) -> str:
-    return f"{story.who} made many short login attempts to {story.whom} on {story.where}; no longer session followed."
+def _guessing_title(words: Wording) -> str:
+    return f"{words.who} made many short login attempts to {words.whom} on {words.where}; no longer session followed."
 
 
 GUESSING_FROM_OUTSIDE = Kind(
@@ -89,7 +89,10 @@ GUESSING = Kind(
     "password-guessing",
     network.CONVERSATIONS,
     floor=_GUESSING & ~INBOUND & ~_MONITOR,
-    severity=grade(high=~_SCHEDULED & (CARRIED >= 50) & (LOGIN_SERVICE | (CARRIED >= 300)), medium=~_SCHEDULED),
+    severity=sunk(
+        grade(high=~_SCHEDULED & (CARRIED >= 50) & (LOGIN_SERVICE | (CARRIED >= 300)), medium=~_SCHEDULED),
+        ~LOGIN_SERVICE,
+    ),
     title=_guessing_title,
     attack=technique(attack.CREDENTIAL_ACCESS, "T1110"),
     shows=(CONNECTIONS, SAMENESS),
@@ -127,9 +130,11 @@ REMOTE_SERVICE = Kind(
     network.CONVERSATIONS,
     floor=_REMOTE,
     # Copying a tool over one service and starting it over another is the usual way to move.
-    severity=grade(
-        high=(_SEVERAL_SERVICES & _PUSHED) | ((_MACHINES_AN_HOUR >= 8) & ~_COLLECTING),
-        medium=_SEVERAL_SERVICES | _PUSHED | (_MACHINES >= 3),
+    severity=sunk(
+        grade(
+            high=(_SEVERAL_SERVICES & _PUSHED) | ((_MACHINES_AN_HOUR >= 8) & ~_COLLECTING),
+            medium=_SEVERAL_SERVICES | _PUSHED | (_MACHINES >= 3),
+        )
     ),
     title=lambda s: f"{s.who} used remote services of {s.whom}, on {s.where}, as few other hosts do.",
     attack=lambda s: [Attack(attack.LATERAL_MOVEMENT, protocols.REMOTE_SERVICES[s.lead["port"]])],

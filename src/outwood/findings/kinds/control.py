@@ -13,9 +13,10 @@ from outwood.features.network import (
     STEADINESS,
     UNANSWERED_SHARE,
 )
+from outwood.features.past import HABIT
 from outwood.features.rhythm import SHORTEST_PERIOD
 from outwood.findings import attack
-from outwood.findings.kind import Fold, Kind, Story, grade, technique
+from outwood.findings.kind import Fold, Kind, Wording, grade, sunk, technique
 from outwood.findings.kinds.access import LOGIN_SERVICE
 from outwood.findings.kinds.terms import (
     BY_SERVICE,
@@ -26,25 +27,30 @@ from outwood.findings.kinds.terms import (
     FEW_HOSTS,
     HOUR,
     HOUSEKEEPING,
-    LOCAL_CLIENTS,
     MB,
     MINUTE,
     NEW_SERVICE,
     ON_A_TIMER,
+    ON_BEHALF,
     RARE,
+    SERVER,
     TCP,
     TIMER_SHARE,
     UNLISTED_PORT,
+    few,
     hosts_alike,
+    many,
 )
 from outwood.findings.record import Attack
 
 _CHECK_INS, _PERIOD = pl.col("check_ins"), pl.col("period")
+# One server under a few names, each with a beat of its own.
+_BY_ADDRESS = Fold(("source", "server", "port"), least=2)
 _ATTEMPTS = (2 * pl.col("strays") < COUNT) & ~pl.col("broadcast")
 
 
-def _control(story: Story) -> list[Attack]:
-    return [Attack(attack.COMMAND_AND_CONTROL, each) for each in ["T1071", *["T1571"] * story.lead["unlisted_port"]]]
+def _control(words: Wording) -> list[Attack]:
+    return [Attack(attack.COMMAND_AND_CONTROL, each) for each in ["T1071", *["T1571"] * words.lead["unlisted_port"]]]
 
 
 # Heavy jitter leaves fewer gaps in step, but over hundreds of like calls that is still no accident.
@@ -77,9 +83,18 @@ _STREAMING = (pl.col("received") - pl.col("largest")) / COUNT > 0.2 * MB
 _JITTERED = ~ON_A_TIMER
 _MANY_DO_IT = (
     pl.when(OUTBOUND)
-    .then((hosts_alike(_STEADY) >= (0.4 * LOCAL_CLIENTS).clip(3, 40)) & ~UNLISTED_PORT & ~NEW_SERVICE)
+    .then(many(hosts_alike(_STEADY)) & ~UNLISTED_PORT & ~NEW_SERVICE)
     # A public server's callers have nothing in common, except for an uptime monitor's stations.
     .otherwise(hosts_alike(_STEADY & ON_A_TIMER, "pace") >= 3)
+)
+# An agent that the servers run, or software on a team's machines for as long as the logs go back.
+_OF_ITS_KIND = (
+    (
+        (SERVER & many(hosts_alike(_STEADY & SERVER), among=pl.col("servers")))
+        | (HABIT & ~few(hosts_alike(_STEADY & HABIT)))
+    )
+    & ~UNLISTED_PORT
+    & ~NEW_SERVICE
 )
 _MONITOR = (_STEADY & INTERNAL).sum().over("source") >= 5
 # Updaters, mail clients and link checks keep a plain timer on an everyday port.
@@ -100,13 +115,13 @@ _BEACON = (
 )
 
 
-def _beacon_title(story: Story) -> str:
-    lead = story.lead
+def _beacon_title(words: Wording) -> str:
+    lead = words.lead
     if lead["period"] < SHORTEST_PERIOD:
-        return f"{story.who} polled {story.whom} on {story.where} without pause, with requests of one size."
+        return f"{words.who} polled {words.whom} on {words.where} without pause, with requests of one size."
     pace = f"every {units.duration(lead['period'])}"
     pace = pace if lead["exact"] >= TIMER_SHARE else f"about {pace}, with jitter,"
-    return f"{story.who} called {story.whom} on {story.where} {pace} for {story.span}."
+    return f"{words.who} called {words.whom} on {words.where} {pace} for {words.span}."
 
 
 BEACON = Kind(
@@ -115,16 +130,18 @@ BEACON = Kind(
     floor=_BEACON | _POLLING,
     severity=grade(
         high=_LASTING
+        & ~_OF_ITS_KIND
         & ~HOUSEKEEPING
         & pl.when(OUTBOUND)
         .then((FEW_HOSTS & ~_LIKE_AN_UPDATER) | (_JITTERED & (UNLISTED_PORT | NEW_SERVICE)))
         .otherwise(INBOUND & _JITTERED & SAMENESS.is_large),
-        medium=_JITTERED | _POLLING | (OUTBOUND & (FEW_HOSTS | UNLISTED_PORT | NEW_SERVICE) & ~_ONE_OF_MANY_UPDATERS),
+        medium=~_OF_ITS_KIND
+        & (_JITTERED | _POLLING | (OUTBOUND & (FEW_HOSTS | UNLISTED_PORT | NEW_SERVICE) & ~_ONE_OF_MANY_UPDATERS)),
     ),
     title=_beacon_title,
     attack=_control,
     shows=(STEADINESS, CONNECTIONS),
-    folds=(BY_SERVICE, Fold(("source", "port", "pace"))),
+    folds=(BY_SERVICE, Fold(("source", "port", "pace")), _BY_ADDRESS),
 )
 
 _RETRYING = (
@@ -134,6 +151,8 @@ _RETRYING = (
     & (SPAN >= 20 * MINUTE)
     & _ATTEMPTS
     & ~HOUSEKEEPING
+    # A mail server retries for days before it gives up.
+    & ~(SERVER & (pl.col("port") == protocols.MAIL_PORT) & (_PERIOD >= 4 * MINUTE))
     # UDP that gets no reply is often meant not to: syslog, flow exports, metrics.
     & ~INBOUND
     & (TCP | (OUTBOUND & (UNLISTED_PORT | (pl.col("port") == protocols.DNS_PORT))))
@@ -164,6 +183,7 @@ LONG_CONNECTION = Kind(
     # Browsers and chat clients hold web connections for hours, so those must last much longer.
     floor=((LONGEST.is_large & ~INTERNAL) | ((LONGEST.column >= HOUR) & _INTERACTIVE))
     & ~HOUSEKEEPING
+    & ~ON_BEHALF
     & (pl.col("failed") < COUNT)
     & (RARE | (INBOUND & _INTERACTIVE)),
     severity=grade(
@@ -188,7 +208,7 @@ RARE_SERVICE = Kind(
     & ~INBOUND
     & (CARRIED > 0)
     & (_IN_EARNEST | (OUTBOUND & TCP & (CARRIED >= 3))),
-    severity=grade(medium=TCP & _IN_EARNEST & (OUTBOUND | (CARRIED >= 100))),
+    severity=sunk(grade(medium=TCP & _IN_EARNEST & (OUTBOUND | (CARRIED >= 100))), INTERNAL),
     title=lambda s: f"{s.who} talked to {s.whom} on {s.where}, which hardly any other host uses.",
     attack=technique(attack.COMMAND_AND_CONTROL, "T1571"),
     shows=(PORT_USERS,),

@@ -12,7 +12,7 @@ from outwood.features.network import (
     PROBERS,
 )
 from outwood.findings import attack
-from outwood.findings.kind import Fold, Kind, Story, grade, technique
+from outwood.findings.kind import Fold, Kind, Wording, grade, sunk, technique
 
 MOST_PORTS_NAMED = 8
 
@@ -22,10 +22,16 @@ _INSIDE = pl.col("internal_share") >= 0.5
 _PEER_TO_PEER = (
     (pl.col("owns").sum().over("port") >= 5) & (_HOSTS < 100) & ~pl.col("port").is_in(list(protocols.REMOTE_SERVICES))
 )
+_HOURS = pl.col("hours")
+# A site's own scanner works fast, or in a nightly window. One that creeps is hiding, however long it has done so.
+_OPENLY = _INSIDE & (
+    (ATTEMPTS.column >= 1000 * _HOURS) | ((ATTEMPTS.column >= 30 * _HOURS) & (_HOURS <= 6 * pl.col("days_alike")))
+)
+_MONITORING = _INSIDE & (pl.col("persistent") >= 0.8) & (_UNANSWERED < 0.5)
 
 
-def _answers(story: Story) -> str:
-    ports = story.answered
+def _answers(words: Wording) -> str:
+    ports = words.answered
     if not ports:
         return "no port answered"
     more = " and more" * (len(ports) > MOST_PORTS_NAMED)
@@ -36,7 +42,7 @@ PORT_SCAN = Kind(
     "port-scan",
     network.SCANNERS,
     floor=pl.col("owns"),
-    severity=grade(high=(PORTS_TRIED.column >= 20) | (PORTS_TRIED.column * _HOSTS >= 100), medium=True),
+    severity=sunk(grade(high=(PORTS_TRIED.column >= 20) | (PORTS_TRIED.column * _HOSTS >= 100), medium=True), _OPENLY),
     title=lambda s: f"{s.who} scanned {s.whom} for open ports; {_answers(s)}.",
     attack=technique(attack.DISCOVERY, "T1046"),
     shows=(PORTS_TRIED, ATTEMPTS_UNANSWERED),
@@ -48,11 +54,14 @@ HOST_SWEEP = Kind(
     floor=pl.col("owns"),
     # Outside, a few dozen dead addresses may be a stale list. Inside, a sweep that every host
     # answers knew where they were, as an inventory tool does.
-    severity=grade(
-        high=pl.when(_INSIDE)
-        .then((_HOSTS >= 20) & (_UNANSWERED >= 0.2) & ~_PEER_TO_PEER)
-        .otherwise((_HOSTS >= 50) & (_UNANSWERED >= 0.5)),
-        medium=(_INSIDE | (_HOSTS >= 20)) & ~_PEER_TO_PEER,
+    severity=sunk(
+        grade(
+            high=pl.when(_INSIDE)
+            .then((_HOSTS >= 20) & (_UNANSWERED >= 0.2) & ~_PEER_TO_PEER & ~_MONITORING)
+            .otherwise((_HOSTS >= 50) & (_UNANSWERED >= 0.5)),
+            medium=(_INSIDE | (_HOSTS >= 20)) & ~_PEER_TO_PEER & ~_MONITORING,
+        ),
+        _OPENLY,
     ),
     title=lambda s: f"{s.who} swept {s.whom} on {s.where}.",
     attack=technique(attack.DISCOVERY, "T1018", "T1046"),

@@ -3,6 +3,7 @@
 import polars as pl
 
 from outwood.features.conversations import SERVICE
+from outwood.features.network import SERVER as SERVER
 from outwood.findings.kind import Fold
 
 MINUTE, HOUR = 60, 3600
@@ -17,10 +18,21 @@ LOCAL_CLIENTS = pl.col("local_clients")
 
 # Two hosts may be one person's. On a large network, so few are within one team.
 RARE = pl.col("clients") <= (LOCAL_CLIENTS / 100).clip(2, 10)
-# An intruder may hold several hosts. Software that the site chose is on more.
-FEW_HOSTS = pl.col("clients") <= pl.max_horizontal(
-    2, (LOCAL_CLIENTS / 10).clip(upper_bound=10), (LOCAL_CLIENTS / 3).clip(upper_bound=3)
-)
+
+
+def few(hosts: pl.Expr) -> pl.Expr:
+    """An intruder may hold several hosts. Software that the site chose is on more."""
+    return hosts <= pl.max_horizontal(
+        2, (LOCAL_CLIENTS / 10).clip(upper_bound=10), (LOCAL_CLIENTS / 3).clip(upper_bound=3)
+    )
+
+
+def many(hosts: pl.Expr, among: pl.Expr = LOCAL_CLIENTS) -> pl.Expr:
+    return hosts >= (0.4 * among).clip(3, 25)
+
+
+FEW_HOSTS = few(pl.col("clients"))
+ON_BEHALF = pl.col("on_behalf")
 # Even 10% jitter leaves fewer of the steady gaps exact than this.
 TIMER_SHARE = 0.7
 ON_A_TIMER = (pl.col("exact") >= TIMER_SHARE).fill_null(False)
@@ -34,4 +46,4 @@ BY_SOURCE = Fold(("source",))
 
 def hosts_alike(behaviour: pl.Expr, *same: str) -> pl.Expr:
     """How many hosts use this service in the same way."""
-    return behaviour.sum().over(*SERVICE, *same)
+    return behaviour.sum().over(*SERVICE, "off_site", *same)

@@ -5,8 +5,9 @@ import polars as pl
 from outwood.features import network, units
 from outwood.features.conversations import INBOUND, INTERNAL, OUTBOUND, SERVICE
 from outwood.features.network import BYTES_SENT, CLIENTS, CONNECTIONS, CROWD, OUTSIZED, STEADINESS
+from outwood.features.past import CHANGED, NEW
 from outwood.findings import attack
-from outwood.findings.kind import Fold, Kind, Story, grade, technique
+from outwood.findings.kind import Fold, Kind, Wording, grade, sunk, technique
 from outwood.findings.kinds.terms import (
     BY_SERVICE,
     BY_SOURCE,
@@ -18,9 +19,11 @@ from outwood.findings.kinds.terms import (
     MB,
     NEW_SERVICE,
     ON_A_TIMER,
+    ON_BEHALF,
     RARE,
     hosts_alike,
 )
+from outwood.findings.record import Attack
 from outwood.readers.times import MICROSECONDS
 
 _FLOODING = pl.col("flooding")
@@ -40,20 +43,20 @@ CROWD_FLOOD = Kind(
 )
 
 
-def _flood_title(story: Story) -> str:
-    lead = story.lead
+def _flood_title(words: Wording) -> str:
+    lead = words.lead
     by_packets = lead["busiest_hour"] < 1000
     amount = units.counted(lead["packets"], "packet") if by_packets else units.counted(lead["count"], "connection")
-    several = story.whom != lead["destination"] or story.who != lead["source"]
-    detail = f", such as {lead['destination']} with {amount}" if several else f" on {story.where} with {amount}"
-    return f"{story.who} flooded {story.whom}{detail}."
+    several = lead["members"] > 1 and (words.whom != lead["destination"] or words.who != lead["source"])
+    detail = f", such as {lead['destination']} with {amount}" if several else f" on {words.where} with {amount}"
+    return f"{words.who} flooded {words.whom}{detail}."
 
 
 FLOOD = Kind(
     "flood",
     network.CONVERSATIONS,
     floor=_FLOODING & ~pl.col("broadcast") & ((_ONE_WAY & ~INTERNAL) | ~(_ALL_DAY | HOUSEKEEPING)),
-    severity=grade(high=_ONE_WAY, medium=True),
+    severity=sunk(grade(high=_ONE_WAY, medium=True), ~_ONE_WAY),
     title=_flood_title,
     attack=technique(attack.IMPACT, "T1498"),
     shows=(),
@@ -66,27 +69,46 @@ _UPLOAD = OUTBOUND & (_SENT >= 10 * MB) & (2 * pl.col("received") <= _SENT)
 _MEDIAN_UPLOAD = pl.when(_UPLOAD).then(_SENT).median().over(SERVICE)
 _DWARFS_THE_OTHERS = _SENT >= pl.max_horizontal(20 * _MEDIAN_UPLOAD, 1000 * MB)
 _ROUTINE_UPLOAD = (hosts_alike(_UPLOAD) >= 3) & ~FEW_HOSTS & ~NEW_SERVICE & ~_DWARFS_THE_OTHERS
+_DAILY = pl.col("daily_sent")
+# A job that grew, and not a busy day among hosts whose days vary as much.
+_GROWN = (
+    CHANGED
+    & (pl.col("sent_before") >= 10 * MB)
+    & (_DAILY >= 100 * MB)
+    & (FEW_HOSTS | (10 * hosts_alike(CHANGED & (_SENT >= 10 * MB)) <= hosts_alike(_SENT >= 10 * MB).clip(10)))
+).fill_null(False)
+_PUSHED = (2 * pl.col("received") <= _SENT) & (_DAILY >= 1000 * MB)
+_STAGED = INTERNAL & _PUSHED & (_GROWN | (NEW & RARE))
 _FETCHED = INBOUND & RARE & (_SENT >= 500 * MB)
 
 
-def _upload_title(story: Story) -> str:
-    amount = units.size(story.lead[BYTES_SENT.name])
-    if story.lead["direction"] == "inbound":
-        return f"{story.who}, outside, fetched {amount} from {story.whom} on {story.where}."
-    several = story.whom != story.lead["destination"] or story.who != story.lead["source"]
-    return f"{story.who} uploaded {'as much as ' * several}{amount} to {story.whom} on {story.where}."
+def _upload_title(words: Wording) -> str:
+    amount = units.size(words.lead[BYTES_SENT.name])
+    if words.lead["direction"] == "inbound":
+        return f"{words.who}, outside, fetched {amount} from {words.whom} on {words.where}."
+    before = words.lead["sent_before"]
+    change = f": {units.size(words.lead['daily_sent'])} in a day, up from {units.size(before)}" if before else ""
+    return f"{words.who} uploaded {'as much as ' * (words.lead['members'] > 1)}{amount} to {words.whom} on {words.where}{change}."
+
+
+def _upload_attack(words: Wording) -> list[Attack]:
+    inside = words.lead["direction"] == "internal"
+    return [Attack(attack.COLLECTION, "T1074") if inside else Attack(attack.EXFILTRATION, "T1048")]
 
 
 LARGE_UPLOAD = Kind(
     "large-upload",
     network.CONVERSATIONS,
-    floor=(_UPLOAD & (RARE | BYTES_SENT.is_large)) | _FETCHED,
-    severity=grade(
-        high=_UPLOAD & ((FEW_HOSTS & (_SENT >= 100 * MB)) | _DWARFS_THE_OTHERS),
-        medium=BYTES_SENT.is_large & ~_ROUTINE_UPLOAD,
+    floor=(_UPLOAD & (RARE | BYTES_SENT.is_large)) | _FETCHED | _STAGED,
+    severity=sunk(
+        grade(
+            high=(_UPLOAD & ((FEW_HOSTS & (_SENT >= 100 * MB) & (NEW | ~ON_BEHALF)) | _DWARFS_THE_OTHERS | _GROWN))
+            | _STAGED,
+            medium=BYTES_SENT.is_large & ~_ROUTINE_UPLOAD,
+        )
     ),
     title=_upload_title,
-    attack=technique(attack.EXFILTRATION, "T1048"),
+    attack=_upload_attack,
     shows=(BYTES_SENT, CLIENTS),
     folds=(BY_SERVICE, BY_SOURCE),
     beside=("beacon", "dead-controller"),
@@ -98,6 +120,7 @@ UNUSUAL = Kind(
     floor=pl.any_horizontal(feature.is_large for feature in network.CONVERSATIONS.features if feature.suffices)
     & (RARE | OUTSIZED.is_large)
     & ~HOUSEKEEPING
+    & ~ON_BEHALF
     # A plain timer explains a high count, and `beacon` has already weighed it.
     & ~(ON_A_TIMER & STEADINESS.is_large),
     severity=grade(medium=OUTBOUND & ((CONNECTIONS.column >= 10 * CONNECTIONS.large) | (pl.col("proto") == "icmp"))),

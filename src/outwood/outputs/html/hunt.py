@@ -14,15 +14,16 @@ from outwood.findings.detail import Detail, TrafficDetail
 from outwood.findings.record import Event, Finding, Severity, Summary, iso_time
 from outwood.outputs.html.page import write_page
 from outwood.outputs.html.pictures import pictures
-from outwood.outputs.text import kind_label, parties, period
+from outwood.outputs.text import described, kind_label, parties, period, stories, story_line
 from outwood.readers.files import PathLike
 
 # These keep the page under 5 MB, however large the logs.
-MOST_LISTED, MOST_DRAWN, MOST_ON_TIMELINE = 150, 25, 20
+MOST_LISTED, MOST_DRAWN, MOST_ON_TIMELINE, MOST_STORIES = 150, 25, 20, 10
 
 CHECKED = {
     "network": "port scans, host sweeps, probing from outside, password guessing, beacons, calls to a dead controller,"
-    " floods, large uploads, long connections, rare services, remote services between inside hosts, and unnamed excess",
+    " floods, large uploads, long connections, rare services, remote services between inside hosts, unnamed excess,"
+    " and, where there are dns logs, tunnels and generated domains",
     "activity": "each person's working hours, use of other people's machines, removable media, email and browsing,"
     " against their own past and their peers, as far as these logs show them",
 }
@@ -64,6 +65,11 @@ def _part(chapter: Chapter, most: int) -> dict[str, Any]:
         "ends": [moment[:16].replace("T", " ") for moment in (summary.first_seen, summary.last_seen)],
         "checked": CHECKED["network" if summary.rows_by_log.keys() & {"conn", "open_conn"} else "activity"],
         "cards": cards,
+        "ids": {finding.id for finding in listed},
+        "stories": [
+            (story_line(story), [cards[listed.index(finding)] for finding in story])
+            for story in [each for each in stories(listed) if len(each) > 1][:MOST_STORIES]
+        ],
         "timeline": cards[:MOST_ON_TIMELINE],
         "unlisted": summary.findings - len(listed),
         "undrawn": len(listed) - len(details),
@@ -82,6 +88,15 @@ def _card(finding: Finding, detail: Detail | None, chapter: Chapter) -> dict[str
         "parties": parties(finding, "\u2192"),
         "period": period(finding.first_seen, finding.last_seen),
         "first": first,
+        "hosts": [
+            (label, [described(address, finding) for address in addresses], total - len(addresses))
+            for label, addresses, total in (
+                ("From", finding.sources, finding.source_count),
+                ("To", finding.destinations, finding.destination_count),
+                ("Through", finding.via, len(finding.via)),
+            )
+            if addresses
+        ],
         "bar": f"margin-left: min({left:.2f}%, 100% - 6px); width: {right - left:.2f}%",
         "attack": [
             f"{each.technique} {attack.NAMES[each.technique]} ({attack.NAMES[each.tactic]})" for each in finding.attack

@@ -50,6 +50,11 @@ def _traffic_pictures(finding: Finding, detail: TrafficDetail) -> Iterator[Chart
         yield chart(
             f"{measure.capitalize()}, against the host's other traffic", partial(_against_usual, detail, measure)
         )
+    elif finding.kind in ("dns-tunnel", "generated-domains"):
+        yield chart("Lookups over time", partial(_over_time, rows, "Lookups", "No such name"))
+        if finding.kind == "dns-tunnel":
+            yield chart("Characters before the domain", partial(_lengths, rows))
+        return
     elif finding.kind == "long-connection":
         yield chart("The longest connections", partial(_spans, rows))
     elif finding.kind in ("beacon", "dead-controller"):
@@ -57,7 +62,7 @@ def _traffic_pictures(finding: Finding, detail: TrafficDetail) -> Iterator[Chart
     else:
         yield chart(f"Size of each connection{sampled}", partial(_sizes, rows))
     if len(rows) >= 10:
-        yield chart("Connections over time", partial(_over_time, rows))
+        yield chart("Connections over time", partial(_over_time, rows, "Connections", "Refused or silent"))
 
 
 def _times(microseconds: np.ndarray | pl.Series) -> np.ndarray:
@@ -106,7 +111,7 @@ def _tried(rows: pl.DataFrame, value: pl.Expr, label: str, axes: Axes) -> None:
     legend_above(axes)
 
 
-def _over_time(rows: pl.DataFrame, axes: Axes) -> None:
+def _over_time(rows: pl.DataFrame, what: str, failed: str, axes: Axes) -> None:
     edges, per = _bars(rows["ts"][0], rows["ts"][-1])
     every, answered = (np.histogram(part["ts"], edges)[0] for part in (rows, rows.filter("answered")))
     axes.stairs(answered, _times(edges), fill=True, color=MAIN, label="Answered")
@@ -119,9 +124,9 @@ def _over_time(rows: pl.DataFrame, axes: Axes) -> None:
             color=QUIET,
             hatch="////",
             linewidth=0,
-            label="Refused or silent",
+            label=failed,
         )
-    _value_axis(axes, f"Connections {per}")
+    _value_axis(axes, f"{what} {per}")
     _time_axis(axes)
     legend_above(axes)
 
@@ -133,6 +138,12 @@ def _gaps(rows: pl.DataFrame, axes: Axes) -> None:
     axes.stairs(counts, edges, fill=True, color=MAIN)
     axes.set_xlabel("Seconds since the last connection" + " (longer gaps in the last bar)" * bool((gaps > reach).any()))
     _value_axis(axes, "Gaps")
+
+
+def _lengths(rows: pl.DataFrame, axes: Axes) -> None:
+    axes.stairs(*np.histogram(rows["sent"], 50, (0, 250)), fill=True, color=MAIN)
+    axes.set_xlabel("Characters in a name")
+    _value_axis(axes, "Lookups")
 
 
 def _sizes(rows: pl.DataFrame, axes: Axes) -> None:

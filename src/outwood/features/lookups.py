@@ -1,0 +1,43 @@
+"""The features of a client's DNS queries under one registered domain."""
+
+import polars as pl
+
+from outwood.features import units
+from outwood.features.conversations import UNANSWERED
+from outwood.features.feature import Feature, View
+from outwood.features.summaries import CONVERSATION, IS_LOOKUP
+
+_COUNT, _CARRIED = pl.col("count"), pl.col("sent")
+
+NO_SUCH_DOMAIN = IS_LOOKUP & (pl.col("failed") == _COUNT) & (_CARRIED <= len("mail") * _COUNT)
+"""Not a missing host under a real domain: the domain itself was asked for."""
+_LABEL = pl.col("destination").cast(pl.String).str.extract(r"^([^.]+)")
+# People choose names that can be said. These have five consonants running, or digits among the letters.
+LOOKS_RANDOM = _LABEL.str.contains(r"[b-df-hj-np-tv-xz]{5}|[a-z]\d+[a-z]+\d|\d[a-z]+\d+[a-z]|q[^u]\w*[jqxz]")
+
+NAMES = Feature(
+    "distinct_names", pl.col("names"), usual=1, large=100,
+    phrase="about {value} distinct name[s] under the domain (typical {typical})",
+)  # fmt: skip
+NAME_LENGTH = Feature(
+    "name_length", _CARRIED / _COUNT, usual=14, large=30,
+    phrase="{value} character[s] in each, before the domain (typical {typical})",
+)  # fmt: skip
+CARRIED = Feature(
+    "bytes_in_names", _CARRIED, usual=100, large=20_000,
+    phrase="{value} carried in the names (typical {typical})", unit=units.size,
+)  # fmt: skip
+FAILURES = Feature(
+    "no_such_name", UNANSWERED, usual=0, large=0.7,
+    phrase="{value} of them do not exist (typical {typical})", unit=units.percent,
+)  # fmt: skip
+MISSING_DOMAINS = Feature(
+    "missing_domains", pl.when(NO_SUCH_DOMAIN).then("missing_domains").otherwise(0), usual=0, large=20,
+    phrase="{value} domain[s] that it asked for do not exist (typical {typical})",
+)  # fmt: skip
+ASKERS = Feature(
+    "hosts_using_domain", pl.col("clients"), usual=5, large=1,
+    phrase="{value} host[s] here asked for such names (typical {typical})",
+)  # fmt: skip
+
+LOOKUPS = View("lookups", CONVERSATION, (NAMES, NAME_LENGTH, CARRIED, FAILURES, MISSING_DOMAINS, ASKERS))

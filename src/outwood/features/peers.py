@@ -1,0 +1,160 @@
+"""Decides whom each connection was really with: a name where there is one, and otherwise the address.
+
+A route is one way to a peer: an address, a port and the name that the client gave there. The forty addresses of
+one name are forty routes of one conversation, whose `destination` is that name.
+"""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from outwood.features.places import Inside
+from outwood.features.rhythm import SHORTEST_PERIOD, steadiness
+from outwood.features.summaries import CONVERSATION, IS_LOOKUP, PORT, SIZE_SPREAD, merge
+from outwood.readers.domains import registered
+
+ROUTE = ("source", "address", "proto", "own_port", "name")
+# A server has a few names. One that is asked for this many domains passes requests on.
+PROXY_DOMAINS = 25
+# Calls that keep one beat under changing names are one conversation: under many names, or a few with like requests.
+POOL_CALLS, POOL_NAMES, POOL_IN_STEP, POOL_SIZE_SPREAD = 20, 5, 0.7, 0.15
+POOL_LARGEST_SHARE = 0.7
+
+_COUNT, _HOST, _PEER, _RELAYED = (pl.col(name) for name in ("count", "host", "peer", "relayed"))
+
+
+@dataclass(frozen=True)
+class Directory:
+    """What the whole of the logs say about addresses."""
+
+    sole_names: pl.DataFrame
+    proxies: pl.Series
+
+    @staticmethod
+    def of(sightings: pl.DataFrame, inside: Inside) -> "Directory":
+        seen = sightings.select("address", "name").unique()
+        asked = sightings.filter(pl.col("log") != "dns").select("address", "name").unique()
+        asked = asked.filter(pl.len().over("address") >= PROXY_DOMAINS)
+        asked = asked.filter(inside.holds(asked["address"]))
+        domains = asked.with_columns(registered(asked["name"])).drop_nulls().unique()["address"].value_counts()
+        return Directory(
+            seen.filter(pl.col("address").is_unique()).rename({"name": "sole_name"}),
+            domains.filter(_COUNT >= PROXY_DOMAINS)["address"],
+        )
+
+
+def by_peer(summaries: pl.DataFrame, inside: Inside, directory: Directory) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The summaries with peers as their destinations, and the routes of those conversations that met a name."""
+    plain = summaries["name"].null_count() == len(summaries) and directory.sole_names.is_empty()
+    hours = (summaries.clear() if plain else summaries).rename({"destination": "address", "port": "own_port"})
+    routes = (
+        hours.group_by(ROUTE)
+        .agg(pl.sum("count", "size_sum", "size_squares"), pl.max("service"))
+        .with_row_index("route")
+    )
+    hours = hours.join(routes.select(*ROUTE, "route"), on=ROUTE, nulls_equal=True)
+    routes = _named(routes, inside, directory)
+    routes = _pooled(routes, hours, "*." + registered(routes["host"]))
+    routes = _pooled(
+        routes, hours, routes.select(pl.when("direct").then(pl.col("address").cast(pl.String))).to_series()
+    )
+    routes = routes.with_columns(
+        destination=pl.coalesce(_PEER.cast(pl.Categorical), "address"),
+        routed=pl.any_horizontal(pl.col("name", "host").is_not_null()),
+    )
+    kept = routes.filter(pl.col("routed").any().over(CONVERSATION)).select(
+        *ROUTE, "destination", "port", "host", "relayed", "count"
+    )
+    if plain:
+        return summaries, kept
+    moved = hours.join(routes.select("route", "destination", "port"), on="route")
+    return merge([moved.with_columns(name=pl.lit(None, pl.Categorical)).select(summaries.columns)]), kept
+
+
+def _named(routes: pl.DataFrame, inside: Inside, directory: Directory) -> pl.DataFrame:
+    """Names count only on the way out. Those that outsiders give to a server here say nothing."""
+    local = inside.among(routes["source"], routes["address"]).implode()
+    from_inside, to_inside = (pl.col(end).is_in(local) for end in ("source", "address"))
+    given, address = pl.col("name").cast(pl.String).str.split_exact(":", 1), pl.col("address").cast(pl.String)
+    host, far_port = given.struct[0], given.struct[1].cast(pl.UInt16)
+    relayed = (far_port.is_not_null() | (host.is_not_null() & address.is_in(directory.proxies.implode()))) & (
+        from_inside | ~to_inside
+    )
+    web_port = pl.when(pl.col("service") == "http").then(80).otherwise(443)
+    # A failed or resumed connection gives no name, and has the one that its neighbours gave.
+    neighbours = ("source", "address", "proto", "own_port")
+    own_sole = pl.when(_HOST.count().over(neighbours) == 1).then(_HOST.first(ignore_nulls=True).over(neighbours))
+    return (
+        routes.lazy()
+        .with_columns(relayed=relayed, direct=~relayed & ~to_inside)
+        .filter(_RELAYED | ~IS_LOOKUP)
+        .with_columns(
+            host=pl.when(_RELAYED | pl.col("direct")).then(host),
+            port=pl.when(_RELAYED).then(pl.coalesce(far_port, web_port)).otherwise("own_port").cast(pl.UInt16),
+        )
+        .join(directory.sole_names.lazy(), left_on=address, right_on="address", how="left")
+        .with_columns(host=pl.coalesce(_HOST, pl.when("direct", ~_RELAYED.any().over(neighbours)).then(pl.coalesce(own_sole, "sole_name"))))
+        .with_columns(peer=_HOST)
+        .collect(engine="in-memory")
+    )  # fmt: skip
+
+
+def _pooled(routes: pl.DataFrame, hours: pl.DataFrame, pool: pl.Series) -> pl.DataFrame:
+    """Where the routes to one pool keep a beat together that none of their peers keeps alone, it is the peer."""
+    key = ("source", "pool", "proto", "port")
+    table = routes.with_columns(pool=pool)
+    offered = table.lazy().filter(pl.col("pool").is_not_null(), ~IS_LOOKUP)
+    pools = (
+        offered.group_by(*key, "peer")
+        .agg(pl.sum("count", "size_sum", "size_squares"))
+        .group_by(key)
+        .agg(pl.sum("count", "size_sum", "size_squares"), names=pl.len(), largest=_COUNT.max())
+        .filter(_COUNT >= POOL_CALLS, pl.col("largest") <= POOL_LARGEST_SHARE * _COUNT)
+        .filter((pl.col("names") >= POOL_NAMES) | (SIZE_SPREAD <= POOL_SIZE_SPREAD))
+        .with_row_index("row")
+        .collect()
+    )
+    members = table.join(pools.select(*key, "row"), on=key).select("route", "row")
+    steady = pools.join(steadiness(hours.select("route", "bucket", "seconds").join(members, on="route")), on="row")
+    # A page that reloads itself calls many names at once, not one at a time.
+    steady = steady.filter(
+        pl.col("in_step") >= POOL_IN_STEP, pl.col("period") >= SHORTEST_PERIOD, _COUNT <= 1.5 * pl.col("check_ins")
+    )
+    chosen = pl.col("route").is_in(members.join(steady, on="row", how="semi")["route"].implode())
+    return table.with_columns(peer=pl.when(chosen).then("pool").otherwise(_PEER)).drop("pool")
+
+
+def with_routes(conversations: pl.DataFrame, routes: pl.DataFrame) -> pl.DataFrame:
+    """Adds the `address` most used, whether that was a relay, and whether nearly all calls went there."""
+    if routes.is_empty():
+        return conversations.with_columns(address="destination", relayed=False, settled=True, routed=False)
+    main = (
+        routes.lazy()
+        .group_by(*CONVERSATION, "address")
+        .agg(_COUNT.sum(), pl.any("relayed"))
+        # Ties go by the text of the address, which is the same on every machine.
+        .with_columns(merit=_COUNT.cast(pl.UInt64) * 2**32 + pl.col("address").cast(pl.String).hash() % 2**32)
+        .group_by(CONVERSATION)
+        .agg(pl.col("address", "relayed").max_by("merit"), settled=_COUNT.max() >= 0.8 * _COUNT.sum())
+        .collect()
+    )
+    return conversations.join(main, on=CONVERSATION, how="left", maintain_order="left").with_columns(
+        pl.col("address").fill_null(pl.col("destination")),
+        _RELAYED.fill_null(False),
+        pl.col("settled").fill_null(True),
+        routed=pl.col("address").is_not_null(),
+    )
+
+
+def routes_of(conversations: pl.DataFrame, routes: pl.DataFrame) -> pl.DataFrame:
+    """A row for each route of these conversations, with their other columns. `routes` must hold theirs."""
+    plain = conversations.filter(~pl.col("routed")).with_columns(
+        address="destination", own_port="port", name=pl.lit(None, pl.Categorical),
+        host=pl.lit(None, pl.String), relayed=False,
+    )  # fmt: skip
+    routed = conversations.filter("routed").join(routes.drop("count"), on=CONVERSATION)
+    return pl.concat([plain, routed.select(plain.columns)])
+
+
+def with_route(connections: pl.DataFrame) -> pl.DataFrame:
+    return connections.with_columns(address="destination", own_port=PORT)

@@ -1,0 +1,60 @@
+"""The sensor's health, for the summary."""
+
+import polars as pl
+
+from outwood.features import units
+from outwood.features.health import missing_hours
+from outwood.features.places import Inside
+from outwood.findings.pseudonyms import Mask
+from outwood.findings.record import Sensor, iso_time
+from outwood.readers.times import MICROSECONDS
+
+# Every sensor misses a little.
+WORTH_SAYING = 0.01
+FEWEST_AFFECTED = 10
+MOST_GAPS_LISTED, MOST_GAPS_SAID = 100, 3
+
+
+def check_sensor(
+    pulses: pl.DataFrame, losses: pl.DataFrame, inside: Inside, mask: Mask
+) -> tuple[Sensor, dict[str, str]]:
+    """The figures, and a sentence for each fault."""
+    totals = pulses.select(pl.sum("sessions", "one_sided", "gapped")).row(0, named=True)
+    one_sided, gapped = (min(totals[name] / max(totals["sessions"], 1), 1) for name in ("one_sided", "gapped"))
+    lost = losses.select((pl.col("share") * pl.col("acks")).sum() / pl.col("acks").sum()).fill_nan(None).item()
+    gaps = missing_hours([pulses])
+    hours = sum(end - start for start, end in gaps) // 3600
+    spans = [(iso_time(start * MICROSECONDS), iso_time(end * MICROSECONDS)) for start, end in gaps[:MOST_GAPS_LISTED]]
+
+    faults = {}
+    if inside.assumed:
+        faults["networks"] = " ".join(
+            f"Assumed that {each} is inside; if not, set local_networks in the --config file."
+            for each in inside.assumed
+        )
+    if one_sided >= WORTH_SAYING and totals["one_sided"] >= FEWEST_AFFECTED:
+        faults["sides"] = (
+            f"{units.percent(one_sided)} of TCP sessions are one-sided: the sensor saw only one end's packets."
+            " Check its tap and the routing."
+        )
+    signs = [f"Zeek missed {lost:.1%} of TCP data"] if (lost or 0) >= WORTH_SAYING else []
+    if gapped >= WORTH_SAYING and totals["gapped"] >= FEWEST_AFFECTED:
+        signs.append(f"{units.percent(gapped)} of TCP sessions have missed bytes")
+    if signs:
+        faults["loss"] = f"Capture loss: {units.listed(signs)}."
+    if gaps:
+        said = [f"{start[:16]} to {end[:16]}".replace("T", " ") for start, end in spans[:MOST_GAPS_SAID]]
+        more = ["more"] * (len(gaps) > MOST_GAPS_SAID)
+        faults[f"hours {spans[-1][0]}"] = (
+            f"The logs are missing {units.counted(hours, 'hour')}: {units.listed(said + more)} UTC."
+        )
+    sensor = Sensor(
+        one_sided=round(one_sided, 4),
+        missed_bytes=round(gapped, 4),
+        capture_loss=None if lost is None else round(lost, 4),
+        missing_hours=hours,
+        gaps=spans,
+        local_networks=[mask("network", each) for each in inside.networks],
+        assumed_networks=[mask("network", each) for each in inside.assumed],
+    )
+    return sensor, faults

@@ -1,0 +1,68 @@
+"""The work that is done on one shard at a time. A feature added here runs on every engine."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from outwood.features import network, places
+from outwood.features.census import Census
+from outwood.features.conversations import conversations
+from outwood.features.feature import View
+from outwood.features.health import pulse
+from outwood.features.lookups import LOOKUPS
+from outwood.features.network import CONVERSATIONS, SCANNERS, SWEEPERS, TARGETS
+from outwood.features.owners import with_crowds, with_echoes, with_owners
+from outwood.features.past import MEMORABLE, remembered, with_history
+from outwood.features.peers import Directory, by_peer, with_routes
+from outwood.features.places import Inside
+from outwood.features.rhythm import rhythms
+from outwood.features.summaries import CONVERSATION, merge
+from outwood.findings import facts
+from outwood.findings.kinds import near_a_floor
+from outwood.findings.model import fit_sample
+from outwood.findings.shards import ROWS, Tables
+
+FLAGGED, PAIRS, PULSE = "flagged", "pairs", "pulse"
+
+
+def merged(already: bool, tables: Tables) -> Tables:
+    summaries = tables[ROWS] if already else merge([tables[ROWS]])
+    pairs = summaries.select("source", "destination", "source_flagged", "destination_flagged")
+    return {ROWS: summaries, PAIRS: pairs, FLAGGED: places.flagged(pairs).to_frame("address")}
+
+
+def by_source(inside: Inside, directory: Directory, past: Tables, tables: Tables) -> Tables:
+    summaries, routes = by_peer(tables[ROWS], inside, directory)
+    table = with_owners(places.with_directions(with_routes(conversations(summaries), routes), inside))
+    table = rhythms(summaries, table).with_columns(**network.source_facts())
+    hours = summaries.lazy().select(*CONVERSATION, "bucket", "count", "sent")
+    probers = {view.name: network.probers(view, table, hours, past.get(view.name)) for view in (SCANNERS, SWEEPERS)}
+    table = with_history(table, hours, CONVERSATION, past.get(CONVERSATIONS.name), MEMORABLE)
+    evidence = summaries.select(*CONVERSATION, *facts.EVIDENCE)
+    return {ROWS: table, facts.SUMMARIES: evidence, facts.ROUTES: routes, PULSE: pulse(summaries), **probers}
+
+
+def by_destination(census: Census, past: Tables, tables: Tables) -> Tables:
+    table, known = with_echoes(with_crowds(tables[ROWS])), past.get(CONVERSATIONS.name)
+    return {
+        ROWS: table.select(*facts.MEMBER, "owner"),
+        CONVERSATIONS.name: network.one_by_one(table, census, known),
+        LOOKUPS.name: network.by_domain(table, census, known),
+        TARGETS.name: network.together(TARGETS, table),
+    }
+
+
+def offer(views: Sequence[View], tables: Tables) -> dict[str, tuple[pl.DataFrame, pl.DataFrame]]:
+    """For each view, a sample to fit on, and the behaviours that are near a floor."""
+    return {
+        view.name: (fit_sample(view, tables[view.name]), tables[view.name].filter(near_a_floor(view))) for view in views
+    }
+
+
+def source_pasts(tables: Tables) -> Tables:
+    return {view.name: remembered(view, tables[view.name].filter("owns")) for view in (SCANNERS, SWEEPERS)}
+
+
+def destination_pasts(tables: Tables) -> Tables:
+    parts = [remembered(view, tables[view.name].filter(MEMORABLE)) for view in (CONVERSATIONS, LOOKUPS)]
+    return {CONVERSATIONS.name: pl.concat(parts)}
