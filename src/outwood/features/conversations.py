@@ -49,7 +49,8 @@ def _past_blind_spots(table: pl.DataFrame) -> pl.DataFrame:
     if not table["one_sided"].sum():
         return table
     tcp = pl.col("proto") == "tcp"
-    unheard, sessions = ((pl.col(name) * tcp).sum().over("source") for name in ("one_sided", "carried"))
+    unheard = (pl.col("one_sided") * (pl.col("received") == 0)).sum().over("source")
+    sessions = (pl.col("carried") * tcp).sum().over("source")
     blind = (unheard >= FEWEST_ONE_SIDED) & (4 * unheard >= sessions) & ~tcp & ~IS_LOOKUP & (pl.col("replies") == 0)
     answered = {"failed": pl.lit(0, pl.UInt32), "replies": pl.col("packets"), "received": pl.col("sent")}
     return table.with_columns(

@@ -32,6 +32,8 @@ class Feature:
     unit: units.Unit = units.number
     suffices: bool = False
     """Being large is reason enough to report a high-scoring behaviour that fits no name, as `unusual`."""
+    compared: bool = True
+    """Otherwise `usual` is always what is typical, because one behaviour may have most of the rows."""
 
     @property
     def suspicious(self) -> Side:

@@ -20,24 +20,24 @@ NAMES = Feature(
     phrase="about {value} distinct name[s] under the domain (typical {typical})",
 )  # fmt: skip
 NAME_LENGTH = Feature(
-    "name_length", _CARRIED / _COUNT, usual=14, large=30,
+    "name_length", _CARRIED / _COUNT, usual=14, large=30, compared=False,
     phrase="{value} character[s] in each, before the domain (typical {typical})",
 )  # fmt: skip
 CARRIED = Feature(
-    "bytes_in_names", _CARRIED, usual=100, large=20_000,
+    "bytes_in_names", _CARRIED, usual=100, large=20_000, compared=False,
     phrase="{value} carried in the names (typical {typical})", unit=units.size,
 )  # fmt: skip
 FAILURES = Feature(
-    "no_such_name", UNANSWERED, usual=0, large=0.7,
-    phrase="{value} of them do not exist (typical {typical})", unit=units.percent,
+    "no_such_name", UNANSWERED, usual=0, large=0.7, compared=False,
+    phrase="{value} of the lookups failed (typical {typical})", unit=units.percent,
 )  # fmt: skip
 MISSING_DOMAINS = Feature(
-    "missing_domains", pl.when(NO_SUCH_DOMAIN).then("missing_domains").otherwise(0), usual=0, large=20,
-    phrase="{value} domain[s] that it asked for do not exist (typical {typical})",
+    "missing_domains", pl.when(NO_SUCH_DOMAIN).then("missing_domains").otherwise(0), usual=0, large=20, compared=False,
+    phrase="{value} of the domains that this host asked for do not exist (typical {typical})",
 )  # fmt: skip
 ASKERS = Feature(
-    "hosts_using_domain", pl.col("clients"), usual=5, large=1,
-    phrase="{value} host[s] here asked for such names (typical {typical})",
+    "hosts_using_domain", pl.col("clients"), usual=5, large=1, compared=False,
+    phrase="{value} host[s] here asked for such names",
 )  # fmt: skip
 
 LOOKUPS = View("lookups", CONVERSATION, (NAMES, NAME_LENGTH, CARRIED, FAILURES, MISSING_DOMAINS, ASKERS))

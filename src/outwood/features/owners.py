@@ -36,6 +36,7 @@ SCAN_CONNECTIONS = 50
 SCAN_TIMES_THE_MEAN = 10
 SLIGHT_CONNECTIONS = 10
 SLIGHT_SECONDS = 300
+REGULAR_SECONDS = 3600
 # A relay retries. Beyond this, it has business of its own with the peer.
 ECHOES_A_REQUEST = 3
 
@@ -69,6 +70,7 @@ _MARKS = {
     "dead": _DEAD & ~_TRACEROUTE,
     "flooding": _MANY_CONNECTIONS | (_MANY_PACKETS & (pl.col("replies") * 20 < _PACKETS)),
     "persistent": (_COUNT >= PERSISTENT_CONNECTIONS) & (SPAN >= PERSISTENT_SECONDS),
+    "regular": ~_EMPTY & (SPAN >= REGULAR_SECONDS),
     "scanned": _PROBE & ~_TRACEROUTE & (pl.col("proto") != "icmp"),
     # Outside, an answered probe tells nothing: browsers open connections that they never use. Inside,
     # even a brief exchange at a login service does, when it is repeated on host after host.
@@ -191,7 +193,9 @@ def _in_sweep() -> pl.Expr:
     any_port |= roaming & INTERNAL & pl.col("refused")
     # What a host gets from web servers while it sweeps for others is taken to be its browsing.
     browsing = OUTBOUND & _PORT.is_in(protocols.WEB_PORTS)
-    return (one_port & ~(browsing & ~_EMPTY)) | (any_port & ~browsing)
+    # Nor are the servers that it keeps using part of a sweep that passed once.
+    own_servers = pl.col("regular") & (pl.col("sweep_count") < 2 * pl.col("sweep_size"))
+    return (one_port & ~(browsing & ~_EMPTY) & ~own_servers) | (any_port & ~browsing)
 
 
 def _in_proportion(group: str) -> pl.Expr:

@@ -13,6 +13,8 @@ from outwood.readers.zeek_columns import PROTOCOLS
 HISTORIES = pl.Enum(["new", "recurring", "changed"])
 # This many times the usual is a change, not variation.
 CHANGE = 5
+# Days smaller than these differ by any factor.
+SMALL_COUNT, SMALL_BYTES = 100, 1e6
 # Days are counted from a behaviour's first hour, less this many, so that a nightly job may start early.
 SLACK_HOURS = 4
 # What began within the logs is still new until it has run on this many days.
@@ -69,11 +71,12 @@ def _days(hours: pl.LazyFrame) -> pl.LazyFrame:
         f"{name}_before": pl.when(follows).then(pl.col(name).cum_max().over("row").shift())
         for name in ("count", "sent")
     }
+    alike = (CHANGE * sent >= sent.max().over("row")) & (CHANGE * count >= count.max().over("row"))
     return (
         hours.group_by("row", day=day)
         .agg(count.sum(), sent.sum())
         .sort("row", "day")
-        .with_columns(**before, alike=(CHANGE * sent >= sent.max().over("row")) & (CHANGE * count >= count.max().over("row")))
+        .with_columns(**before, alike=alike)
         .with_columns(grown=_grown(count, sent, pl.col("count_before"), pl.col("sent_before")))
         .with_columns(sent_before=pl.when("grown").then("sent_before"))
         .group_by("row")
@@ -85,7 +88,9 @@ def _days(hours: pl.LazyFrame) -> pl.LazyFrame:
 
 
 def _grown(count: pl.Expr, sent: pl.Expr, count_before: pl.Expr, sent_before: pl.Expr) -> pl.Expr:
-    return (count > CHANGE * count_before) | (sent > CHANGE * sent_before)
+    return ((count > CHANGE * count_before) & (count >= SMALL_COUNT)) | (
+        (sent > CHANGE * sent_before) & (sent >= SMALL_BYTES)
+    )
 
 
 def _history(new: pl.Expr, grown: pl.Expr, again: pl.Expr) -> pl.Expr:

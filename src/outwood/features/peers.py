@@ -84,6 +84,7 @@ def _named(routes: pl.DataFrame, inside: Inside, directory: Directory) -> pl.Dat
     # A failed or resumed connection gives no name, and has the one that its neighbours gave.
     neighbours = ("source", "address", "proto", "own_port")
     own_sole = pl.when(_HOST.count().over(neighbours) == 1).then(_HOST.first(ignore_nulls=True).over(neighbours))
+    inherited = pl.when("direct", ~_RELAYED.any().over(neighbours)).then(pl.coalesce(own_sole, "sole_name"))
     return (
         routes.lazy()
         .with_columns(relayed=relayed, direct=~relayed & ~to_inside)
@@ -93,10 +94,10 @@ def _named(routes: pl.DataFrame, inside: Inside, directory: Directory) -> pl.Dat
             port=pl.when(_RELAYED).then(pl.coalesce(far_port, web_port)).otherwise("own_port").cast(pl.UInt16),
         )
         .join(directory.sole_names.lazy(), left_on=address, right_on="address", how="left")
-        .with_columns(host=pl.coalesce(_HOST, pl.when("direct", ~_RELAYED.any().over(neighbours)).then(pl.coalesce(own_sole, "sole_name"))))
+        .with_columns(host=pl.coalesce(_HOST, inherited))
         .with_columns(peer=_HOST)
         .collect(engine="in-memory")
-    )  # fmt: skip
+    )
 
 
 def _pooled(routes: pl.DataFrame, hours: pl.DataFrame, pool: pl.Series) -> pl.DataFrame:

@@ -183,7 +183,8 @@ def _stray() -> pl.Expr:
         pl.col("port") >= protocols.FIRST_EPHEMERAL_PORT
     )
     # With no handshake, data or an answered keep-alive belongs to a connection that began before.
-    under_way = (pl.col("orig_bytes") + pl.col("resp_bytes") > 0) | ((_STATE == "OTH") & (pl.col("resp_pkts") > 0))
+    both_ways = pl.min_horizontal("orig_pkts", "resp_pkts") > 0
+    under_way = (pl.col("orig_bytes") + pl.col("resp_bytes") > 0) | ((_STATE == "OTH") & both_ways)
     tcp = _STATE.is_in(["OTH", "SHR", "RSTRH"]) & (backwards | under_way)
     return (
         pl.when(_ICMP)

@@ -50,6 +50,8 @@ def fit(view: View, sample: pl.DataFrame, spec: Spec, seed: int) -> Model:
     sample = sample.with_columns(**absent)
     typical = {
         feature.name: float(np.median(np.r_[sample[feature.name].drop_nulls(), [feature.usual] * ORDINARY_ROWS]))
+        if feature.compared
+        else feature.usual
         for feature in view.features
     }
     rows = np.vstack([_excess(view, typical, sample), np.zeros((ORDINARY_ROWS, len(view.features)))])

@@ -12,12 +12,11 @@ MOST_HOSTS = 3
 
 
 def with_stories(order: pl.DataFrame, found: dict[View, pl.DataFrame]) -> pl.DataFrame:
-    """Adds `story`, the host that a finding's story is named for, and its `step` there. Both are null for a lone one."""
+    """Adds `story`, the host that a finding's story is named for, and its `step` there. A lone finding has neither."""
     ends = pl.concat(
-        [table.select("finding", "first", *(pl.col(end).cast(pl.String) for end in ("source", "destination") if end in view.key))
-         for view, table in found.items()],
+        [table.select("finding", "first", *set(view.key) & {"source", "destination"}) for view, table in found.items()],
         how="diagonal",
-    )  # fmt: skip
+    ).cast({"source": pl.String, "destination": pl.String})
     hosts = ends.group_by("finding").agg(
         pl.min("first"), pl.col("source", "destination").drop_nulls().unique().sort().head(MOST_HOSTS + 1)
     )

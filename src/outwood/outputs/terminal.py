@@ -8,7 +8,7 @@ from rich.text import Text
 
 from outwood.features import units
 from outwood.findings.record import Finding, Severity, Summary
-from outwood.outputs.text import described, kind_label, parties, period, printable, stories, story_line
+from outwood.outputs.text import course, described, kind_label, parties, period, printable, stories, story_line
 
 STYLES = {
     Severity.CRITICAL: "bold reverse red",
@@ -19,7 +19,6 @@ STYLES = {
 WIDEST = 110
 MOST_HOSTS_SHOWN = 3
 MOST_EVIDENCE_SHOWN = 3
-MOST_STEPS_SHOWN = 5
 
 
 def print_findings(findings: Sequence[Finding], summary: Summary, console: Console) -> None:
@@ -78,7 +77,7 @@ def _lines(finding: Finding, alone: bool) -> list[Text]:
     details += _hosts("To", finding.destinations, finding.destination_count, finding)
     details += [str(next(clues)) for _, clues in groupby(finding.context, lambda clue: clue.topic)]
     if alone and finding.story:
-        details.append(f"Story of {finding.story}: {', then '.join(map(str, finding.steps[:MOST_STEPS_SHOWN]))}")
+        details.append(f"Part of the story of {finding.story}: {course(step.kind for step in finding.steps)}")
     when = period(finding.first_seen, finding.last_seen)
     trail = [f"{when}  {units.counted(finding.count, 'record')}  id {finding.id}"]
     if finding.evidence and not finding.user:

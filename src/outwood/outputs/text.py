@@ -1,7 +1,8 @@
 """Words that every output shares. Logs are written by attackers, so their text is kept inert."""
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 from outwood.findings.record import Finding
 
@@ -28,7 +29,9 @@ def kind_label(kind: str) -> str:
 
 def parties(finding: Finding, arrow: str = "->") -> str:
     source = finding.source or f"{finding.source_count:,} hosts"
-    destination = finding.destination or f"{finding.destination_count:,} hosts"
+    destination = (
+        finding.destination or f"{finding.destination_count:,} {'domains' if finding.services == ['dns'] else 'hosts'}"
+    )
     return finding.user or f"{source} {arrow} {destination}"
 
 
@@ -50,7 +53,12 @@ def stories(findings: Sequence[Finding]) -> list[list[Finding]]:
 def story_line(story: Sequence[Finding]) -> str:
     host = story[0].story or ""
     named = next((described(host, finding) for finding in story if host in finding.sources), host)
-    return f"Story of {named}: {', then '.join(kind_label(finding.kind).lower().replace('dns', 'DNS') for finding in story)}"
+    return f"Story of {named}: {course(finding.kind for finding in story)}"
+
+
+def course(kinds: Iterable[str]) -> str:
+    runs = [(kind.replace("-", " ").replace("dns", "DNS"), len(list(run))) for kind, run in groupby(kinds)]
+    return ", then ".join(label + f" ({times})" * (times > 1) for label, times in runs)
 
 
 def period(first: str, last: str) -> str:

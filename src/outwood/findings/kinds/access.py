@@ -123,18 +123,21 @@ _ONE_A_MACHINE = (pl.when(_REMOTE).then(_PORT).min().over(_PAIR) == _PORT) & _RE
 _COLLECTING = pl.col("received") >= 10 * MB
 _MACHINES = _ONE_A_MACHINE.sum().over("source")
 _MACHINES_AN_HOUR = _ONE_A_MACHINE.sum().over("source", pl.col("first") // (HOUR * MICROSECONDS))
-
+# A help desk goes to other machines each day, and has from the start. Which ones says nothing.
+_DAY = pl.when(_REMOTE).then((pl.col("first") - pl.col("host_first")) // (24 * HOUR * MICROSECONDS))
+_ADMINISTERS = (_DAY.min().over("source", "port") == 0) & (_DAY.drop_nulls().n_unique().over("source", "port") >= 3)
+# Copying a tool over one service and starting it over another is the usual way to move.
+_MOVING = _SEVERAL_SERVICES & _PUSHED
+_SPREADING = (_MACHINES_AN_HOUR >= 8) & ~_COLLECTING
 
 REMOTE_SERVICE = Kind(
     "remote-service",
     network.CONVERSATIONS,
     floor=_REMOTE,
-    # Copying a tool over one service and starting it over another is the usual way to move.
     severity=sunk(
-        grade(
-            high=(_SEVERAL_SERVICES & _PUSHED) | ((_MACHINES_AN_HOUR >= 8) & ~_COLLECTING),
-            medium=_SEVERAL_SERVICES | _PUSHED | (_MACHINES >= 3),
-        )
+        pl.when(_ADMINISTERS)
+        .then(grade(medium=_MOVING | _SPREADING))
+        .otherwise(grade(high=_MOVING | _SPREADING, medium=_SEVERAL_SERVICES | _PUSHED | (_MACHINES >= 3)))
     ),
     title=lambda s: f"{s.who} used remote services of {s.whom}, on {s.where}, as few other hosts do.",
     attack=lambda s: [Attack(attack.LATERAL_MOVEMENT, protocols.REMOTE_SERVICES[s.lead["port"]])],

@@ -88,18 +88,16 @@ _MANY_DO_IT = (
     .otherwise(hosts_alike(_STEADY & ON_A_TIMER, "pace") >= 3)
 )
 # An agent that the servers run, or software on a team's machines for as long as the logs go back.
-_OF_ITS_KIND = (
-    (
-        (SERVER & many(hosts_alike(_STEADY & SERVER), among=pl.col("servers")))
-        | (HABIT & ~few(hosts_alike(_STEADY & HABIT)))
-    )
-    & ~UNLISTED_PORT
-    & ~NEW_SERVICE
-)
+_SERVERS_DO_IT = SERVER & many(hosts_alike(_STEADY & SERVER), among=pl.col("servers"))
+_A_TEAM_DOES_IT = HABIT & ~few(hosts_alike(_STEADY & HABIT))
+_OF_ITS_KIND = (_SERVERS_DO_IT | _A_TEAM_DOES_IT) & OUTBOUND & ~UNLISTED_PORT & ~NEW_SERVICE
 _MONITOR = (_STEADY & INTERNAL).sum().over("source") >= 5
 # Updaters, mail clients and link checks keep a plain timer on an everyday port.
 _UNHURRIED = (_PERIOD >= 4 * MINUTE) | (pl.col("proto") == "icmp") | pl.col("port").is_in(protocols.MAILBOX_PORTS)
-_LIKE_AN_UPDATER = _STEADY & ON_A_TIMER & _UNHURRIED & ~UNLISTED_PORT & ~HOUSEKEEPING & FEW_HOSTS & OUTBOUND
+# A scheduler adds a random delay, but misses no hour of the clock. An implant's jitter adds up, and drifts.
+_HOURLY = HABIT & (pl.col("hours") >= SPAN / HOUR + 0.5) & (COUNT <= 1.1 * pl.col("hours"))
+_SCHEDULED = (ON_A_TIMER & (_UNHURRIED | (HABIT & (CLIENTS.column > 1)))) | _HOURLY
+_LIKE_AN_UPDATER = _STEADY & _SCHEDULED & ~UNLISTED_PORT & ~HOUSEKEEPING & FEW_HOSTS & OUTBOUND
 _ONE_OF_MANY_UPDATERS = _LIKE_AN_UPDATER & (_LIKE_AN_UPDATER.sum().over("source") >= 3)
 _LASTING = ((_CHECK_INS >= 20) & (SPAN >= HOUR)) | (_CHECK_INS >= 60)
 

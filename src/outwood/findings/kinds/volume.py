@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from outwood.features import network, units
+from outwood.features import network, protocols, units
 from outwood.features.conversations import INBOUND, INTERNAL, OUTBOUND, SERVICE
 from outwood.features.network import BYTES_SENT, CLIENTS, CONNECTIONS, CROWD, OUTSIZED, STEADINESS
 from outwood.features.past import CHANGED, NEW
@@ -64,8 +64,12 @@ FLOOD = Kind(
 )
 
 _SENT = BYTES_SENT.column
-# A call sends as much as it receives, and a download's acknowledgements are a small share of it.
-_UPLOAD = OUTBOUND & (_SENT >= 10 * MB) & (2 * pl.col("received") <= _SENT)
+# A download's acknowledgements are a small share of it. A caller with the only camera on still hears the others.
+_UDP = pl.col("proto") == "udp"
+_CALL = _UDP & pl.col("port").is_in(protocols.CALL_PORTS)
+_LOPSIDED = pl.when(_CALL).then(50).when(_UDP).then(10).otherwise(2)
+_MOSTLY_SENT = _LOPSIDED * pl.col("received") <= _SENT
+_UPLOAD = OUTBOUND & (_SENT >= 10 * MB) & _MOSTLY_SENT
 _MEDIAN_UPLOAD = pl.when(_UPLOAD).then(_SENT).median().over(SERVICE)
 _DWARFS_THE_OTHERS = _SENT >= pl.max_horizontal(20 * _MEDIAN_UPLOAD, 1000 * MB)
 _ROUTINE_UPLOAD = (hosts_alike(_UPLOAD) >= 3) & ~FEW_HOSTS & ~NEW_SERVICE & ~_DWARFS_THE_OTHERS
@@ -75,10 +79,9 @@ _GROWN = (
     CHANGED
     & (pl.col("sent_before") >= 10 * MB)
     & (_DAILY >= 100 * MB)
-    & (FEW_HOSTS | (10 * hosts_alike(CHANGED & (_SENT >= 10 * MB)) <= hosts_alike(_SENT >= 10 * MB).clip(10)))
+    & (FEW_HOSTS | (30 * hosts_alike(CHANGED & (_SENT >= 10 * MB)) <= hosts_alike(_SENT >= 10 * MB).clip(30)))
 ).fill_null(False)
-_PUSHED = (2 * pl.col("received") <= _SENT) & (_DAILY >= 1000 * MB)
-_STAGED = INTERNAL & _PUSHED & (_GROWN | (NEW & RARE))
+_STAGED = INTERNAL & _MOSTLY_SENT & (_DAILY >= 1000 * MB) & (_GROWN | (NEW & RARE))
 _FETCHED = INBOUND & RARE & (_SENT >= 500 * MB)
 
 
@@ -88,7 +91,8 @@ def _upload_title(words: Wording) -> str:
         return f"{words.who}, outside, fetched {amount} from {words.whom} on {words.where}."
     before = words.lead["sent_before"]
     change = f": {units.size(words.lead['daily_sent'])} in a day, up from {units.size(before)}" if before else ""
-    return f"{words.who} uploaded {'as much as ' * (words.lead['members'] > 1)}{amount} to {words.whom} on {words.where}{change}."
+    amount = "as much as " * (words.lead["members"] > 1) + amount
+    return f"{words.who} uploaded {amount} to {words.whom} on {words.where}{change}."
 
 
 def _upload_attack(words: Wording) -> list[Attack]:
@@ -121,6 +125,7 @@ UNUSUAL = Kind(
     & (RARE | OUTSIZED.is_large)
     & ~HOUSEKEEPING
     & ~ON_BEHALF
+    & ~(_CALL & ~_MOSTLY_SENT)
     # A plain timer explains a high count, and `beacon` has already weighed it.
     & ~(ON_A_TIMER & STEADINESS.is_large),
     severity=grade(medium=OUTBOUND & ((CONNECTIONS.column >= 10 * CONNECTIONS.large) | (pl.col("proto") == "icmp"))),
