@@ -50,7 +50,7 @@ WRITERS = {
     "no final newline": lambda rows, zeek: zeek(rows).rstrip("\n"),
     "windows": lambda rows, zeek: "\ufeff" + zeek(rows).replace("\n", "\r\n"),
     "joined, with another order": lambda rows, zeek: zeek(rows[:90]) + "#close\tx\n" + zeek(rows[90:, ::-1]),
-    "joined to another log": lambda rows, zeek: zeek(rows[:5, :7].with_columns(note=1), "notice") + zeek(rows),
+    "joined to another log": lambda rows, zeek: zeek(rows[:5, :7].with_columns(facility=1), "syslog") + zeek(rows),
     "site columns": lambda rows, zeek: zeek(rows.select(pl.lit('a "#b').alias("site"), pl.all())),
     "own markers": lambda rows, zeek: zeek(rows).replace("\t-", "\tUNSET").replace("\t", "|"),
     "spaced labels": lambda rows, zeek: zeek(rows.with_columns(**{"x   label": pl.lit("-   Benign")})),

@@ -10,9 +10,10 @@ from outwood.cli.options import Seed
 from outwood.cli.progress import progress_bar
 from outwood.errors import InputError
 
+SHOWN = 10
 MARKER = ".outwood-demo"
 INTRODUCTIONS = {
-    "zeek": "This network is synthetic: one day of an invented company, with attacks planted.",
+    "zeek": "This network is synthetic: three days of an invented company, with attacks planted.",
     "office": "This office is synthetic too: five months of its people's activity, with insiders planted.",
 }
 
@@ -27,7 +28,7 @@ def demo(
     if folder.exists() and not (folder / MARKER).exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in use; name a new or empty one with --folder.")
     with progress_bar() as progress:
-        from outwood.demo.network import demo_network
+        from outwood.demo.company import company
         from outwood.demo.office import demo_office
         from outwood.engines.local import hunt
         from outwood.outputs.html.hunt import Chapter, write_report
@@ -36,11 +37,11 @@ def demo(
         try:
             folder.mkdir(parents=True, exist_ok=True)
             (folder / MARKER).touch()
-            demo_network(seed).write(folder / "zeek")
+            company(seed, hosts=60, days=3).write(folder / "zeek")
             demo_office(seed).write(folder / "office")
         except OSError as error:
             raise InputError(f"Cannot write {folder}: {error.strerror}; name another with --folder.") from None
-        hunts = {name: hunt(folder / name, progress=progress) for name in INTRODUCTIONS}
+        hunts = {name: hunt(folder / name, top=SHOWN, progress=progress) for name in INTRODUCTIONS}
         progress("Drawing", 0, 0)
         chapters = [
             Chapter(

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from outwood.detectors.forest import load_kernels
 from outwood.engines.ahead import ahead
 from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
-from outwood.engines.joining import in_period, joined_here, unjoined
+from outwood.engines.joining import in_period, joined, unjoined
 from outwood.engines.network_records import Connections, KeptConnections, NetworkRecords
 from outwood.engines.spark.reading import summarise_on_spark
 from outwood.engines.spool import Spool, SpooledShards
@@ -62,7 +62,7 @@ def _summarise_here(job: Job, reader: ZeekReader, shards: int) -> tuple[pl.DataF
     spilling = job.partitions > 1
     read = in_period(ahead(reader.read(job.logs)), job.period("UTC"))
     joining = not job.files or any(map(may_hold_labels, job.files))
-    frames = joined_here(read, shards if job.files else 1) if joining else unjoined(read)
+    frames = joined(read) if joining else unjoined(read)
     for place, connections in enumerate(frames):
         if place == 1:
             Thread(target=load_kernels).start()

@@ -3,7 +3,7 @@
 import polars as pl
 
 from outwood.features import protocols
-from outwood.features.summaries import CONVERSATION, IS_LOOKUP, TOTALS, VARIETY_BITS
+from outwood.features.summaries import CONVERSATION, IS_LOOKUP, TOTALS
 from outwood.readers.times import MICROSECONDS
 
 SERVICE = ("destination", "proto", "port")
@@ -15,7 +15,6 @@ UNANSWERED = pl.col("failed") / pl.col("count")
 SPAN = (pl.col("last") - pl.col("first")) / MICROSECONDS
 HOUSEKEEPING_PORT = (pl.col("proto") == "udp") & pl.col("port").is_in(protocols.HOUSEKEEPING_PORTS)
 
-FEWEST_CLEAR_BITS = 4
 FEWEST_ONE_SIDED = 10
 
 
@@ -28,20 +27,12 @@ def conversations(summaries: pl.DataFrame) -> pl.DataFrame:
     )
     hourly = summaries.lazy().with_columns(
         busiest_hour=count,
-        names=_distinct(count),
         connection_rate=(count / active).cast(pl.Float32),
         packet_rate=(pl.col("packets") / (in_use / MICROSECONDS).clip(lower_bound=1)).cast(pl.Float32),
     )
     peaks = pl.col("busiest_hour", "connection_rate", "packet_rate").max()
-    totals = hourly.group_by(CONVERSATION).agg(*TOTALS, peaks, pl.sum("names"), hours=pl.len())
-    return _past_blind_spots(totals.with_columns(names=_distinct(pl.col("names"))).drop("variety").collect())
-
-
-def _distinct(most: pl.Expr) -> pl.Expr:
-    """How many names set the bits of `variety`. Once nearly all are set, there may be as many as there can be."""
-    clear = pl.col("variety").bitwise_count_zeros()
-    estimate = (-VARIETY_BITS * (clear / VARIETY_BITS).log()).round()
-    return pl.when(clear >= FEWEST_CLEAR_BITS).then(pl.min_horizontal(estimate, most)).otherwise(most).cast(pl.UInt32)
+    totals = hourly.group_by(CONVERSATION).agg(*TOTALS, peaks, hours=pl.len())
+    return _past_blind_spots(totals.collect())
 
 
 def _past_blind_spots(table: pl.DataFrame) -> pl.DataFrame:

@@ -5,7 +5,9 @@ import polars as pl
 from outwood.features import units
 from outwood.features.conversations import UNANSWERED
 from outwood.features.feature import Feature, View
-from outwood.features.summaries import CONVERSATION, IS_LOOKUP
+from outwood.features.summaries import CONVERSATION, IS_LOOKUP, VARIETY, VARIETY_BITS
+
+FEWEST_CLEAR_BITS = 4
 
 _COUNT, _CARRIED = pl.col("count"), pl.col("sent")
 
@@ -41,3 +43,21 @@ ASKERS = Feature(
 )  # fmt: skip
 
 LOOKUPS = View("lookups", CONVERSATION, (NAMES, NAME_LENGTH, CARRIED, FAILURES, MISSING_DOMAINS, ASKERS))
+
+
+def with_lookup_counts(conversations: pl.DataFrame, summaries: pl.DataFrame) -> pl.DataFrame:
+    """Adds about how many `names` were asked for, and `missing_domains`. Both tables hold whole sources."""
+    hours = summaries.lazy().filter(IS_LOOKUP).with_columns(names=_distinct(_COUNT))
+    totals = hours.group_by(CONVERSATION).agg(VARIETY, pl.sum("names", "count", "failed", "sent"))
+    counts = totals.select(
+        *CONVERSATION, names=_distinct(pl.col("names")), missing_domains=NO_SUCH_DOMAIN.sum().over("source")
+    )
+    own = conversations.lazy().select(CONVERSATION).join(counts, on=CONVERSATION, how="left", maintain_order="left")
+    return conversations.hstack(own.drop(CONVERSATION).collect())
+
+
+def _distinct(most: pl.Expr) -> pl.Expr:
+    """How many names set the bits of `variety`. Once nearly all are set, there may be as many as there can be."""
+    clear = pl.col("variety").bitwise_count_zeros()
+    estimate = (-VARIETY_BITS * (clear / VARIETY_BITS).log()).round()
+    return pl.when(clear >= FEWEST_CLEAR_BITS).then(pl.min_horizontal(estimate, most)).otherwise(most).cast(pl.UInt32)

@@ -10,9 +10,9 @@ from outwood.features import protocols, units
 from outwood.features.census import DNS, WEB, Census
 from outwood.features.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE, UNANSWERED
 from outwood.features.feature import Feature, View
-from outwood.features.lookups import LOOKUPS, NO_SUCH_DOMAIN
+from outwood.features.lookups import LOOKUPS
 from outwood.features.owners import CROWD_SIZE, FLOOD_CONNECTION_RATE, FLOOD_PACKET_RATE, SCAN_PORTS, SWEEP_HOSTS_INSIDE
-from outwood.features.past import HOST_SPAN, RECURRING, with_clients, with_history
+from outwood.features.past import RECURRING, with_clients, with_history
 from outwood.features.rhythm import SHORTEST_PERIOD
 from outwood.features.summaries import CONVERSATION, SIZE_SPREAD
 from outwood.readers.times import MICROSECONDS
@@ -163,11 +163,6 @@ def probers(view: View, conversations: pl.DataFrame, hours: pl.LazyFrame, past: 
     return with_history(
         together(view, conversations).join(busy, on="source", how="left"), own_hours.lazy(), view.key, past
     )
-
-
-def source_facts() -> dict[str, pl.Expr]:
-    """What a conversation must know of its source, before it leaves the shard that holds all of that source."""
-    return HOST_SPAN | {"missing_domains": NO_SUCH_DOMAIN.sum().over("source")}
 
 
 def one_by_one(conversations: pl.DataFrame, census: Census, past: pl.DataFrame | None) -> pl.DataFrame:

@@ -54,7 +54,9 @@ def by_peer(summaries: pl.DataFrame, inside: Inside, directory: Directory) -> tu
     )
     hours = hours.join(routes.select(*ROUTE, "route"), on=ROUTE, nulls_equal=True)
     routes = _named(routes, inside, directory)
-    routes = _pooled(routes, hours, "*." + registered(routes["host"]))
+    hosts = routes["host"].unique().drop_nulls()
+    domains = routes["host"].replace_strict(hosts, "*." + registered(hosts), default=None, return_dtype=pl.String)
+    routes = _pooled(routes, hours, domains)
     routes = _pooled(
         routes, hours, routes.select(pl.when("direct").then(pl.col("address").cast(pl.String))).to_series()
     )

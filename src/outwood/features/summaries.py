@@ -58,17 +58,18 @@ FAILED = pl.when(_STATE != "OTH").then(_REFUSED).otherwise(_SILENT | _RESET).fil
 TOTALS = [
     pl.col("count", "failed", "carried", "strays", "sent", "received", "packets", "replies").sum(),
     pl.col("size_sum", "size_squares", "bulky", "bulky_bytes", "one_sided", "gapped").sum(),
-    pl.col("variety").bitwise_or(),
     pl.col("first").min(),
     pl.col("last", "end", "longest", "largest", "service", "source_flagged", "destination_flagged").max(),
 ]
 """How the parts of a summary add up, over any set of summaries."""
+VARIETY = pl.col("variety").bitwise_or()
 
 _COUNT = pl.col("count")
 SIZE_SPREAD = (pl.col("size_squares") / _COUNT - (pl.col("size_sum") / _COUNT) ** 2).clip(0).sqrt() / SIZE_STEPS
 """Of what the connections sent, in doublings."""
 
-_KEY = (*CONVERSATION, "name", "bucket")
+_PLAIN_KEY = (*CONVERSATION, "bucket")
+_KEY = (*_PLAIN_KEY, "name")
 # Of a summary's connections, the most and the least prominent lend their uids as evidence. One that has context,
 # and above all a notice, counts as the least prominent, and lends that too.
 _EXTREMES = [
@@ -84,10 +85,16 @@ def summarise(connections: pl.DataFrame) -> pl.DataFrame:
 
 
 def _combine(parts: pl.DataFrame, seconds: pl.Expr) -> pl.DataFrame:
-    grouped = parts.lazy().with_row_index("row").group_by(_KEY).agg(*TOTALS, *_EXTREMES, seconds.unique()).collect()
+    # A conn log alone has no names, and grouping is a third quicker without their two columns.
+    named = parts["name"].null_count() < len(parts)
+    key, totals = (_KEY, [*TOTALS, VARIETY]) if named else (_PLAIN_KEY, TOTALS)
+    grouped = parts.lazy().with_row_index("row").group_by(key).agg(*totals, *_EXTREMES, seconds.unique()).collect()
+    if not named:
+        grouped = grouped.with_columns(name=pl.lit(None, parts.schema["name"]), variety=pl.lit(0, pl.UInt64))
     # Text is slow to aggregate, so it is looked up by row afterwards.
     largest, smallest = grouped.drop_in_place("largest_row"), grouped.drop_in_place("smallest_row")
-    return grouped.hstack([*parts["largest_at", "largest_uid"][largest], *parts["smallest_uid", "context"][smallest]])
+    looked_up = [*parts["largest_at", "largest_uid"][largest], *parts["smallest_uid", "context"][smallest]]
+    return grouped.select(*_KEY, "variety", pl.exclude(*_KEY, "variety")).hstack(looked_up)
 
 
 def merge(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:

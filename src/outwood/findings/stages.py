@@ -9,10 +9,10 @@ from outwood.features.census import Census
 from outwood.features.conversations import conversations
 from outwood.features.feature import View
 from outwood.features.health import pulse
-from outwood.features.lookups import LOOKUPS
+from outwood.features.lookups import LOOKUPS, with_lookup_counts
 from outwood.features.network import CONVERSATIONS, SCANNERS, SWEEPERS, TARGETS
 from outwood.features.owners import with_crowds, with_echoes, with_owners
-from outwood.features.past import MEMORABLE, remembered, with_history
+from outwood.features.past import HOST_SPAN, MEMORABLE, remembered, with_history
 from outwood.features.peers import Directory, by_peer, with_routes
 from outwood.features.places import Inside
 from outwood.features.rhythm import rhythms
@@ -34,7 +34,7 @@ def merged(already: bool, tables: Tables) -> Tables:
 def by_source(inside: Inside, directory: Directory, past: Tables, tables: Tables) -> Tables:
     summaries, routes = by_peer(tables[ROWS], inside, directory)
     table = with_owners(places.with_directions(with_routes(conversations(summaries), routes), inside))
-    table = rhythms(summaries, table).with_columns(**network.source_facts())
+    table = with_lookup_counts(rhythms(summaries, table), summaries).with_columns(**HOST_SPAN)
     hours = summaries.lazy().select(*CONVERSATION, "bucket", "count", "sent")
     probers = {view.name: network.probers(view, table, hours, past.get(view.name)) for view in (SCANNERS, SWEEPERS)}
     table = with_history(table, hours, CONVERSATION, past.get(CONVERSATIONS.name), MEMORABLE)

@@ -26,7 +26,7 @@ def with_stories(order: pl.DataFrame, found: dict[View, pl.DataFrame]) -> pl.Dat
         .select("finding", "severity", "source", "destination")
         .rows()
     )
-    actors = {
+    actors: dict[str, list[str]] = {
         finding: sources if len(sources) <= (MOST_HOSTS if severity >= HIGH else 1) else []
         for finding, severity, sources, _ in findings
     }

@@ -20,6 +20,8 @@ def registered(names: pl.Series) -> pl.Series:
 
     The package looks up one name at a time, and a tunnel has millions.
     """
+    if names.is_empty():
+        return names
     rules = _rules()
     deepest = int(rules.str.count_matches(".", literal=True).max()) + 1  # type: ignore[arg-type]
     tails = {

@@ -32,7 +32,8 @@ def with_text(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
 def host_name(text: pl.Expr) -> pl.Expr:
     """In lower case and without a port. An address is no name."""
     name = text.str.to_lowercase().str.replace(r"\.?(?::\d+)?$", "").str.head(LONGEST_NAME)
-    return pl.when(~name.str.contains(r"^[\d.]*$|[:\[]")).then(name)
+    # A colon is kept for the port that a proxy was asked for.
+    return pl.when(~name.str.contains(r"^(?:[\d.]*|\[?[\da-f]*:[\da-f:.]*\]?)$")).then(name.str.replace_all(":", "%3a"))
 
 
 def certificate(subject: pl.Expr, issuer: pl.Expr) -> pl.Expr:
@@ -98,17 +99,23 @@ def _notice(rows: pl.DataFrame) -> pl.DataFrame:
     return with_text(rows, "uid", "note", "msg").select("uid", name=None, context=context(**{NOTICE: text}), order=3)
 
 
-def labelled(connections: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
-    """The connections, in their order, each with its `name` and `context`."""
-    own = given.join(connections.select("uid"), on="uid", how="semi")
-    shared = own["uid"].is_duplicated()
-    joined = (
-        own.filter(shared)
+def one_each(labels: pl.DataFrame) -> pl.DataFrame:
+    """One label for each `uid`, with its best name and all its context."""
+    shared = labels["uid"].hash().is_duplicated()
+    if not shared.any():
+        return labels
+    together = (
+        labels.filter(shared)
         .unique()
-        .sort("order", "name", "context")
+        .sort("order", pl.col("name").hash(), pl.col("context").hash())
         .group_by("uid")
-        .agg(pl.col("name").drop_nulls().first(), pl.col("context").str.join("\n"))
+        .agg(pl.col("name").first(ignore_nulls=True), pl.col("context").str.join("\n"), pl.min("order"))
         .with_columns(pl.col("context").replace("", None))
     )
-    each = pl.concat([own.filter(~shared).drop("order"), joined]).cast({"name": connections.schema["name"]})
-    return connections.drop(*UNLABELLED).join(each, on="uid", how="left", maintain_order="left")
+    return pl.concat([labels.filter(~shared), together])
+
+
+def labelled(connections: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+    """The connections, in their order, each with its `name` and `context`. There is one label for each `uid`."""
+    own = labels.drop("order").cast({"name": connections.schema["name"]})
+    return connections.drop(*UNLABELLED).join(own, on="uid", how="left", maintain_order="left")

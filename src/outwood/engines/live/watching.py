@@ -196,11 +196,8 @@ class Watch:
         now = self.window.now or progress.judged_at
         if summaries is None:
             return
-        warm = (
-            final
-            or int(summaries.filter(~IS_LOOKUP)["last"].max() or 0) - progress.began
-            >= self.warm_up_seconds * MICROSECONDS
-        )  # type: ignore[arg-type]
+        latest = summaries.select(pl.col("last").filter(~IS_LOOKUP).max()).item() or 0
+        warm = final or latest - progress.began >= self.warm_up_seconds * MICROSECONDS
         if not warm and progress.unjudged < JUDGE_EVERY_ROWS:
             return
         verdict = self.judge(summaries, self.window.background)

@@ -7,7 +7,7 @@ import polars as pl
 
 from outwood.features.summaries import CONVERSATION, IS_LOOKUP, merge, summarise
 from outwood.readers.background import TABLES, Background
-from outwood.readers.labels import LABELS, labelled
+from outwood.readers.labels import LABELS, labelled, one_each
 from outwood.readers.times import MICROSECONDS
 from outwood.readers.zeek import latest_open
 from outwood.readers.zeek_columns import PROTOCOLS, SERVICES, STATES
@@ -76,10 +76,11 @@ class Window:
         if self._fresh["unlabelled"] or "unlabelled" in self.tables:
             waiting = self._extended("unlabelled", *self._fresh.pop("unlabelled"))
             met = waiting["uid"].is_in(labels["uid"].implode()).fill_null(False)
+            used = labels["uid"].is_in(waiting["uid"].filter(met).implode())
             done = met | ((~met).cum_sum(reverse=True) > MOST_UNLABELLED)
-            self._fresh["summaries"].append(summarise(labelled(waiting.filter(done), labels)))
+            self._fresh["summaries"].append(summarise(labelled(waiting.filter(done), one_each(labels.filter(used)))))
             self.tables["unlabelled"] = _copied(waiting.filter(~done))
-            labels = labels.join(waiting.filter(met), on="uid", how="anti", maintain_order="left")
+            labels = labels.filter(~used)
         self.tables["labels"] = _copied(labels.tail(MOST_LABELS))
 
     def _settle(self) -> None:
@@ -91,8 +92,9 @@ class Window:
         self._settle()
         parts = [self.tables["summaries"]] if "summaries" in self.tables else []
         if passing := [self.tables[name] for name in ("unlabelled", "open") if len(self.tables.get(name, []))]:
-            labels = self.tables.get("labels", LABELS.to_frame())
-            parts = [merge([*parts, summarise(labelled(pl.concat(passing), labels))])]
+            rows = pl.concat(passing)
+            labels = self.tables.get("labels", LABELS.to_frame()).join(rows, on="uid", how="semi")
+            parts = [merge([*parts, summarise(labelled(rows, one_each(labels)))])]
         return parts[0].with_columns(_TEXT.cast(pl.Categorical)) if parts and len(parts[0]) else None
 
     @property

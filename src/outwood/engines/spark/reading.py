@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from outwood.engines.job import Job
-from outwood.engines.joining import in_period, joined, unjoined
+from outwood.engines.joining import in_period, unjoined
 from outwood.engines.spark.session import spark_session
 from outwood.engines.spark.shards import SparkShards, on_disk, scattered, spark_failures, tables_of, unpacked
 from outwood.errors import InputError
@@ -25,6 +25,7 @@ from outwood.findings.verdict import Verdict
 from outwood.outputs.records import write_scores
 from outwood.readers.activity import ActivityReader
 from outwood.readers.files import LogFile
+from outwood.readers.labels import LABELS, labelled, one_each
 from outwood.readers.zeek import Part, ZeekReader
 from outwood.readers.zeek_kinds import is_read, may_hold_labels, names_open_connections
 from outwood.settings import Settings
@@ -91,7 +92,7 @@ class SparkConnections:
         records = self.frames.flatMap(lambda frame: scatter(frame.select(keys), "source", count))
         routes = by_source.rdd.flatMap(lambda shard: scatter(tables_of(shard)[ROUTES], "source", count))
         together = records.groupWith(shards.rdd.flatMap(partial(_scored, verdict.scoring, count)), routes)
-        return together.flatMap(lambda shard: _join_scores(*shard[1], no_routes))
+        return together.flatMap(lambda shard: _join_scores(no_routes, *shard[1]))
 
 
 def _write_part(folder: HdfsPath, suffix: str, number: int, scores: Iterator[pl.DataFrame]) -> Iterator[None]:
@@ -104,7 +105,7 @@ def _scored(scoring: Any, count: int, shard: Any) -> Iterator[tuple[int, pl.Data
     return scatter(scoring(tables_of(shard)), "source", count)
 
 
-def _join_scores(records: Any, scores: Any, routes: Any, no_routes: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def _join_scores(no_routes: pl.DataFrame, records: Any, scores: Any, routes: Any) -> Iterator[pl.DataFrame]:
     if len(records):
         scored = routes_of(pl.concat(scores), pl.concat([no_routes, *routes]))
         yield from (record_scores(frame, scored) for frame in records)
@@ -165,7 +166,9 @@ def _join_shard(pieces: Iterable[tuple[int, tuple[str, bytes]]]) -> Iterator[pl.
     held = defaultdict(list)
     for _, (kind, content) in pieces:
         held[kind].append(unpacked(content))
-    return chain(held["lookups"], joined(held["connections"], held["labels"]))
+    yield from held["lookups"]
+    if held["connections"]:
+        yield labelled(pl.concat(held["connections"]), one_each(pl.concat([LABELS.to_frame(), *held["labels"]])))
 
 
 def _summaries_of_parts(shards: int, parts: Iterable[Part]) -> Iterator[tuple[int, Any]]:
