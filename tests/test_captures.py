@@ -40,6 +40,7 @@ def test_beacon_archive(captures):
 def test_apt29(captures):
     found = hunt(captures / "apt29-day1.log").findings
     assert {finding.destination for finding in found[:3]} == {"192.168.0.4", "192.168.0.5", "10.0.1.6"}
+    assert {finding.story for finding in found} == {"10.0.1.4"}
 
 
 def test_nmap_alone_and_among_benign_traffic(captures, data, office, tmp_path):

@@ -13,6 +13,7 @@ from hdfs_native import Client
 
 import outwood
 from outwood import InputError, hunt, learn
+from outwood.demo.company import company
 from outwood.demo.network import demo_network
 from outwood.demo.office import demo_office
 from outwood.demo.traffic import write_zeek_log
@@ -47,6 +48,16 @@ def test_an_archive_with_colons_gives_the_same_findings_scores_and_records(spark
 def test_the_beacon_archive_from_hdfs(spark, upload, data):
     archive = data / "zeek" / "captures" / "beacon-archive"
     assert_same(hunt(upload(archive), engine="spark"), hunt(archive))
+
+
+def test_names_proxies_lookups_and_stories_are_the_same(spark, tmp_path):
+    company(seed=1, hosts=20, days=2).write(tmp_path)
+    on_spark, here = hunt(tmp_path, engine="spark"), hunt(tmp_path)
+    assert_same(on_spark, here)
+    assert on_spark.summary.sensor == here.summary.sensor
+    assert on_spark.scores().sort("uid").equals(here.scores().sort("uid"))
+    relayed = next(finding for finding in here.findings if finding.via)
+    assert on_spark.records(relayed).equals(here.records(relayed))
 
 
 def test_the_demo_office_from_hdfs(spark, upload, tmp_path):

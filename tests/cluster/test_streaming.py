@@ -55,6 +55,8 @@ def test_stopping_and_replaying_give_the_local_engines_findings(spark, upload, l
     network.beacon("10.0.0.5", period=900)
     network.scan("10.0.0.6", "10.0.0.7", 200, 0)
     rows = network.connections().sort("ts")
+    named = rows.filter(pl.col("id.orig_h") == "10.0.0.5").select("uid", server_name=pl.lit("bad.example"))
+    named.write_ndjson(logs / "ssl.0.json")
     for place, part in enumerate(rows.iter_slices(len(rows) // 7 + 1)):
         (logs / f"conn.{place}.json.gz").write_bytes(gzip.compress(part.write_ndjson().encode()))
     folder, output, whole = upload(logs), tmp_path / "spark.jsonl", f"Stopped after {len(rows):,} records"
@@ -65,7 +67,7 @@ def test_stopping_and_replaying_give_the_local_engines_findings(spark, upload, l
     shutil.rmtree(tmp_path / "spark.state.spark" / "commits")
     assert whole in watch_once(folder, output)
     assert found(output) == found(tmp_path / "local.jsonl")
-    assert {"beacon", "port-scan"} <= {finding["kind"] for finding in found(output)}
+    assert {("beacon", "bad.example"), ("port-scan",)} <= {(f["kind"], *f["domains"]) for f in found(output)}
 
     shutil.move(tmp_path / "spark.state.spark", tmp_path / "aside")
     with pytest.raises(InputError, match="is missing"):

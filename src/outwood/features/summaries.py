@@ -129,7 +129,7 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
             carried=(~pl.col("failed") & ~_ICMP & _has_payload()).cast(pl.UInt32),
             strays=_stray().cast(pl.UInt32),
             one_sided=pl.col("one_sided").cast(pl.UInt32),
-            gapped=(pl.col("missed_bytes") > 0).fill_null(False).cast(pl.UInt32),
+            gapped=(_TCP & (pl.col("missed_bytes") > 0)).fill_null(False).cast(pl.UInt32),
             variety=_variety(connections),
             sent=sent,
             received=received,

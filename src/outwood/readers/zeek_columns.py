@@ -14,7 +14,7 @@ PROTOCOLS = pl.Enum([*TRANSPORTS.categories, LOOKUP])
 STATES = pl.Enum(["S0", "S1", "SF", "REJ", "S2", "S3", "RSTO", "RSTR", "RSTOS0", "RSTRH", "SH", "SHR", "OTH"])
 # From least to most telling: of a conversation's services, the last in this list stands for all.
 SERVICES = pl.Enum(
-    ["none", "dns", "ntp", "dhcp", "other", "ssl", "quic", "http", "smtp", "irc", "smb", "dce_rpc", "ftp-data",
+    ["none", "dns", "ntp", "dhcp", "other", "http", "ssl", "quic", "smtp", "irc", "smb", "dce_rpc", "ftp-data",
      "ftp", "rfb", "rdp", "ssh"]
 )  # fmt: skip
 PROTOCOL_ALIASES = {"6": "tcp", "17": "udp", "1": "icmp", "58": "icmp", "icmp6": "icmp", "ipv6-icmp": "icmp"}

@@ -1,0 +1,183 @@
+"""Peers by name, proxies, DNS abuse, and what the other logs add to a finding."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from publicsuffixlist import PublicSuffixList
+
+from outwood import hunt
+from outwood.demo.archive import SELF_SIGNED
+from outwood.demo.intrusions import generated_domains, tunnel
+from outwood.demo.premises import PROXY, RESOLVERS, Company
+from outwood.demo.traffic import HOUR, START, write_zeek_log
+from outwood.readers.domains import registered
+
+HOST, OTHER, NAME = "10.1.0.10", "10.1.0.11", "cdn.bad.example"
+SUFFIXES = PublicSuffixList()
+
+
+@pytest.fixture
+def site():
+    """Twenty hosts that browse, half of them through the proxy."""
+    site = Company(seed=1, hosts=20)
+    times, sources = site.working(site.workstations, 60)
+    site.visit(times, sources, site.random.choice([f"www.site{n}.example" for n in range(40)], len(times)))
+    return site
+
+
+@pytest.fixture
+def hunted(tmp_path):
+    def run(site, logs=None, change=lambda log, rows: rows, **options):
+        for log, rows in site.logs().items():
+            if log in (logs or [log]):
+                write_zeek_log(change(log, rows), log, tmp_path / f"{log}.log")
+        return hunt(tmp_path, top=0, **options)
+
+    return run
+
+
+def brief(result):
+    return [(f.kind, f.severity, f.source, f.destination) for f in result.findings]
+
+
+def beacon(site, name=NAME, **options):
+    times = site.every(300, 0.3)
+    site.visit(times, HOST, name(len(times)) if callable(name) else name, **{"proxy": False} | options)
+    return len(times)
+
+
+@pytest.mark.parametrize("naming", ["ssl", "dns"])
+def test_forty_addresses_of_one_name_are_one_beacon(site, hunted, naming):
+    site.addresses[NAME] = site.outside(40)
+    calls = beacon(site)
+    result = hunted(site, ["conn", naming])
+    [found] = result.findings
+    assert (found.kind, found.severity, found.destination, found.count) == ("beacon", "high", NAME, calls)
+    assert found.destination_count > 35 and set(found.destinations) < set(site.addresses[NAME])
+    scores = result.scores()
+    assert set(scores.top_k(calls, by="score")["uid"]) == set(result.records(found)["uid"])
+
+
+@pytest.mark.parametrize("names", [2, 40, 10_000])
+def test_one_address_under_many_names_is_one_beacon(site, hunted, names):
+    times = site.every(300, 0.3)
+    chosen = [f"www.cover{n}.example" for n in site.random.integers(0, names, len(times))]
+    site.connect(times, HOST, "203.0.113.9", 443, service="ssl", name=chosen)
+    [found] = hunted(site).findings
+    assert (found.kind, found.destination, found.count) == ("beacon", "203.0.113.9", len(times))
+    assert set(found.domains) <= set(chosen)
+
+
+def test_ever_new_subdomains_through_the_proxy_are_one_beacon(site, hunted):
+    beacon(site, lambda count: site.labels(count, 8) + ".bad.example", proxy=True)
+    assert brief(hunted(site)) == [("beacon", "high", HOST, "*.bad.example")]
+
+
+def test_a_beacon_on_a_shared_address_stands_out_from_the_browsing_there(site, hunted):
+    site.addresses[NAME] = site.addresses["www.site1.example"]
+    site.visit(*site.working(HOST, 400), "www.site1.example", proxy=False)
+    calls = beacon(site)
+    assert [(f.domains, f.count) for f in hunted(site).findings] == [([NAME], calls)]
+
+
+def test_claiming_a_popular_name_hides_nothing(site, hunted):
+    site.visit(*site.timers(site.workstations[1:], 300, 0.3), "updates.example", proxy=False)
+    site.connect(site.every(300, 0.3), HOST, "203.0.113.9", 443, service="ssl", name="updates.example")
+    assert brief(hunted(site)) == [("beacon", "high", HOST, "203.0.113.9")]
+
+
+@pytest.mark.parametrize("logs", [None, ["conn", "http"], ["conn", "ssl"]])
+def test_a_beacon_through_the_proxy_is_the_clients_alone(site, hunted, logs):
+    beacon(site, proxy=True)
+    [found] = hunted(site, logs).findings
+    assert (found.severity, found.source, found.destination, found.via) == ("high", HOST, NAME, [PROXY])
+    assert (found.services, found.roles[PROXY]) == (["443/tcp"], "proxy")
+
+
+def test_the_proxys_own_beacon_is_found(site, hunted):
+    site.visit(site.every(300, 0.3), PROXY, NAME, proxy=False)
+    assert [(f.kind, f.severity, f.source) for f in hunted(site).findings] == [("beacon", "high", PROXY)]
+
+
+def test_an_upload_through_the_proxy_has_its_own_bytes(site, hunted):
+    site.visit(*site.working(HOST, 200), "www.site1.example", proxy=True, received=3e7)
+    site.visit(12 * HOUR, HOST, NAME, proxy=True, sent=9e8, duration=600)
+    assert brief(hunted(site)) == [("large-upload", "high", HOST, NAME)]
+
+
+def test_a_name_that_looks_like_an_inside_address_is_outside(site, hunted):
+    beacon(site, "10.0.0.1.bad.example")
+    assert [(f.severity, f.domains) for f in hunted(site).findings] == [("high", ["10.0.0.1.bad.example"])]
+
+
+def test_logs_joined_in_one_stream_give_the_same_findings(site, hunted, cli, tmp_path):
+    beacon(site, proxy=True)
+    tunnel(site, OTHER, 9 * HOUR)
+    apart = [finding.to_dict() for finding in hunted(site).findings]
+    stream = b"".join(path.read_bytes() for path in sorted(tmp_path.glob("*.log")))
+    assert cli("hunt", "-", "--format", "json", stdin=stream).json["findings"] == json.loads(json.dumps(apart))
+    assert [finding.to_dict() for finding in hunt(tmp_path, partitions=7).findings] == apart
+
+
+def test_a_tunnel_is_the_clients_and_not_the_resolvers(site, hunted):
+    times = site.every(10, 0.9, end=2 * HOUR)
+    site.lookup(times, HOST, site.labels(len(times), 50) + ".t.bad.co.uk", "TXT 2 ok", kind="TXT", ttl=1)
+    result = hunted(site)
+    [found] = result.findings
+    assert (found.kind, found.severity, found.source, found.destination) == ("dns-tunnel", "high", HOST, "bad.co.uk")
+    assert set(found.via) < set(RESOLVERS) and result.records(found)["query"].n_unique() == len(times)
+    assert result.summary.records == len(result.scores()) == len(site.connections())
+
+
+def test_long_names_that_repeat_or_that_every_host_asks_for_are_no_tunnel(site, hunted):
+    times, sources = site.working(site.workstations, 300)
+    site.lookup(times, sources, site.labels(len(times), 40) + ".scan.antivirus.example", "127.0.0.2")
+    times = site.at_work(900)
+    site.lookup(times, HOST, site.random.choice(site.labels(12, 45), len(times)) + ".edge.example", "192.0.2.7")
+    assert brief(hunted(site)) == []
+
+
+def test_generated_domains_are_one_finding_and_typing_errors_none(site, hunted):
+    generated_domains(site, HOST, HOUR)
+    site.lookup(site.at_work(30), OTHER, [f"www.{a}{b}ation.example" for a in "bdlmnr" for b in "aeiou"])
+    [found] = hunted(site).findings
+    assert (found.kind, found.severity, found.source) == ("generated-domains", "high", HOST)
+    assert found.reasons[0].value == found.destination_count == found.count
+
+
+@given(st.lists(st.sampled_from(["a", "www", "co", "uk", "ck", "com", "amazonaws", "s3", "compute", "xn--55qx5d", "cn",
+                                 "kobe", "jp", "city", "example"]), min_size=1, max_size=6).map(".".join))  # fmt: skip
+def test_registered_domains_are_the_lists(name):
+    assert registered(pl.Series([name])).item() == SUFFIXES.privatesuffix(name)
+
+
+def test_a_finding_has_its_agent_uri_certificate_and_notice(site, hunted):
+    site.bad_certificates[NAME] = SELF_SIGNED
+    beacon(site)
+    site.visit(site.every(200, 0.3), OTHER, "plain.example", port=80, agent="Implant/1", path="/gate.php", proxy=False)
+    context = {f.source: {clue.topic: clue.text for clue in f.context} for f in hunted(site).findings}
+    assert context[OTHER] == {"user_agent": "Implant/1", "uri": "/gate.php"}
+    assert context[HOST]["certificate"] == f"CN={NAME}, self-signed"
+    assert context[HOST]["notice"].startswith("SSL::Invalid_Server_Cert")
+    masked = hunted(site, pseudonymize="key")
+    shown = str([finding.to_dict() for finding in masked.findings]) + masked.records(masked.findings[0]).write_csv()
+    assert not any(word in shown for word in (".example", "Implant", "gate", "10.1.0"))
+
+
+def test_a_host_has_the_name_of_the_lease_in_force(site, hunted, tmp_path):
+    site.visit(12 * HOUR, HOST, NAME, sent=9e8, proxy=False)
+    leases = {"ts": START + HOUR * np.array([1.0, 2, 9, 20]), "host_name": ["early", "early", "noon", "late"]}
+    write_zeek_log(pl.DataFrame(leases).with_columns(assigned_addr=pl.lit(HOST)), "dhcp", tmp_path / "dhcp.log")
+    assert hunted(site, ["conn"]).findings[0].names == {HOST: "noon"}
+
+
+def test_a_rule_for_a_domain_covers_its_addresses_and_the_proxy_covers_nothing(site, hunted):
+    site.addresses[NAME] = site.outside(40)
+    beacon(site)
+    beacon(site, "other.example", proxy=True)
+    rules = [{"why": "ours", "kind": "beacon", "destination": host} for host in ("bad.example", PROXY)]
+    assert brief(hunted(site, config={"allow": rules})) == [("beacon", "high", HOST, "other.example")]
