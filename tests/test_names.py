@@ -72,6 +72,19 @@ def test_one_address_under_many_names_is_one_beacon(site, hunted, names):
     assert set(found.domains) <= set(chosen)
 
 
+def test_many_names_of_one_address_through_the_proxy_are_the_clients_beacon(site, hunted):
+    names = [f"www.cover{n}.example" for n in range(400)]
+    site.addresses |= {name: ["203.0.113.9"] for name in names}
+    beacon(site, lambda count: names[:count], proxy=True)
+    assert brief(hunted(site)) == [("beacon", "high", HOST, "203.0.113.9")]
+
+
+def test_nameless_addresses_in_one_block_are_one_beacon(site, hunted):
+    times = site.every(300, 0.3)
+    site.connect(times, HOST, [f"203.0.113.{n}" for n in site.random.integers(1, 41, len(times))], 443)
+    assert brief(hunted(site, ["conn"])) == [("beacon", "high", HOST, "203.0.113.0/24")]
+
+
 def test_ever_new_subdomains_through_the_proxy_are_one_beacon(site, hunted):
     beacon(site, lambda count: site.labels(count, 8) + ".bad.example", proxy=True)
     assert brief(hunted(site)) == [("beacon", "high", HOST, "*.bad.example")]
@@ -131,6 +144,12 @@ def test_a_tunnel_is_the_clients_and_not_the_resolvers(site, hunted):
     assert (found.kind, found.severity, found.source, found.destination) == ("dns-tunnel", "high", HOST, "bad.co.uk")
     assert set(found.via) < set(RESOLVERS) and result.records(found)["query"].n_unique() == len(times)
     assert result.summary.records == len(result.scores()) == len(site.connections())
+
+
+def test_a_tunnel_spread_over_many_domains_is_one_finding(site, hunted):
+    domains = site.random.choice([f".bad{n}.example" for n in range(15)], 500)
+    site.lookup(site.at_work(500), HOST, site.labels(500, 60) + ".t" + domains, "TXT 2 ok", kind="TXT")
+    assert brief(hunted(site)) == [("dns-tunnel", "high", HOST, None)]
 
 
 def test_long_names_that_repeat_or_that_every_host_asks_for_are_no_tunnel(site, hunted):

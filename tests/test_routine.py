@@ -57,6 +57,20 @@ def test_small_calls_on_later_days_do_not_make_an_upload_a_habit(week):
     assert [severity for _, severity, _ in brief(week.connections())] == ["high"]
 
 
+def test_a_workstations_daily_upload_sinks_only_to_medium(week):
+    for day in range(5):
+        week.upload(HOST, at=day * DAY + HOUR)
+    assert brief(week.connections()) == [("large-upload", "medium", "recurring")]
+
+
+def test_software_on_a_few_hosts_is_medium_and_makes_no_scan_critical():
+    network = Network(seed=4, days=3, hosts=10).ordinary_life()
+    for host in network.workstations[:3]:
+        network.beacon(host)
+    network.scan(network.workstations[0], FILE_SERVER, at=2 * DAY)
+    assert brief(network.connections()) == [("port-scan", "high", "new"), ("beacon", "medium", "recurring")]
+
+
 def test_recurring_alone_does_not_clear_a_rare_beacon(week):
     week.beacon(HOST)
     assert brief(week.connections()) == [("beacon", "high", "recurring")]
@@ -127,16 +141,24 @@ def test_one_sided_traffic_is_reported_and_is_no_attack(office, end):
     assert result.summary.sensor.one_sided > 0.9 and "one-sided" in result.summary.warnings[0]
 
 
-def test_a_beacon_and_a_sweep_are_still_found_from_one_side(office):
+@pytest.mark.parametrize("end", ["orig", "resp"])
+def test_a_beacon_and_a_sweep_are_still_found_from_one_side(office, end):
     office.beacon(HOST)
     office.sweep(NEIGHBOUR, "10.0.9", 23)
-    assert {kind for kind, *_ in brief(unheard(office.connections(), "resp"))} == {"beacon", "host-sweep"}
+    assert {kind for kind, *_ in brief(unheard(office.connections(), end))} == {"beacon", "host-sweep"}
 
 
 @pytest.mark.parametrize("payload", [0, 120])
 def test_fragments_of_one_connection_are_no_beacon(office, payload):
     office.connect(office.every(330), HOST, CONTROLLER, 443, state="OTH", sent=payload, received=payload)
     assert brief(office.connections()) == []
+
+
+def test_fragments_of_one_udp_flow_are_one_long_connection(office):
+    office.connect(office.every(120), HOST, CONTROLLER, 4500, proto="udp")
+    one_port = pl.when(pl.col("id.resp_p") == 4500).then(4500).otherwise("id.orig_p").alias("id.orig_p")
+    assert [kind for kind, *_ in brief(office.connections())] == ["beacon"]
+    assert [kind for kind, *_ in brief(office.connections().with_columns(one_port))] == ["long-connection"]
 
 
 def test_loss_and_missing_hours_are_in_the_summary(office, tmp_path):
@@ -150,4 +172,5 @@ def test_loss_and_missing_hours_are_in_the_summary(office, tmp_path):
     sensor = result.summary.sensor
     assert (sensor.capture_loss, sensor.missed_bytes) == (0.1, pytest.approx(0.1, abs=0.01))
     assert (sensor.missing_hours, sensor.gaps) == (2, [("2025-03-10T03:00:00Z", "2025-03-10T05:00:00Z")])
+    assert "40% in the worst spell" in result.summary.warnings[0]
     assert len(result.summary.warnings) == 2 and result.findings == []

@@ -16,6 +16,8 @@ SPAN = (pl.col("last") - pl.col("first")) / MICROSECONDS
 HOUSEKEEPING_PORT = (pl.col("proto") == "udp") & pl.col("port").is_in(protocols.HOUSEKEEPING_PORTS)
 
 FEWEST_ONE_SIDED = 10
+# Calls from one port with longer pauses than this, in seconds, keep no flow alive.
+FEWEST_PIECES, LONGEST_PAUSE = 10, 900
 
 
 def conversations(summaries: pl.DataFrame) -> pl.DataFrame:
@@ -32,7 +34,18 @@ def conversations(summaries: pl.DataFrame) -> pl.DataFrame:
     )
     peaks = pl.col("busiest_hour", "connection_rate", "packet_rate").max()
     totals = hourly.group_by(CONVERSATION).agg(*TOTALS, peaks, hours=pl.len())
-    return _past_blind_spots(totals.collect())
+    return _past_blind_spots(_rejoined(totals).collect())
+
+
+def _rejoined(table: pl.LazyFrame) -> pl.LazyFrame:
+    """Zeek ends a UDP flow at each quiet minute. Answered pieces from one source port are one long connection."""
+    count, lowest, highest = pl.col("count"), pl.col("lowest_source_port"), pl.col("highest_source_port")
+    pieces = (pl.col("proto") == "udp") & (lowest == highest) & (2 * pl.col("failed") < count) & ~HOUSEKEEPING_PORT
+    pieces &= (count >= FEWEST_PIECES) & (SPAN <= count * LONGEST_PAUSE)
+    return table.with_columns(
+        strays=pl.when(pieces).then(pl.max_horizontal("strays", count - 1)).otherwise("strays"),
+        longest=pl.when(pieces).then(pl.col("end") - pl.col("first")).otherwise("longest"),
+    ).drop("lowest_source_port", "highest_source_port")
 
 
 def _past_blind_spots(table: pl.DataFrame) -> pl.DataFrame:

@@ -6,13 +6,14 @@ from outwood.features import units
 from outwood.features.conversations import UNANSWERED
 from outwood.features.feature import Feature, View
 from outwood.features.summaries import CONVERSATION, IS_LOOKUP, VARIETY, VARIETY_BITS
+from outwood.readers.lookups import FEWEST_CHARACTERS
 
 FEWEST_CLEAR_BITS = 4
 
 _COUNT, _CARRIED = pl.col("count"), pl.col("sent")
 
-NO_SUCH_DOMAIN = IS_LOOKUP & (pl.col("failed") == _COUNT) & (_CARRIED <= len("mail") * _COUNT)
-"""Not a missing host under a real domain: the domain itself was asked for."""
+NO_SUCH_DOMAIN = IS_LOOKUP & (pl.col("failed") == _COUNT) & (_CARRIED < FEWEST_CHARACTERS * _COUNT)
+"""Nothing under the domain was found, and the names were too short to be data."""
 _LABEL = pl.col("destination").cast(pl.String).str.extract(r"^([^.]+)")
 # People choose names that can be said. These have five consonants running, or digits among the letters.
 LOOKS_RANDOM = _LABEL.str.contains(r"[b-df-hj-np-tv-xz]{5}|[a-z]\d+[a-z]+\d|\d[a-z]+\d+[a-z]|q[^u]\w*[jqxz]")

@@ -48,7 +48,7 @@ def with_history(
     days = _days(hours.join(lasting.select(*key, "row", "first"), on=key))
     rows = (
         table.lazy()
-        .select(*key, "first", "last", "count", "sent", *HOST_SPAN)
+        .select(*key, "first", "last", "count", "sent", "hours", *HOST_SPAN)
         .with_row_index("row")
         .join(days, on="row", how="left", maintain_order="left")
         .with_columns(
@@ -100,11 +100,15 @@ def _history(new: pl.Expr, grown: pl.Expr, again: pl.Expr) -> pl.Expr:
 
 def _against_earlier_days(rows: pl.LazyFrame) -> pl.LazyFrame:
     alike = pl.col("days_alike")
-    new = (pl.col("first") - pl.col("host_first") >= DAY * MICROSECONDS) & (alike < DAYS_TO_SETTLE)
+    # A nightly job may first run a whole day into the logs. What runs all day would have shown sooner.
+    all_day = pl.col("hours") >= 8 * pl.col("days_alike")
+    wait = pl.when(all_day).then(0.75 * DAY).otherwise(DAY) * MICROSECONDS
+    new = (pl.col("first") - pl.col("host_first") >= wait) & (alike < DAYS_TO_SETTLE)
+    again = (pl.col("days") > 1) & ((SPAN > DAY + SLACK_HOURS * BUCKET_SECONDS) | (pl.col("hours") <= 12))
     host_days = (pl.col("host_last") - pl.col("host_first")) / (DAY * MICROSECONDS)
     # Or once a week.
     regular = (2 * alike >= host_days) | (SPAN >= 6 * DAY)
-    return rows.with_columns(history=_history(new, pl.col("grown"), pl.col("days") > 1)).with_columns(
+    return rows.with_columns(history=_history(new, pl.col("grown"), again)).with_columns(
         habit=pl.when(RECURRING & regular).then(alike).otherwise(0).clip(0, 255).cast(pl.UInt8)
     )
 

@@ -12,6 +12,7 @@ from outwood.features.places import Inside
 from outwood.features.rhythm import SHORTEST_PERIOD, steadiness
 from outwood.features.summaries import CONVERSATION, IS_LOOKUP, PORT, SIZE_SPREAD, merge
 from outwood.readers.domains import registered
+from outwood.readers.values import IPV4
 
 ROUTE = ("source", "address", "proto", "own_port", "name")
 # A server has a few names. One that is asked for this many domains passes requests on.
@@ -28,55 +29,73 @@ class Directory:
     """What the whole of the logs say about addresses."""
 
     sole_names: pl.DataFrame
+    sole_addresses: pl.DataFrame
+    """Of the outside addresses that several names have to themselves."""
     proxies: pl.Series
 
     @staticmethod
     def of(sightings: pl.DataFrame, inside: Inside) -> "Directory":
-        seen = sightings.select("address", "name").unique()
-        asked = sightings.filter(pl.col("log") != "dns").select("address", "name").unique()
-        asked = asked.filter(pl.len().over("address") >= PROXY_DOMAINS)
-        asked = asked.filter(inside.holds(asked["address"]))
-        domains = asked.with_columns(registered(asked["name"])).drop_nulls().unique()["address"].value_counts()
+        addresses = sightings["address"].unique()
+        # A dns answer may also be a name, or text.
+        addresses = addresses.filter(addresses.str.contains(IPV4) | addresses.str.contains(":", literal=True))
+        local = pl.col("address").is_in(inside.among(addresses).implode())
+        asked = sightings.filter(local, pl.col("log") != "dns")
+        domains = asked.select("address", registered(asked["name"])).drop_nulls().unique()["address"].value_counts()
+        seen = sightings.filter(pl.col("address").is_in(addresses.implode()), ~local).select("address", "name").unique()
         return Directory(
             seen.filter(pl.col("address").is_unique()).rename({"name": "sole_name"}),
+            seen.filter(pl.col("name").is_unique()).filter(pl.col("address").is_duplicated()),
             domains.filter(_COUNT >= PROXY_DOMAINS)["address"],
         )
 
 
-def by_peer(summaries: pl.DataFrame, inside: Inside, directory: Directory) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The summaries with peers as their destinations, and the routes of those conversations that met a name."""
-    plain = summaries["name"].null_count() == len(summaries) and directory.sole_names.is_empty()
-    hours = (summaries.clear() if plain else summaries).rename({"destination": "address", "port": "own_port"})
-    routes = (
-        hours.group_by(ROUTE)
-        .agg(pl.sum("count", "size_sum", "size_squares"), pl.max("service"))
-        .with_row_index("route")
+def by_peer(summaries: pl.DataFrame, local: pl.Series, directory: Directory) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The summaries with peers as their destinations, and the routes of the conversations that are not plain."""
+    # What stays inside keeps its address, unless a name may show that it only passed through.
+    staying = pl.col("destination").is_in(local.implode())
+    named = pl.col("destination").is_in(
+        summaries["destination"].filter(summaries["name"].is_not_null()).unique().implode()
     )
+    moving = summaries.select(~staying | named).to_series()
+    hours = summaries.filter(moving).rename({"destination": "address", "port": "own_port"})
+    totals = pl.sum("count", "carried", "size_sum", "size_squares"), pl.max("service")
+    routes = hours.group_by(ROUTE).agg(*totals).with_row_index("route")
     hours = hours.join(routes.select(*ROUTE, "route"), on=ROUTE, nulls_equal=True)
-    routes = _named(routes, inside, directory)
-    hosts = routes["host"].unique().drop_nulls()
-    domains = routes["host"].replace_strict(hosts, "*." + registered(hosts), default=None, return_dtype=pl.String)
-    routes = _pooled(routes, hours, domains)
-    routes = _pooled(
-        routes, hours, routes.select(pl.when("direct").then(pl.col("address").cast(pl.String))).to_series()
-    )
-    routes = routes.with_columns(
-        destination=pl.coalesce(_PEER.cast(pl.Categorical), "address"),
-        routed=pl.any_horizontal(pl.col("name", "host").is_not_null()),
-    )
-    kept = routes.filter(pl.col("routed").any().over(CONVERSATION)).select(
+    routes = _named(routes, local, directory)
+    for pool in _pools(routes, directory):
+        routes = _pooled(routes, hours, pool)
+    routes = routes.with_columns(destination=_PEER.cast(pl.Categorical))
+    routed = pl.col("name").is_not_null() | (pl.col("destination") != pl.col("address"))
+    kept = routes.filter(routed.any().over(CONVERSATION)).select(
         *ROUTE, "destination", "port", "host", "relayed", "count"
     )
-    if plain:
+    if kept.is_empty():
         return summaries, kept
     moved = hours.join(routes.select("route", "destination", "port"), on="route")
-    return merge([moved.with_columns(name=pl.lit(None, pl.Categorical)).select(summaries.columns)]), kept
+    moved = merge([moved.with_columns(name=pl.lit(None, pl.Categorical)).select(summaries.columns)])
+    return pl.concat([summaries.filter(~moving), moved]), kept
 
 
-def _named(routes: pl.DataFrame, inside: Inside, directory: Directory) -> pl.DataFrame:
+def _pools(routes: pl.DataFrame, directory: Directory) -> list[pl.Series]:
+    """What routes may have in common: a domain, an address or, with no name at all, a block of addresses."""
+    address, hosts, known = (
+        pl.col("address").cast(pl.String),
+        routes["host"].unique().drop_nulls(),
+        directory.sole_addresses,
+    )
+    beyond = _HOST.replace_strict(known["name"], known["address"], default=None, return_dtype=pl.String)
+    # A sweep goes through a block too, but gets no data, or does not come back.
+    nameless = pl.col("direct") & _HOST.is_null() & (pl.col("carried") >= 2)
+    return routes.select(
+        domain=_HOST.replace_strict(hosts, "*." + registered(hosts), default=None, return_dtype=pl.String),
+        address=pl.when("direct").then(address).otherwise(beyond),
+        block=pl.when(nameless).then(address.str.extract(r"^(\d+\.\d+\.\d+)\.") + ".0/24"),
+    ).get_columns()
+
+
+def _named(routes: pl.DataFrame, local: pl.Series, directory: Directory) -> pl.DataFrame:
     """Names count only on the way out. Those that outsiders give to a server here say nothing."""
-    local = inside.among(routes["source"], routes["address"]).implode()
-    from_inside, to_inside = (pl.col(end).is_in(local) for end in ("source", "address"))
+    from_inside, to_inside = (pl.col(end).is_in(local.implode()) for end in ("source", "address"))
     given, address = pl.col("name").cast(pl.String).str.split_exact(":", 1), pl.col("address").cast(pl.String)
     host, far_port = given.struct[0], given.struct[1].cast(pl.UInt16)
     relayed = (far_port.is_not_null() | (host.is_not_null() & address.is_in(directory.proxies.implode()))) & (
@@ -97,7 +116,7 @@ def _named(routes: pl.DataFrame, inside: Inside, directory: Directory) -> pl.Dat
         )
         .join(directory.sole_names.lazy(), left_on=address, right_on="address", how="left")
         .with_columns(host=pl.coalesce(_HOST, inherited))
-        .with_columns(peer=_HOST)
+        .with_columns(peer=pl.coalesce(_HOST, address))
         .collect(engine="in-memory")
     )
 

@@ -29,14 +29,19 @@ class Inside:
     """Addresses that Zeek marked as local."""
     assumed: tuple[str, ...] = ()
 
-    def holds(self, addresses: pl.Series) -> pl.Series:
+    @property
+    def guessed(self) -> tuple[str, ...]:
+        """The networks that neither the settings nor Zeek's flags vouch for."""
+        return (*self.networks * (self.networks == PRIVATE and self.flagged.is_empty()), *self.assumed)
+
+    def _holds(self, addresses: pl.Series) -> pl.Series:
         networks = (*self.networks, *self.assumed, *ON_LINK, *MULTICAST)
         return within(addresses, networks) | addresses.cast(pl.String).is_in(self.flagged.implode())
 
     def among(self, *ends: pl.Series) -> pl.Series:
         """Those of these addresses that are inside, each once."""
         addresses = pl.concat([each.unique() for each in ends]).unique()
-        return addresses.filter(self.holds(addresses))
+        return addresses.filter(self._holds(addresses))
 
 
 def flagged(conversations: pl.DataFrame) -> pl.Series:
@@ -84,9 +89,8 @@ def assumed_networks(unplaced: pl.DataFrame, every_pair: list[pl.DataFrame]) -> 
     return tuple(sorted(assumed))
 
 
-def with_directions(conversations: pl.DataFrame, inside: Inside) -> pl.DataFrame:
+def with_directions(conversations: pl.DataFrame, local: pl.Series) -> pl.DataFrame:
     """Adds `direction`, and `broadcast` for destinations from which no answer is due."""
-    local = inside.among(conversations["source"], conversations["address"])
     groups = local.filter(within(local, MULTICAST) | local.cast(pl.String).str.ends_with(".255"))
     # What a proxy or a resolver is asked for lies outside.
     source, destination = (
@@ -111,10 +115,17 @@ def within(addresses: pl.Series, networks: Sequence[str]) -> pl.Series:
     if len(others := numbers.is_null().arg_true()):
         sixes = addresses.gather(others)
         distinct = sixes.unique()
-        wide = [int.from_bytes(socket.inet_pton(socket.AF_INET6, address)) for address in distinct]
+        wide = list(map(_as_number, distinct))
         hits = _in_ranges(pl.Series(wide, dtype=pl.UInt128), [network for network in parsed if network.version == 6])
-        result = result.scatter(others, sixes.is_in(distinct.filter(hits).implode()))
+        result = result.scatter(others, sixes.is_in(distinct.filter(hits.fill_null(False)).implode()))
     return result
+
+
+def _as_number(address: str) -> int | None:
+    try:
+        return int.from_bytes(socket.inet_pton(socket.AF_INET6, address))
+    except (OSError, ValueError):
+        return None
 
 
 def _in_ranges(numbers: pl.Series, networks: Sequence[ipaddress.IPv4Network | ipaddress.IPv6Network]) -> pl.Series:

@@ -58,7 +58,8 @@ FAILED = pl.when(_STATE != "OTH").then(_REFUSED).otherwise(_SILENT | _RESET).fil
 TOTALS = [
     pl.col("count", "failed", "carried", "strays", "sent", "received", "packets", "replies").sum(),
     pl.col("size_sum", "size_squares", "bulky", "bulky_bytes", "one_sided", "gapped").sum(),
-    pl.col("first").min(),
+    pl.col("first", "lowest_source_port").min(),
+    pl.col("highest_source_port").max(),
     pl.col("last", "end", "longest", "largest", "service", "source_flagged", "destination_flagged").max(),
 ]
 """How the parts of a summary add up, over any set of summaries."""
@@ -139,6 +140,8 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
             size_squares=size * size,
             bulky=bulky.cast(pl.UInt32),
             bulky_bytes=(sent + received) * bulky,
+            lowest_source_port="source_port",
+            highest_source_port="source_port",
             first="ts",
             last="ts",
             end=pl.col("ts") + length,
@@ -192,7 +195,7 @@ def _stray() -> pl.Expr:
     # With no handshake, data or an answered keep-alive belongs to a connection that began before.
     both_ways = pl.min_horizontal("orig_pkts", "resp_pkts") > 0
     under_way = (pl.col("orig_bytes") + pl.col("resp_bytes") > 0) | ((_STATE == "OTH") & both_ways)
-    tcp = _STATE.is_in(["OTH", "SHR", "RSTRH"]) & (backwards | under_way)
+    tcp = (_STATE.is_in(["OTH", "SHR", "RSTRH"]) & backwards) | (_STATE.is_in(["OTH", "RSTRH"]) & under_way)
     return (
         pl.when(_ICMP)
         .then(~PORT.is_in(protocols.ICMP_REQUESTS))

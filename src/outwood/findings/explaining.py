@@ -110,7 +110,9 @@ def _whom(fact: dict[str, Any]) -> str:
         return f"{fact['address'][0]}, under {domains:,} names,"
     whom = _some(fact["destination"], peers, "host")
     if fact["via"]:
-        return f"{whom} through {_some(fact['via'], fact['via_count'], 'server')}"
+        relays = _some(fact["via"], fact["via_count"], "server")
+        direct_too = set(fact["address"]) - set(fact["destination"])
+        return f"{whom}, partly through {relays}," if direct_too else f"{whom} through {relays}"
     return whom + f", at {addresses:,} addresses," * (addresses > peers)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from outwood.features.feature import View
+from outwood.features.past import NEW
 from outwood.findings.kind import CRITICAL, HIGH, Kind
 from outwood.findings.kinds import NETWORK_KINDS
 
@@ -86,18 +87,25 @@ def _fold(kind: Kind, table: pl.DataFrame) -> pl.DataFrame:
 def corroborated(tables: dict[View, pl.DataFrame]) -> dict[View, pl.DataFrame]:
     """A host that both calls a controller and acts on other hosts is critical on both counts."""
 
-    def serious(names: Sequence[str]) -> pl.Expr:
+    def serious(names: Sequence[str], table: pl.DataFrame) -> pl.Expr:
         places = [place for place, kind in enumerate(NETWORK_KINDS) if kind.name in names]
-        return (pl.col("severity") == HIGH) & pl.col("kind").is_in(places)
+        # An intruder's host also runs the software that its neighbours do.
+        own = (pl.col("clients") <= 2) | NEW if names is CONTROL_KINDS and "clients" in table else True
+        return (pl.col("severity") == HIGH) & pl.col("kind").is_in(places) & own
 
-    def sources(names: Sequence[str]) -> pl.Series:
-        return pl.concat([table.filter(serious(names))["source"] for table in tables.values() if "source" in table])
+    def sources(names: Sequence[str]) -> pl.Expr:
+        hosts = pl.concat(
+            [table.filter(serious(names, table))["source"] for table in tables.values() if "source" in table]
+        )
+        return pl.col("source").is_in(hosts.implode())
 
-    both = pl.col("source").is_in(sources(CONTROL_KINDS).implode()) & pl.col("source").is_in(
-        sources(ACTION_KINDS).implode()
-    )
-    raised = pl.when(both & serious(CONTROL_KINDS + ACTION_KINDS)).then(CRITICAL).otherwise("severity")
-    return {view: table.with_columns(severity=raised) if "source" in table else table for view, table in tables.items()}
+    both = sources(CONTROL_KINDS) & sources(ACTION_KINDS)
+
+    def raised(table: pl.DataFrame) -> pl.DataFrame:
+        either = serious(CONTROL_KINDS, table) | serious(ACTION_KINDS, table)
+        return table.with_columns(severity=pl.when(both & either).then(CRITICAL).otherwise("severity"))
+
+    return {view: raised(table) if "source" in table else table for view, table in tables.items()}
 
 
 def ranked(tables: dict[View, pl.DataFrame]) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from outwood.readers.times import MICROSECONDS
 # Every sensor misses a little.
 WORTH_SAYING = 0.01
 FEWEST_AFFECTED = 10
+HEAVY_LOSS, FEWEST_ACKS = 0.1, 100
 MOST_GAPS_LISTED, MOST_GAPS_SAID = 100, 3
 
 
@@ -38,12 +39,20 @@ def check_sensor(
             " Check its tap and the routing."
         )
     signs = [f"Zeek missed {lost:.1%} of TCP data"] if (lost or 0) >= WORTH_SAYING else []
+    spells = losses.filter(pl.col("share") >= HEAVY_LOSS, pl.col("acks") >= FEWEST_ACKS)
+    for moment, _, share in spells.sort("share", "ts").tail(1).iter_rows():
+        when = "" if moment is None else f", at {_minute(iso_time(moment))} UTC"
+        signs.append(
+            f"it missed {share:.0%} in the worst spell{when}"
+            if signs
+            else f"Zeek missed {share:.0%} of TCP data in the worst spell{when}"
+        )
     if gapped >= WORTH_SAYING and totals["gapped"] >= FEWEST_AFFECTED:
         signs.append(f"{units.percent(gapped)} of TCP sessions have missed bytes")
     if signs:
-        faults["loss"] = f"Capture loss: {units.listed(signs)}."
+        faults["loss"] = f"Capture loss: {'; '.join(signs)}."
     if gaps:
-        said = [f"{start[:16]} to {end[:16]}".replace("T", " ") for start, end in spans[:MOST_GAPS_SAID]]
+        said = [f"{_minute(start)} to {_minute(end)}" for start, end in spans[:MOST_GAPS_SAID]]
         more = ["more"] * (len(gaps) > MOST_GAPS_SAID)
         faults[f"hours {spans[-1][0]}"] = (
             f"The logs are missing {units.counted(hours, 'hour')}: {units.listed(said + more)} UTC."
@@ -55,6 +64,10 @@ def check_sensor(
         missing_hours=hours,
         gaps=spans,
         local_networks=[mask("network", each) for each in inside.networks],
-        assumed_networks=[mask("network", each) for each in inside.assumed],
+        assumed_networks=[mask("network", each) for each in inside.guessed],
     )
     return sensor, faults
+
+
+def _minute(moment: str) -> str:
+    return moment[:16].replace("T", " ")

@@ -32,8 +32,9 @@ def merged(already: bool, tables: Tables) -> Tables:
 
 
 def by_source(inside: Inside, directory: Directory, past: Tables, tables: Tables) -> Tables:
-    summaries, routes = by_peer(tables[ROWS], inside, directory)
-    table = with_owners(places.with_directions(with_routes(conversations(summaries), routes), inside))
+    local = inside.among(tables[ROWS]["source"], tables[ROWS]["destination"])
+    summaries, routes = by_peer(tables[ROWS], local, directory)
+    table = with_owners(places.with_directions(with_routes(conversations(summaries), routes), local))
     table = with_lookup_counts(rhythms(summaries, table), summaries).with_columns(**HOST_SPAN)
     hours = summaries.lazy().select(*CONVERSATION, "bucket", "count", "sent")
     probers = {view.name: network.probers(view, table, hours, past.get(view.name)) for view in (SCANNERS, SWEEPERS)}

@@ -5,7 +5,7 @@ from datetime import date, datetime
 from typing import Any
 
 from outwood.findings.record import Finding
-from outwood.settings import is_domain
+from outwood.settings import is_domain, is_network
 
 # Room for ordinary growth. Past it, the behaviour is no longer the one that was looked at.
 HEADROOM = 3
@@ -35,8 +35,12 @@ def rule_for(finding: Finding) -> dict[str, Any]:
 
 
 def _destinations(finding: Finding) -> list[str]:
-    """A name with many addresses covers those of tomorrow too."""
-    if finding.destination and finding.destination_count > 1 and is_domain(finding.destination):
+    """A name or a block with many addresses covers those of tomorrow too."""
+    if (
+        finding.destination
+        and finding.destination_count > 1
+        and (is_domain(finding.destination) or is_network(finding.destination))
+    ):
         return [finding.destination]
     return finding.destinations * (len(finding.destinations) == finding.destination_count)
 

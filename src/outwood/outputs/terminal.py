@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from outwood.features import units
+from outwood.features.places import PRIVATE
 from outwood.findings.record import Finding, Severity, Summary
 from outwood.outputs.text import course, described, kind_label, parties, period, printable, stories, story_line
 
@@ -55,9 +56,12 @@ def _headline(summary: Summary) -> str:
     tally = ", ".join(f"{count:,} {severity}" for severity, count in summary.by_severity.items() if count)
     found = f"{units.counted(summary.findings, 'finding')} ({tally})" if tally else "Nothing stands out"
     skipped = f", {summary.skipped:,} skipped" * (summary.skipped > 0)
+    assumed = "; private addresses assumed inside" * bool(
+        summary.sensor and set(PRIVATE) <= set(summary.sensor.assumed_networks)
+    )
     when = period(summary.first_seen, summary.last_seen)
     skipped += f"; allow rules hid {summary.allowed:,}" * (summary.allowed > 0)
-    return f"{found} in {units.counted(summary.records, 'record')}{skipped}\n{when} {summary.timezone}"
+    return f"{found} in {units.counted(summary.records, 'record')}{skipped}\n{when} {summary.timezone}{assumed}"
 
 
 def _lines(finding: Finding, alone: bool) -> list[Text]:

@@ -53,7 +53,7 @@ def stories(findings: Sequence[Finding]) -> list[list[Finding]]:
 def story_line(story: Sequence[Finding]) -> str:
     host = story[0].story or ""
     named = next((described(host, finding) for finding in story if host in finding.sources), host)
-    return f"Story of {named}: {course(finding.kind for finding in story)}"
+    return f"Story of {named}: {course(step.kind for step in story[0].steps)}"
 
 
 def course(kinds: Iterable[str]) -> str:

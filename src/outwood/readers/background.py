@@ -15,6 +15,7 @@ TRUST = {"ssl": 2, "http": 1, "dns": 0}
 # Longer names than this carry data, and would each be kept for nothing.
 LONGEST_USEFUL_NAME = 80
 MOST_UNCOMPACTED = 64
+UNSTATED_ACKS = 1000
 
 
 def _sightings(rows: pl.DataFrame, log: str, clock: Clock) -> pl.DataFrame:
@@ -53,10 +54,10 @@ def _certificates(rows: pl.DataFrame, log: str, clock: Clock) -> pl.DataFrame:
 
 
 def _losses(rows: pl.DataFrame, log: str, clock: Clock) -> pl.DataFrame:
-    rows = with_text(rows, "acks", "percent_lost")
-    acks = decimal(rows["acks"]).fill_null(1).clip(0, 2**40)
+    rows = with_text(rows, "ts", "acks", "percent_lost")
+    acks = decimal(rows["acks"]).fill_null(UNSTATED_ACKS).clip(0, 2**40)
     share = (decimal(rows["percent_lost"]) / 100).clip(0, 1)
-    return pl.DataFrame({"acks": acks, "share": share}).fill_nan(None).drop_nulls()
+    return pl.DataFrame({"ts": clock.read(rows["ts"]), "acks": acks, "share": share}).fill_nan(None).drop_nulls("share")
 
 
 class Table(NamedTuple):
@@ -80,7 +81,9 @@ TABLES = {
         ("x509",), {"fingerprint": pl.String, "text": pl.String}, _certificates,
         lambda seen: seen.unique(maintain_order=True), 100_000,
     ),
-    "losses": Table(("capture_loss",), {"acks": pl.Float64, "share": pl.Float64}, _losses, lambda seen: seen, 400),
+    "losses": Table(
+        ("capture_loss",), {"ts": pl.Int64, "acks": pl.Float64, "share": pl.Float64}, _losses, lambda seen: seen, 400
+    ),
 }  # fmt: skip
 
 

@@ -32,7 +32,7 @@ NETWORK_KINDS = (
 def near_a_floor(view: View) -> pl.Expr:
     """A cheap test, on one row alone, that every behaviour which any kind could name or count as alike passes."""
     if view == lookups.LOOKUPS:
-        return (lookups.NAMES.column >= dns.FEWEST_NAMES) | lookups.MISSING_DOMAINS.is_large
+        return dns.NEAR_A_FLOOR
     if view != network.CONVERSATIONS:
         return pl.col("owns")
     count, port = pl.col("count"), pl.col("port")

@@ -13,7 +13,7 @@ from outwood.features.network import (
     STEADINESS,
     UNANSWERED_SHARE,
 )
-from outwood.features.past import HABIT
+from outwood.features.past import HABIT, RECURRING
 from outwood.features.rhythm import SHORTEST_PERIOD
 from outwood.findings import attack
 from outwood.findings.kind import Fold, Kind, Wording, grade, sunk, technique
@@ -98,15 +98,22 @@ _UNHURRIED = (_PERIOD >= 4 * MINUTE) | (pl.col("proto") == "icmp") | pl.col("por
 _HOURLY = HABIT & (pl.col("hours") >= SPAN / HOUR + 0.5) & (COUNT <= 1.1 * pl.col("hours"))
 _SCHEDULED = (ON_A_TIMER & (_UNHURRIED | (HABIT & (CLIENTS.column > 1)))) | _HOURLY
 _LIKE_AN_UPDATER = _STEADY & _SCHEDULED & ~UNLISTED_PORT & ~HOUSEKEEPING & FEW_HOSTS & OUTBOUND
+# Three hosts that have all done so for days run the same software. With no past, it takes more, and an idle pace.
+_SHARED_SOFTWARE = (OUTBOUND & ~UNLISTED_PORT) & (
+    (RECURRING & (hosts_alike(_STEADY & RECURRING) >= 3))
+    | (pl.col("history").is_null() & (hosts_alike(_STEADY) >= 5) & (_PERIOD >= 9 * MINUTE))
+)
 _ONE_OF_MANY_UPDATERS = _LIKE_AN_UPDATER & (_LIKE_AN_UPDATER.sum().over("source") >= 3)
 _LASTING = ((_CHECK_INS >= 20) & (SPAN >= HOUR)) | (_CHECK_INS >= 60)
+
+_RESOLVER = (pl.col("role") == "resolver").fill_null(False)
 
 _BEACON = (
     _STEADY
     & ~UNANSWERED_SHARE.is_large
     & ~_STREAMING
     & ~_MANY_DO_IT
-    & ~(HOUSEKEEPING & (ON_A_TIMER | ~OUTBOUND | ~RARE | (COUNT > 2 * _CHECK_INS)))
+    & ~(HOUSEKEEPING & (ON_A_TIMER | _RESOLVER | ~OUTBOUND | ~RARE | (COUNT > 2 * _CHECK_INS)))
     & ~(INTERNAL & (_MONITOR | ~RARE | (ON_A_TIMER & ~UNLISTED_PORT)))
     # From outside, only a steady exchange of data is a beacon. The rest is probing or guessing.
     & ~(INBOUND & (LOGIN_SERVICE | (CARRIED < 0.8 * COUNT)))
@@ -129,6 +136,7 @@ BEACON = Kind(
     severity=grade(
         high=_LASTING
         & ~_OF_ITS_KIND
+        & ~_SHARED_SOFTWARE
         & ~HOUSEKEEPING
         & pl.when(OUTBOUND)
         .then((FEW_HOSTS & ~_LIKE_AN_UPDATER) | (_JITTERED & (UNLISTED_PORT | NEW_SERVICE)))

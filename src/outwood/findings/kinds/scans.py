@@ -24,9 +24,8 @@ _PEER_TO_PEER = (
 )
 _HOURS = pl.col("hours")
 # A site's own scanner works fast, or in a nightly window. One that creeps is hiding, however long it has done so.
-_OPENLY = _INSIDE & (
-    (ATTEMPTS.column >= 1000 * _HOURS) | ((ATTEMPTS.column >= 30 * _HOURS) & (_HOURS <= 6 * pl.col("days_alike")))
-)
+_RATE, _DAILY_HOURS = ATTEMPTS.column / _HOURS, _HOURS / pl.col("days_alike")
+_OPENLY = _INSIDE & ((_RATE >= 1000) | ((_RATE >= 200) & (_DAILY_HOURS <= 6)) | ((_RATE >= 20) & (_DAILY_HOURS <= 2)))
 _MONITORING = _INSIDE & (pl.col("persistent") >= 0.8) & (_UNANSWERED < 0.5)
 
 

@@ -5,9 +5,9 @@ import polars as pl
 from outwood.features import network, protocols, units
 from outwood.features.conversations import INBOUND, INTERNAL, OUTBOUND, SERVICE
 from outwood.features.network import BYTES_SENT, CLIENTS, CONNECTIONS, CROWD, OUTSIZED, STEADINESS
-from outwood.features.past import CHANGED, NEW
+from outwood.features.past import CHANGED, NEW, RECURRING
 from outwood.findings import attack
-from outwood.findings.kind import Fold, Kind, Wording, grade, sunk, technique
+from outwood.findings.kind import MEDIUM, Fold, Kind, Wording, grade, sunk, technique
 from outwood.findings.kinds.terms import (
     BY_SERVICE,
     BY_SOURCE,
@@ -21,6 +21,7 @@ from outwood.findings.kinds.terms import (
     ON_A_TIMER,
     ON_BEHALF,
     RARE,
+    SERVER,
     hosts_alike,
 )
 from outwood.findings.record import Attack
@@ -75,12 +76,15 @@ _DWARFS_THE_OTHERS = _SENT >= pl.max_horizontal(20 * _MEDIAN_UPLOAD, 1000 * MB)
 _ROUTINE_UPLOAD = (hosts_alike(_UPLOAD) >= 3) & ~FEW_HOSTS & ~NEW_SERVICE & ~_DWARFS_THE_OTHERS
 _DAILY = pl.col("daily_sent")
 # A job that grew, and not a busy day among hosts whose days vary as much.
+_ONE_OF_FEW_CHANGED = 30 * hosts_alike(CHANGED & (_SENT >= 10 * MB)) <= hosts_alike(_SENT >= 10 * MB).clip(30)
 _GROWN = (
     CHANGED
     & (pl.col("sent_before") >= 10 * MB)
-    & (_DAILY >= 100 * MB)
-    & (FEW_HOSTS | (30 * hosts_alike(CHANGED & (_SENT >= 10 * MB)) <= hosts_alike(_SENT >= 10 * MB).clip(30)))
+    & (((CLIENTS.column <= 2) & (_DAILY >= 100 * MB)) | (_ONE_OF_FEW_CHANGED & (_DAILY >= 1000 * MB)))
 ).fill_null(False)
+# Other hosts were sending there on earlier days too.
+_SHARED_STORE = (CLIENTS.column >= 3) & (hosts_alike(_UPLOAD & (RECURRING | CHANGED)) >= 2)
+_TO_A_PLACE_OF_ITS_OWN = FEW_HOSTS & ~_SHARED_STORE & (_SENT >= 100 * MB) & (NEW | ~ON_BEHALF)
 _STAGED = INTERNAL & _MOSTLY_SENT & (_DAILY >= 1000 * MB) & (_GROWN | (NEW & RARE))
 _FETCHED = INBOUND & RARE & (_SENT >= 500 * MB)
 
@@ -100,16 +104,18 @@ def _upload_attack(words: Wording) -> list[Attack]:
     return [Attack(attack.COLLECTION, "T1074") if inside else Attack(attack.EXFILTRATION, "T1048")]
 
 
+_UPLOAD_SEVERITY = grade(
+    high=(_UPLOAD & (_TO_A_PLACE_OF_ITS_OWN | _DWARFS_THE_OTHERS | _GROWN)) | _STAGED,
+    medium=BYTES_SENT.is_large & ~_ROUTINE_UPLOAD,
+)
+
 LARGE_UPLOAD = Kind(
     "large-upload",
     network.CONVERSATIONS,
     floor=(_UPLOAD & (RARE | BYTES_SENT.is_large)) | _FETCHED | _STAGED,
-    severity=sunk(
-        grade(
-            high=(_UPLOAD & ((FEW_HOSTS & (_SENT >= 100 * MB) & (NEW | ~ON_BEHALF)) | _DWARFS_THE_OTHERS | _GROWN))
-            | _STAGED,
-            medium=BYTES_SENT.is_large & ~_ROUTINE_UPLOAD,
-        )
+    # Servers make backups. A workstation that sends much to a rare place every day is still worth a look.
+    severity=pl.max_horizontal(
+        sunk(_UPLOAD_SEVERITY), pl.when(_UPLOAD & RARE & ~SERVER).then(_UPLOAD_SEVERITY.clip(upper_bound=MEDIUM))
     ),
     title=_upload_title,
     attack=_upload_attack,
