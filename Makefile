@@ -16,7 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-logo
 
 slow: .venv/installed-dev
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow -n 2
 
 cluster: .venv/installed-spark
 	@command -v java >/dev/null || { echo "make cluster needs Java 17 on PATH." >&2; exit 1; }

@@ -28,7 +28,7 @@ with tempfile.TemporaryDirectory() as name:
         time.sleep(1)
         start = time.perf_counter()
         with (folder / "demo/zeek/live.json").open("a") as log:
-            log.write("".join(SCAN.format(1_741_650_000, turn, port) for port in range(100)))
+            log.write("".join(SCAN.format(1_741_822_800, turn, port) for port in range(100)))
         while f"10.9.0.{turn} scanned".encode() not in live.stdout.readline():
             pass
         waits.append(time.perf_counter() - start)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from outwood.demo.network import Network
+from outwood.demo.network import BACKUP_SERVER, FILE_SERVER, Network
+from outwood.demo.traffic import HOUR
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("OUTWOOD_DATA", ROOT.parent / "shared" / "data"))
@@ -42,6 +43,17 @@ def small():
     network = Network(seed=2)
     network.scan("10.0.0.6", "10.0.0.7", ports=200)
     network.beacon("10.0.0.5", period=900)
+    return network
+
+
+def attacked_network(seed=0):
+    network = Network(seed).ordinary_life()
+    infected, intruder, leaker = (network.workstations[n] for n in (7, 21, 33))
+    network.weather()
+    network.beacon(infected, start=9 * HOUR)
+    network.scan(infected, FILE_SERVER)
+    network.guess(intruder, BACKUP_SERVER, succeed=True)
+    network.upload(leaker)
     return network
 
 

@@ -7,9 +7,10 @@ import sys
 
 import polars as pl
 import pytest
+from conftest import attacked_network
 
 from outwood import hunt
-from outwood.demo.network import CONTROLLER, demo_network
+from outwood.demo.network import CONTROLLER
 from outwood.demo.traffic import write_zeek_log
 
 FIELDS = {"rank", "id", "score", "severity", "kind", "title", "source", "destination", "user", "sources",
@@ -98,7 +99,7 @@ def test_an_attackers_text_stays_text(cli, small, logs, tmp_path):
 
 
 def test_threads_file_order_and_partitions_change_nothing(cli, tmp_path):
-    rows = demo_network(seed=3).connections()
+    rows = attacked_network(seed=3).connections()
     files = [tmp_path / f"{n}.log" for n in range(3)]
     for file, part in zip(
         files, rows.sample(fraction=1, shuffle=True, seed=1).iter_slices(len(rows) // 3 + 1), strict=True
@@ -117,12 +118,8 @@ def test_the_demo_says_it_is_synthetic_and_keeps_logs_that_give_the_same_finding
     result = cli("demo", "--folder", tmp_path / "demo")
     assert result.code == 0 and "synthetic" in result.out
     found = hunt(tmp_path / "demo" / "zeek").findings
-    assert {f.kind for f in found if f.severity != "low"} == {
-        "beacon",
-        "port-scan",
-        "password-guessing",
-        "large-upload",
-    }
+    serious = {f.kind for f in found if f.severity in ("high", "critical")}
+    assert serious == {"beacon", "host-sweep", "remote-service", "dns-tunnel", "generated-domains", "large-upload"}
     assert all(finding.id in result.out for finding in found)
 
 

@@ -71,8 +71,8 @@ def run_copied(command, folder):
 def test_filtering_and_sorting(visit, demo):
     page = visit(demo)
     everything = shown(page)
-    page.get_by_label("Host").select_option("10.0.1.17")
-    assert {"Beacon", "Port scan"} <= set(shown(page)) < set(everything)
+    page.get_by_label("Host").select_option("10.1.0.33")
+    assert {"Beacon", "Host sweep"} <= set(shown(page)) < set(everything)
     page.get_by_label("Kind").select_option("Beacon")
     assert shown(page) == ["Beacon"]
     page = visit(demo)
@@ -81,11 +81,11 @@ def test_filtering_and_sorting(visit, demo):
     page.get_by_label("Severity").select_option("low")
     expect(page.get_by_role("status")).to_have_text(f"Showing 0 of {len(everything)}.")
     page = visit(demo)
-    page.get_by_label("Search").fill("FILES-DROP upload")
+    page.get_by_label("Search").fill("FILES.PIXELWORK upload")
     assert shown(page) == ["Large upload"]
     page.get_by_label("Search").fill("")
     page.get_by_label("Sort by").select_option("records")
-    assert shown(page)[0] == "Outside probing"
+    assert shown(page)[0] == "Port scan"
 
 
 def test_opening_a_finding_by_keyboard_and_following_its_link(visit, demo):
@@ -101,6 +101,13 @@ def test_opening_a_finding_by_keyboard_and_following_its_link(visit, demo):
     page.get_by_label("Kind").select_option("Port scan")
     page.locator(f'.timeline a[href="{link}"]').click()
     expect(page.locator(f"{link} .records")).to_be_visible()
+
+
+def test_a_story_links_its_findings_in_time_order(visit, demo):
+    steps = visit(demo).locator(".story").first.get_by_role("link")
+    assert [text.split()[1] for text in steps.all_inner_texts()] == ["called", "swept", "used"]
+    steps.first.click()
+    expect(steps.page.locator(".finding[open]")).to_contain_text("SSL::Invalid_Server_Cert")
 
 
 def test_a_narrow_window_and_both_themes(visit, demo):

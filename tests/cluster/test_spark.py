@@ -9,20 +9,20 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from conftest import attacked_network
 from hdfs_native import Client
 
 import outwood
 from outwood import InputError, hunt, learn
 from outwood.demo.company import company
-from outwood.demo.network import demo_network
 from outwood.demo.office import demo_office
 from outwood.demo.traffic import write_zeek_log
 
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
-    """A day of the demo network, as Zeek archives it, with one connection still open and one since closed."""
-    folder, rows = tmp_path_factory.mktemp("archive"), demo_network().connections()
+    """A day of a small network, as Zeek archives it, with one connection still open and one since closed."""
+    folder, rows = tmp_path_factory.mktemp("archive"), attacked_network().connections()
     for hour, part in enumerate(rows.iter_slices(len(rows) // 6 + 1)):
         write_zeek_log(part, "conn", draft := folder / "draft")
         (folder / f"conn.{hour:02}:00:00-{hour + 1:02}:00:00.log.gz").write_bytes(gzip.compress(draft.read_bytes(), 1))

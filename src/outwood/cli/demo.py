@@ -10,7 +10,6 @@ from outwood.cli.options import Seed
 from outwood.cli.progress import progress_bar
 from outwood.errors import InputError
 
-SHOWN = 10
 MARKER = ".outwood-demo"
 INTRODUCTIONS = {
     "zeek": "This network is synthetic: three days of an invented company, with attacks planted.",
@@ -41,7 +40,7 @@ def demo(
             demo_office(seed).write(folder / "office")
         except OSError as error:
             raise InputError(f"Cannot write {folder}: {error.strerror}; name another with --folder.") from None
-        hunts = {name: hunt(folder / name, top=SHOWN, progress=progress) for name in INTRODUCTIONS}
+        hunts = {name: hunt(folder / name, progress=progress) for name in INTRODUCTIONS}
         progress("Drawing", 0, 0)
         chapters = [
             Chapter(

@@ -1,4 +1,4 @@
-"""A small invented office network, and attacks to plant in it.
+"""A small, plain office network, and attacks to plant in it one at a time. `company` is the busy one.
 
 Outside addresses come from the ranges reserved for documentation and testing, and names end in
 `.example`, so nothing here points at a real host.
@@ -145,15 +145,3 @@ class Network(Traffic):
             received=2e4,
             duration=850,
         )
-
-
-def demo_network(seed: int = 0) -> Network:
-    network = Network(seed).ordinary_life()
-    infected, intruder, leaker = (network.workstations[n] for n in (7, 21, 33))
-    network.names |= {CONTROLLER: "cdn-status.example", DROP_SITE: "files-drop.example"}
-    network.weather()
-    network.beacon(infected, start=9 * HOUR)
-    network.scan(infected, FILE_SERVER)
-    network.guess(intruder, BACKUP_SERVER, succeed=True)
-    network.upload(leaker)
-    return network

@@ -19,6 +19,7 @@ from outwood.findings.verdict import Verdict
 from outwood.outputs.records import write_scores
 from outwood.readers.times import MICROSECONDS
 from outwood.readers.zeek import RENAMED
+from outwood.readers.zeek_columns import LOOKUP
 from outwood.storage.places import PathLike
 
 MINUTE = 60 * MICROSECONDS
@@ -62,10 +63,11 @@ class NetworkRecords:
     def records(self, finding: Finding) -> pl.DataFrame:
         members = self.verdict.members([finding.rank])
         rows = self._masked(pl.concat(self.connections.gather(lambda frame: _join(frame, members, "semi"))))
-        zeek_names = {ours: theirs for theirs, ours in RENAMED.items()}
-        query = pl.when(IS_LOOKUP & (self.mask.key is None)).then(pl.col("context").str.strip_prefix("query\t"))
-        rows = rows.with_columns(query=query).drop("context")
-        rows = rows.drop(name for name in ("name", "query") if rows[name].is_null().all())
+        if (rows["proto"] == LOOKUP).all():
+            rows = rows.select("ts", "uid", "source", "destination", "query", exists=~FAILED)
+        else:
+            rows = rows.drop("query", *["name"] * rows["name"].is_null().all())
+        zeek_names = {ours: theirs for theirs, ours in RENAMED.items() if ours in rows}
         return rows.with_columns(pl.col("ts").cast(pl.Datetime("us", "UTC"))).rename(zeek_names)
 
     def details(self, findings: Sequence[Finding]) -> list[Detail]:
@@ -76,9 +78,12 @@ class NetworkRecords:
         return [TrafficDetail(records.filter(rank=each.rank), minutes.filter(rank=each.rank)) for each in findings]
 
     def _masked(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return rows.sort("ts", "uid").with_columns(
-            *(self.mask.column("host", rows[end]) for end in ("source", "destination")),
-            self.mask.column("site", rows["name"]),
+        query = pl.when(IS_LOOKUP & (self.mask.key is None)).then(pl.col("context").str.strip_prefix("query\t"))
+        hosts = [self.mask.column("host", rows[end]) for end in ("source", "destination")]
+        return (
+            rows.sort("ts", "uid")
+            .with_columns(*hosts, self.mask.column("site", rows["name"]), query=query)
+            .drop("context")
         )
 
 

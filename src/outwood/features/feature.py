@@ -70,6 +70,8 @@ class View:
     features: tuple[Feature, ...] = field(compare=False)
     weight: pl.Expr = field(default_factory=lambda: pl.lit(1.0), compare=False)
     """Shrinks the excess of behaviours that something routine explains."""
+    fitted_on: pl.Expr = field(default_factory=lambda: pl.lit(True), compare=False)
+    """Leaves out of the fit what comes in such crowds that it would be the norm."""
 
     @property
     def values(self) -> list[pl.Expr]:

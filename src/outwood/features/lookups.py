@@ -43,7 +43,12 @@ ASKERS = Feature(
     phrase="{value} host[s] here asked for such names",
 )  # fmt: skip
 
-LOOKUPS = View("lookups", CONVERSATION, (NAMES, NAME_LENGTH, CARRIED, FAILURES, MISSING_DOMAINS, ASKERS))
+LOOKUPS = View(
+    "lookups",
+    CONVERSATION,
+    (NAMES, NAME_LENGTH, CARRIED, FAILURES, MISSING_DOMAINS, ASKERS),
+    fitted_on=~MISSING_DOMAINS.is_large,
+)
 
 
 def with_lookup_counts(conversations: pl.DataFrame, summaries: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ import polars as pl
 @dataclass(frozen=True)
 class TrafficDetail:
     records: pl.DataFrame
-    """The finding's connections in time order, with `answered`."""
+    """The finding's connections in time order, with `answered`, and a number for each `peer`."""
     usual: pl.DataFrame
     """All else that its host did, by minute: `ts`, `connections`, `bytes` and `packets`."""
 

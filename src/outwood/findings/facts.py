@@ -7,7 +7,7 @@ import polars as pl
 
 from outwood.features.feature import View
 from outwood.features.peers import routes_of
-from outwood.features.summaries import CONVERSATION
+from outwood.features.summaries import CONVERSATION, IS_LOOKUP
 from outwood.findings.shards import ROWS, Shards, Tables
 from outwood.readers.labels import NOTICE
 
@@ -82,7 +82,7 @@ def _by_name(routed: pl.DataFrame, by_source: Shards, addresses: pl.DataFrame) -
 
 def _shard_facts(behaviours: dict[View, pl.DataFrame], tables: Tables) -> Tables:
     rows = members(behaviours, tables)
-    replied = rows.filter(pl.col("failed") + pl.col("strays") < pl.col("count"), pl.col("proto") != "icmp")
+    replied = rows.filter(pl.col("failed") + pl.col("strays") < pl.col("count"), pl.col("proto") != "icmp", ~IS_LOOKUP)
     chosen = {"answered": replied, "address": rows.filter(~pl.col("routed")).with_columns(address="destination")}
     lists = {name: chosen.get(name, rows).group_by("finding", *key).agg(_STRENGTH) for name, key in _LISTS.items()}
     routed = rows.filter("routed").select("finding", "score", "routed", *CONVERSATION)

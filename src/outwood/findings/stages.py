@@ -56,7 +56,11 @@ def by_destination(census: Census, past: Tables, tables: Tables) -> Tables:
 def offer(views: Sequence[View], tables: Tables) -> dict[str, tuple[pl.DataFrame, pl.DataFrame]]:
     """For each view, a sample to fit on, and the behaviours that are near a floor."""
     return {
-        view.name: (fit_sample(view, tables[view.name]), tables[view.name].filter(near_a_floor(view))) for view in views
+        view.name: (
+            fit_sample(view, tables[view.name].filter(view.fitted_on)),
+            tables[view.name].filter(near_a_floor(view)),
+        )
+        for view in views
     }
 
 

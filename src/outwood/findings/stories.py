@@ -1,6 +1,6 @@
 """Links the findings that share a host, such as a beacon, then a scan, then a move to another machine."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
 import polars as pl
 
@@ -49,10 +49,10 @@ def with_stories(order: pl.DataFrame, found: dict[View, pl.DataFrame]) -> pl.Dat
     stories = defaultdict(list)
     for finding, *_ in findings:
         stories[leader(finding)].append(finding)
-    steps = []
+    steps, ranks = [], dict(order.select("finding", "rank").iter_rows())
     for host, members in stories.items():
         if len(members) > 1:
-            busiest = Counter(actor for finding in members for actor in actors[finding]).most_common(1)
-            steps += [(finding, busiest[0][0] if busiest else host, step) for step, finding in enumerate(members, 1)]
+            worst = [actor for finding in sorted(members, key=ranks.__getitem__) for actor in actors[finding]]
+            steps += [(finding, [*worst, host][0], step) for step, finding in enumerate(members, 1)]
     told = pl.DataFrame(steps, {"finding": pl.String, "story": pl.String, "step": pl.UInt32}, orient="row")
     return order.join(told, on="finding", how="left", maintain_order="left")

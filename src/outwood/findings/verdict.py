@@ -70,10 +70,12 @@ class Verdict:
         return Normal({view.name: sample.drop("chance") for view, sample in self.samples.items()}, past, self.inside)
 
     def members(self, ranks: Sequence[int]) -> pl.DataFrame:
-        """The routes of these findings, each with its finding's `rank`."""
+        """The routes of these findings, each with its finding's `rank` and a number for its `peer`."""
         chosen = self.order.select("finding", "rank").filter(pl.col("rank").is_in(ranks))
         members = pl.concat(self.by_destination.gather(partial(facts.members, _keys(self._found_in(chosen)))))
-        return facts.by_route(members.join(chosen, on="finding"), self.by_source).select(*ROUTE, "rank")
+        return facts.by_route(members.join(chosen, on="finding"), self.by_source).select(
+            *ROUTE, "rank", peer=pl.col("destination").to_physical()
+        )
 
     @property
     def scoring(self) -> Scoring:

@@ -26,9 +26,12 @@ def print_findings(findings: Sequence[Finding], summary: Summary, console: Conso
     width = min(console.width, WIDEST)
     indent = len(str(len(findings))) + 2
     console.print(Text(_headline(summary)), width=width)
+    before: list[Finding] = []
     for story in stories(findings):
-        if len(story) > 1:
-            console.print(Text(f"\n{printable(story_line(story))}", "bold underline"), width=width)
+        if len(story) > 1 or len(before) > 1:
+            heading = story_line(story) if len(story) > 1 else "Other findings"
+            console.print(Text(f"\n{printable(heading)}", "bold underline"), width=width)
+        before = story
         for finding in story:
             print_finding(finding, console, indent, alone=len(story) == 1)
     if (hidden := summary.findings - len(findings)) > 0:

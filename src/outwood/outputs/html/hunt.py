@@ -16,6 +16,7 @@ from outwood.outputs.html.page import write_page
 from outwood.outputs.html.pictures import pictures
 from outwood.outputs.text import described, kind_label, parties, period, stories, story_line
 from outwood.readers.files import PathLike
+from outwood.readers.zeek_columns import LOOKUP
 
 # These keep the page under 5 MB, however large the logs.
 MOST_LISTED, MOST_DRAWN, MOST_ON_TIMELINE, MOST_STORIES = 150, 25, 20, 10
@@ -124,13 +125,19 @@ def _evidence(finding: Finding, detail: Detail | None) -> tuple[list[str], list[
     if not isinstance(detail, TrafficDetail):
         return ["uid"], [[str(uid)] for uid in finding.evidence]
     chosen = detail.records.filter(pl.col("uid").is_in(finding.evidence)) if finding.evidence else detail.records
+    shown = [
+        ([iso_time(row["ts"])[:19].replace("T", " "), row["uid"] or "", row["source"], row["destination"]], row)
+        for row in chosen.unique(["uid", "ts"], keep="first", maintain_order=True).head(10).iter_rows(named=True)
+    ]
+    if finding.services == [LOOKUP]:
+        rows = [[*ends, "yes" if row["answered"] else "no", row["query"] or ""] for ends, row in shown]
+        return ["Time", "uid", "Source", "Resolver", "Exists", "Query"], rows
     rows = [
         [
-            iso_time(row["ts"])[:19].replace("T", " "), row["uid"] or "", row["source"], row["destination"],
-            f"{row['port']}/{row['proto']}", row["conn_state"] or "",
+            *ends, f"{row['port']}/{row['proto']}", row["conn_state"] or "",
             units.size(row["sent"]), units.size(row["received"]),
             "" if row["duration"] is None else units.duration(row["duration"]),
         ]
-        for row in chosen.unique(["uid", "ts"], keep="first", maintain_order=True).head(10).iter_rows(named=True)
+        for ends, row in shown
     ]  # fmt: skip
     return ["Time", "uid", "Source", "Destination", "Port", "State", "Sent", "Received", "Lasted"], rows

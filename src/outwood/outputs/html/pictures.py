@@ -132,7 +132,7 @@ def _over_time(rows: pl.DataFrame, what: str, failed: str, axes: Axes) -> None:
 
 
 def _gaps(rows: pl.DataFrame, axes: Axes) -> None:
-    gaps = rows.select(pl.col("ts").diff().over("source", "destination") / SECOND).to_series().drop_nulls().to_numpy()
+    gaps = rows.select(pl.col("ts").diff().over("source", "peer") / SECOND).to_series().drop_nulls().to_numpy()
     reach = max(2 * np.median(gaps), 1.2 * np.quantile(gaps, 0.9), 1) if len(gaps) else 1
     counts, edges = np.histogram(np.minimum(gaps, reach), 50, (0, reach))
     axes.stairs(counts, edges, fill=True, color=MAIN)
