@@ -71,7 +71,7 @@ def run_copied(command, folder):
 def test_filtering_and_sorting(visit, demo):
     page = visit(demo)
     everything = shown(page)
-    page.get_by_label("Host").select_option("10.1.0.33")
+    page.locator("[name=host]").select_option("10.1.0.33")
     assert {"Beacon", "Host sweep"} <= set(shown(page)) < set(everything)
     page.get_by_label("Kind").select_option("Beacon")
     assert shown(page) == ["Beacon"]
