@@ -85,7 +85,8 @@ def test_filtering_and_sorting(visit, demo):
     assert shown(page) == ["Large upload"]
     page.get_by_label("Search").fill("")
     page.get_by_label("Sort by").select_option("records")
-    assert shown(page)[0] == "Port scan"
+    counts = page.locator(".finding").evaluate_all("all => all.map(each => +each.dataset.records)")
+    assert counts == sorted(counts, reverse=True) and shown(page) != everything
 
 
 def test_opening_a_finding_by_keyboard_and_following_its_link(visit, demo):

@@ -44,6 +44,8 @@ def outwood(
 def main() -> None:
     # polars' allocator otherwise keeps four pools a core, and a fifth of a hunt's memory lies idle in them.
     os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{max(1, (os.cpu_count() or 1) // 2)},muzzy_decay_ms:0")
+    # Loading numba makes a great many objects and no garbage.
+    gc.set_threshold(50_000)
     # A name from a log may not exist in the terminal's character set.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

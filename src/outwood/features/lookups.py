@@ -58,8 +58,12 @@ def with_lookup_counts(conversations: pl.DataFrame, summaries: pl.DataFrame) -> 
     counts = totals.select(
         *CONVERSATION, names=_distinct(pl.col("names")), missing_domains=NO_SUCH_DOMAIN.sum().over("source")
     )
-    own = conversations.lazy().select(CONVERSATION).join(counts, on=CONVERSATION, how="left", maintain_order="left")
-    return conversations.hstack(own.drop(CONVERSATION).collect())
+    own = conversations.lazy().with_row_index("row").filter(IS_LOOKUP).select("row", *CONVERSATION)
+    found = own.join(counts, on=CONVERSATION).collect()
+    nothing = pl.repeat(None, len(conversations), dtype=pl.UInt32, eager=True)
+    return conversations.with_columns(
+        nothing.alias(name).scatter(found["row"], found[name]) for name in ("names", "missing_domains")
+    )
 
 
 def _distinct(most: pl.Expr) -> pl.Expr:

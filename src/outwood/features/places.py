@@ -2,7 +2,7 @@
 
 import ipaddress
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -77,14 +77,14 @@ def unplaced_sites(conversations: pl.DataFrame, inside: Inside) -> pl.DataFrame:
     return pl.concat(touched).group_by("family", "site").agg(pairs=pl.len())
 
 
-def assumed_networks(unplaced: pl.DataFrame, every_pair: list[pl.DataFrame]) -> tuple[str, ...]:
+def assumed_networks(unplaced: pl.DataFrame, every_pair: Callable[[], pl.DataFrame]) -> tuple[str, ...]:
     """In each address family, the one site that nearly every unplaced pair touches, if there is one."""
     assumed = []
     for (family,), counts in unplaced.group_by("family", "site").agg(pl.sum("pairs")).group_by("family"):
         total = counts.filter(pl.col("site").is_null())["pairs"].item()
         dominant = counts.drop_nulls().filter(pl.col("pairs") >= ASSUMED_SHARE * total)["site"]
-        everyone = pl.concat(every_pair).filter(family=family)["pairs"].sum()
-        if total >= FEWEST_PAIRS_TO_ASSUME and 2 * total > everyone and len(dominant) == 1:
+        likely = total >= FEWEST_PAIRS_TO_ASSUME and len(dominant) == 1
+        if likely and 2 * total > every_pair().filter(family=family)["pairs"].sum():
             assumed.append(dominant.item())
     return tuple(sorted(assumed))
 

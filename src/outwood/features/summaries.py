@@ -82,30 +82,34 @@ _EXTREMES = [
 
 
 def summarise(connections: pl.DataFrame) -> pl.DataFrame:
-    return _combine(_each_alone(connections), pl.col("seconds"))
-
-
-def _combine(parts: pl.DataFrame, seconds: pl.Expr) -> pl.DataFrame:
-    # A conn log alone has no names, and grouping is a third quicker without their two columns.
-    named = parts["name"].null_count() < len(parts)
-    key, totals = (_KEY, [*TOTALS, VARIETY]) if named else (_PLAIN_KEY, TOTALS)
-    grouped = parts.lazy().with_row_index("row").group_by(key).agg(*totals, *_EXTREMES, seconds.unique()).collect()
-    if not named:
-        grouped = grouped.with_columns(name=pl.lit(None, parts.schema["name"]), variety=pl.lit(0, pl.UInt64))
-    # Text is slow to aggregate, so it is looked up by row afterwards.
-    largest, smallest = grouped.drop_in_place("largest_row"), grouped.drop_in_place("smallest_row")
-    looked_up = [*parts["largest_at", "largest_uid"][largest], *parts["smallest_uid", "context"][smallest]]
-    return grouped.select(*_KEY, "variety", pl.exclude(*_KEY, "variety")).hstack(looked_up)
+    return _merged(_each_alone(connections), listed=False)
 
 
 def merge(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    summaries = pl.concat(parts)
-    # Few summaries have a twin, and grouping the rest would be wasted work.
-    twinned = summaries.lazy().select(pl.len().over(_KEY) > 1).collect().to_series()
-    if not twinned.any():
-        return summaries
-    merged = _combine(summaries.filter(twinned), pl.col("seconds").explode())
-    return pl.concat([summaries.filter(~twinned), merged])
+    return _merged(pl.concat(parts), listed=True)
+
+
+def _merged(parts: pl.DataFrame, listed: bool) -> pl.DataFrame:
+    """`listed` says that `seconds` already holds lists."""
+    # A conn log alone has no names, and grouping is a third quicker without their two columns.
+    named, seconds = parts["name"].null_count() < len(parts), pl.col("seconds")
+    key, totals = (_KEY, [*TOTALS, VARIETY]) if named else (_PLAIN_KEY, TOTALS)
+    # Many rows have no twin, and grouping them would be wasted work.
+    twinned = parts.lazy().select(pl.len().over(key) > 1).collect().to_series()
+    alone, twins = parts.filter(~twinned), parts.filter(twinned).rechunk()
+    if not listed:
+        alone = alone.with_columns(seconds.reshape((-1, 1)).arr.to_list())
+    grouped = (
+        twins.lazy()
+        .with_row_index("row")
+        .group_by(key)
+        .agg(*totals, *_EXTREMES, (seconds.explode() if listed else seconds).unique())
+        .collect(engine="in-memory")
+    )
+    # Text is slow to aggregate, so it is looked up by row afterwards.
+    largest = twins["largest_at", "largest_uid", *([] if named else ["name", "variety"])][grouped["largest_row"]]
+    smallest = twins["smallest_uid", "context"][grouped["smallest_row"]]
+    return pl.concat([alone, grouped.hstack([*largest, *smallest]).select(parts.columns)])
 
 
 def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:

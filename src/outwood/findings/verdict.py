@@ -151,8 +151,8 @@ class Judge:
             known = self.normal.inside
             return Inside(known.networks, pl.concat([flagged, known.flagged]).unique(), known.assumed)
         inside = Inside(places.PRIVATE, flagged.unique())
-        unplaced = list(shards.gather(lambda tables: places.unplaced_sites(tables[stages.PAIRS], inside)))
-        pairs = (
-            shards.gather(lambda tables: places.count_pairs(tables[stages.PAIRS])) if any(map(len, unplaced)) else []
+        unplaced = pl.concat(shards.gather(lambda tables: places.unplaced_sites(tables[stages.PAIRS], inside)))
+        assumed = places.assumed_networks(
+            unplaced, lambda: pl.concat(shards.gather(lambda tables: places.count_pairs(tables[stages.PAIRS])))
         )
-        return Inside(inside.networks, inside.flagged, places.assumed_networks(pl.concat(unplaced), list(pairs)))
+        return Inside(inside.networks, inside.flagged, assumed)

@@ -172,7 +172,11 @@ class ZeekReader:
 
 
 def _as_connections(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.drop(LINE).rename(RENAMED).with_columns(pl.col("proto").cast(PROTOCOLS), **labels.UNLABELLED)
+    return (
+        rows.drop(LINE)
+        .rename(RENAMED)
+        .with_columns(pl.col("proto").to_physical().cat.to(PROTOCOLS), **labels.UNLABELLED)
+    )
 
 
 def _lookups(rows: pl.DataFrame, types: Mapping[str, ValueType], tally: Tally) -> Iterator[Part]:

@@ -13,7 +13,7 @@ from outwood.features.network import (
     STEADINESS,
     UNANSWERED_SHARE,
 )
-from outwood.features.past import HABIT, RECURRING
+from outwood.features.past import HABIT, NEW, RECURRING
 from outwood.features.rhythm import SHORTEST_PERIOD
 from outwood.findings import attack
 from outwood.findings.kind import Fold, Kind, Wording, grade, sunk, technique
@@ -96,7 +96,7 @@ _MONITOR = (_STEADY & INTERNAL).sum().over("source") >= 5
 _UNHURRIED = (_PERIOD >= 4 * MINUTE) | (pl.col("proto") == "icmp") | pl.col("port").is_in(protocols.MAILBOX_PORTS)
 # A scheduler adds a random delay, but misses no hour of the clock. An implant's jitter adds up, and drifts.
 _HOURLY = HABIT & (pl.col("hours") >= SPAN / HOUR + 0.5) & (COUNT <= 1.1 * pl.col("hours"))
-_SCHEDULED = (ON_A_TIMER & (_UNHURRIED | (HABIT & (CLIENTS.column > 1)))) | _HOURLY
+_SCHEDULED = (ON_A_TIMER & (_UNHURRIED | ((hosts_alike(_STEADY & ON_A_TIMER) > 1) & ~NEW))) | _HOURLY
 _LIKE_AN_UPDATER = _STEADY & _SCHEDULED & ~UNLISTED_PORT & ~HOUSEKEEPING & FEW_HOSTS & OUTBOUND
 # Three hosts that have all done so for days run the same software. With no past, it takes more, and an idle pace.
 _SHARED_SOFTWARE = (OUTBOUND & ~UNLISTED_PORT) & (

@@ -71,8 +71,8 @@ _CALL = _UDP & pl.col("port").is_in(protocols.CALL_PORTS)
 _LOPSIDED = pl.when(_CALL).then(50).when(_UDP).then(10).otherwise(2)
 _MOSTLY_SENT = _LOPSIDED * pl.col("received") <= _SENT
 _UPLOAD = OUTBOUND & (_SENT >= 10 * MB) & _MOSTLY_SENT
-_MEDIAN_UPLOAD = pl.when(_UPLOAD).then(_SENT).median().over(SERVICE)
-_DWARFS_THE_OTHERS = _SENT >= pl.max_horizontal(20 * _MEDIAN_UPLOAD, 1000 * MB)
+_BIG_UPLOAD = pl.when(_UPLOAD).then(_SENT).quantile(0.9, "lower").over(SERVICE)
+_DWARFS_THE_OTHERS = _SENT >= pl.max_horizontal(20 * _BIG_UPLOAD, 1000 * MB)
 _ROUTINE_UPLOAD = (hosts_alike(_UPLOAD) >= 3) & ~FEW_HOSTS & ~NEW_SERVICE & ~_DWARFS_THE_OTHERS
 _DAILY = pl.col("daily_sent")
 # A job that grew, and not a busy day among hosts whose days vary as much.
