@@ -134,6 +134,8 @@ def test_logs_joined_in_one_stream_give_the_same_findings(site, hunted, cli, tmp
     stream = b"".join(path.read_bytes() for path in sorted(tmp_path.glob("*.log")))
     assert cli("hunt", "-", "--format", "json", stdin=stream).json["findings"] == json.loads(json.dumps(apart))
     assert [finding.to_dict() for finding in hunt(tmp_path, partitions=7).findings] == apart
+    (tmp_path / "conn.log").write_bytes(stream)
+    assert [finding.to_dict() for finding in hunt(tmp_path / "conn.log").findings] == apart
 
 
 def test_a_tunnel_is_the_clients_and_not_the_resolvers(site, hunted):

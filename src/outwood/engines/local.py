@@ -45,7 +45,7 @@ def hunt(
 
     `top=0` returns every finding. `since` is inclusive and `until` exclusive. `pseudonymize` is True,
     or the key itself. Raises `InputError` on bad input. The result does not depend on `partitions`.
-    Without `keep_records`, the result has no scores, records or report, and no connection is kept on disk.
+    Without `keep_records`, the result has no scores, records or report, and no connection is kept after it is read.
     Paths may be `hdfs://` URLs, given as text. `master` is for `engine="spark"`.
     """
     if top < 0 or seed < 0 or partitions < 1:

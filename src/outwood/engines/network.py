@@ -18,6 +18,7 @@ from outwood.features.summaries import IS_LOOKUP, merge, summarise
 from outwood.findings.baseline import Normal
 from outwood.findings.shards import Shards
 from outwood.findings.verdict import Judge
+from outwood.readers import labels
 from outwood.readers.zeek import ZeekReader
 from outwood.readers.zeek_kinds import may_hold_labels
 
@@ -32,10 +33,14 @@ COMPRESSION, SHARDS_FOR_A_PIPE = 6, 64
 
 
 def hunt_network(job: Job) -> Hunt:
-    reader = ZeekReader(job.settings, job.reading())
     judge = Judge(job.settings, job.spec, job.seed, job.normal(Normal))
     summarise_logs = summarise_on_spark if job.engine == "spark" else _summarise_here
-    summaries, connections, records = summarise_logs(job, reader, _shard_count(job))
+    # Joining costs time and disk, so a conn log is taken at its word. If it held other logs too, it is read again.
+    for joining in (any(map(may_hold_labels, job.files)), True):
+        reader = ZeekReader(job.settings, job.reading())
+        summaries, connections, records = summarise_logs(job, reader, _shard_count(job), joining)
+        if joining or not any(reader.rows[log] for log in labels.LOGS):
+            break
     if not records:
         raise InputError(NOTHING_IN_PERIOD)
 
@@ -57,11 +62,12 @@ def _shard_count(job: Job) -> int:
     return job.partitions if job.partitions > 1 else int(text // TEXT_A_SHARD) + 2 if text else SHARDS_FOR_A_PIPE
 
 
-def _summarise_here(job: Job, reader: ZeekReader, shards: int) -> tuple[pl.DataFrame | Shards, Connections, int]:
+def _summarise_here(
+    job: Job, reader: ZeekReader, shards: int, joining: bool
+) -> tuple[pl.DataFrame | Shards, Connections, int]:
     kept, spilled, records, parts = Spool(KEPT_IN_MEMORY), SpooledShards(shards), 0, []
     spilling = job.partitions > 1
     read = in_period(ahead(reader.read(job.logs)), job.period("UTC"))
-    joining = not job.files or any(map(may_hold_labels, job.files))
     frames = joined(read) if joining else unjoined(read)
     for place, connections in enumerate(frames):
         if place == 1:

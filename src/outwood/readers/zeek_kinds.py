@@ -30,9 +30,9 @@ def is_read(file: LogFile) -> bool:
 
 
 def may_hold_labels(file: LogFile) -> bool:
-    """Going by its name. A file called anything else may be several logs joined."""
+    """Going by its name. A file called anything else may be several logs joined, and a pipe cannot be read again."""
     plain = re.search(r"(?i)(?:^|[\W_])conn(?:$|[\W_])", file.path.name) if file.path else None
-    return is_read(file) and not plain and file.stem not in ("dns", "x509", "dhcp", "capture_loss")
+    return bool(file.pipe) or (is_read(file) and not plain and file.stem not in ("dns", "x509", "dhcp", "capture_loss"))
 
 
 def reading_order(path: str) -> tuple[str, str, bool]:

@@ -27,7 +27,7 @@ from outwood.readers.activity import ActivityReader
 from outwood.readers.files import LogFile
 from outwood.readers.labels import LABELS, labelled, one_each
 from outwood.readers.zeek import Part, ZeekReader
-from outwood.readers.zeek_kinds import is_read, may_hold_labels, names_open_connections
+from outwood.readers.zeek_kinds import is_read, names_open_connections
 from outwood.settings import Settings
 from outwood.storage.hdfs import HdfsPath
 from outwood.storage.places import PathLike, locate
@@ -111,7 +111,9 @@ def _join_scores(no_routes: pl.DataFrame, records: Any, scores: Any, routes: Any
         yield from (record_scores(frame, scored) for frame in records)
 
 
-def summarise_on_spark(job: Job, reader: ZeekReader, shards: int) -> tuple[SparkShards, SparkConnections, int]:
+def summarise_on_spark(
+    job: Job, reader: ZeekReader, shards: int, joining: bool
+) -> tuple[SparkShards, SparkConnections, int]:
     """Shards of whole sources, the way back to the records, and their number. `reader` gets the account of them."""
     context, period = _context(job), job.period("UTC")
     shards = max(shards, context.defaultParallelism)
@@ -119,7 +121,7 @@ def summarise_on_spark(job: Job, reader: ZeekReader, shards: int) -> tuple[Spark
     opens = [file for file in job.files if names_open_connections(file)]
     stray = [part for file in opens for part in reader.read_file(file)]
     files = _tasks(context, [file for file in job.files if file not in opens and is_read(file)])
-    start, joining = replace(reader.blank(), still_open=reader.still_open), any(map(may_hold_labels, job.files))
+    start = replace(reader.blank(), still_open=reader.still_open)
     # With nothing to join, a flood or a proxy shrinks to its summaries before anything is shuffled.
     deal = partial(_by_uid if joining else _summaries_of_parts, shards)
     pieces = on_disk(files.flatMap(partial(_deal_file, start, period, deal)))
