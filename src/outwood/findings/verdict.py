@@ -60,8 +60,8 @@ class Verdict:
     def _found_in(self, shown: pl.DataFrame) -> dict[View, pl.DataFrame]:
         return {view: table.join(shown, on="finding", how="semi") for view, table in self.found.items()}
 
-    def sensor(self, mask: Mask) -> tuple[Sensor, dict[str, str]]:
-        return check_sensor(self.pulses, self.hosts.background["losses"], self.inside, mask)
+    def sensor(self, mask: Mask, until: int = 2**62) -> tuple[Sensor, dict[str, str]]:
+        return check_sensor(self.pulses.filter(pl.col("first") <= until), self.hosts.background["losses"], self.inside, mask)
 
     def normal(self) -> Normal:
         shards = [*self.by_source.gather(stages.source_pasts), *self.by_destination.gather(stages.destination_pasts)]

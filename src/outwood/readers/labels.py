@@ -11,7 +11,8 @@ from outwood.readers.values import trimmed
 LOGS = ("http", "ssl", "notice")
 LABELS = pl.Schema({"uid": pl.String, "name": pl.String, "context": pl.String, "order": pl.UInt8})
 """Of the names for one connection, the first in `order` counts: a proxy's target, then TLS's, then HTTP's."""
-UNLABELLED = {"name": pl.lit(None, pl.Categorical), "context": pl.lit(None, pl.String)}
+# Types, not expressions: one that lived here would stop polars from ever freeing its categories.
+LABEL_COLUMNS = {"name": pl.Categorical, "context": pl.String}
 LONGEST_NAME, LONGEST_TEXT = 253, 200
 FINGERPRINT_DIGITS = 16
 NOTICE, FINGERPRINT = "notice", "fingerprint"
@@ -118,4 +119,4 @@ def one_each(labels: pl.DataFrame) -> pl.DataFrame:
 def labelled(connections: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     """The connections, in their order, each with its `name` and `context`. There is one label for each `uid`."""
     own = labels.drop("order").cast({"name": connections.schema["name"]})
-    return connections.drop(*UNLABELLED).join(own, on="uid", how="left", maintain_order="left")
+    return connections.drop(*LABEL_COLUMNS).join(own, on="uid", how="left", maintain_order="left")

@@ -172,17 +172,14 @@ class ZeekReader:
 
 
 def _as_connections(rows: pl.DataFrame) -> pl.DataFrame:
-    return (
-        rows.drop(LINE)
-        .rename(RENAMED)
-        .with_columns(pl.col("proto").to_physical().cat.to(PROTOCOLS), **labels.UNLABELLED)
-    )
+    unlabelled = {name: pl.lit(None, kind) for name, kind in labels.LABEL_COLUMNS.items()}
+    return rows.drop(LINE).rename(RENAMED).with_columns(pl.col("proto").to_physical().cat.to(PROTOCOLS), **unlabelled)
 
 
 def _lookups(rows: pl.DataFrame, types: Mapping[str, ValueType], tally: Tally) -> Iterator[Part]:
     if len(asked := lookups(rows)):
         tally.good -= len(asked)
-        checked = typed(asked, {**types, **dict.fromkeys(labels.UNLABELLED, TEXT)}, NEEDED, tally)
+        checked = typed(asked, {**types, **dict.fromkeys(labels.LABEL_COLUMNS, TEXT)}, NEEDED, tally)
         own = [pl.lit(LOOKUP, PROTOCOLS).alias("proto"), checked["name"].cast(pl.Categorical), checked["context"]]
         yield Part("lookups", _as_connections(checked).with_columns(own))
 

@@ -220,7 +220,8 @@ class Watch:
         # A leap that would empty the window is believed only when the next rows bear it out.
         believed = now if now - progress.judged_at < self.window_seconds * MICROSECONDS else progress.judged_at
         progress.judged_at, progress.unjudged, self._allowed = now, 0, verdict.allowed
-        for fault, warning in verdict.sensor(self.job.mask)[1].items():
+        # Hours that lie ahead of the clock are not missing, but yet to be read.
+        for fault, warning in verdict.sensor(self.job.mask, until=now)[1].items():
             self._tell_once(self.job.mask.message(f"warning: {warning}", []), fault)
         del verdict, summaries
         if self.window.trim(believed):
