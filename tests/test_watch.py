@@ -16,7 +16,7 @@ import pytest
 from conftest import ROOT
 
 from outwood import hunt, learn
-from outwood.demo.network import CONTROLLER, Network
+from outwood.demo.network import CONTROLLER, FILE_SERVER, Network
 from outwood.demo.traffic import HOUR, write_zeek_log
 
 KILLS = int(os.environ.get("OUTWOOD_KILLS", 6))
@@ -194,6 +194,8 @@ def test_saved_state_of_each_format_opens(watcher):
 def test_kills_at_random_moments_change_nothing(watcher, tmp_path):
     network, chance = Network(hosts=8).ordinary_life(), random.Random(0)
     network.beacon("10.0.1.10")
+    # Otherwise the file server is rare until the third host gets to work, and only some runs look just then.
+    network.connect(0, network.workstations, FILE_SERVER, 445)
     for n in range(20):
         network.connect(n * HOUR, f"10.0.5.{n}", f"203.0.113.{n}", 443, sent=3e8, duration=60)
     header, lines = zeek_lines(network.connections(), tmp_path)

@@ -27,7 +27,7 @@ FEWEST_RECORDS = 20
 KEPT_IN_MEMORY = 64 * 2**20
 # Judging takes about a kilobyte a summary. Past this many, they go to disk in shards.
 SUMMARIES_IN_MEMORY = 1_200_000
-TEXT_A_SHARD = 100e6
+TEXT_A_SHARD = {"local": 150e6, "spark": 100e6}
 # How much smaller gzip and Parquet make a log, and how many shards to use when a pipe's size is unknown.
 COMPRESSION, SHARDS_FOR_A_PIPE = 6, 64
 
@@ -59,7 +59,13 @@ def hunt_network(job: Job) -> Hunt:
 
 def _shard_count(job: Job) -> int:
     text = sum(file.size * (COMPRESSION if file.name.endswith((".gz", ".parquet")) else 1) for file in job.files)
-    return job.partitions if job.partitions > 1 else int(text // TEXT_A_SHARD) + 2 if text else SHARDS_FOR_A_PIPE
+    return (
+        job.partitions
+        if job.partitions > 1
+        else int(text // TEXT_A_SHARD[job.engine]) + 2
+        if text
+        else SHARDS_FOR_A_PIPE
+    )
 
 
 def _summarise_here(

@@ -3,11 +3,13 @@
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import polars as pl
 import polars.selectors as cs
@@ -16,21 +18,14 @@ from outwood.errors import InputError
 from outwood.findings.shards import ROWS, OnDemand, T, Tables, scatter
 
 
-class _Stored(NamedTuple):
-    path: Path
-    categories: list[str]
-
-    def read(self) -> pl.DataFrame:
-        return pl.read_ipc(self.path.read_bytes()).with_columns(pl.col(self.categories).cat.to(pl.Categorical))
-
-
 class Spool:
     """Frames on shelves. They stay in memory until they have taken `memory` bytes."""
 
     def __init__(self, memory: int = 0) -> None:
         self._room = memory
-        self._parts: dict[object, list[pl.DataFrame | _Stored]] = {}
-        self._files = 0
+        self._parts: dict[object, list[pl.DataFrame | Path]] = {}
+        self._categories: dict[object, list[str]] = {}
+        self._numbers = count()
         self._addresses: pl.DataFrame | None = None
 
     @cached_property
@@ -40,26 +35,48 @@ class Spool:
         return Path(folder)
 
     def add(self, frame: pl.DataFrame, shelf: object = None) -> None:
-        parts = self._parts.setdefault(shelf, [])
-        self._room -= int(frame.estimated_size())
-        if self._room >= 0:
-            parts.append(frame)
-            return
-        self._files += 1
+        self.add_each({shelf: frame})
+
+    def add_each(self, frames: Mapping[Any, pl.DataFrame]) -> None:
+        """By shelf. polars writes a small file on one thread, so they are written side by side."""
         try:
-            parts.append(_Stored(path := self._folder / str(self._files), frame.select(cs.categorical()).columns))
-            # Addresses go as their numbers, which polars keeps valid while any address is held.
-            if self._addresses is None and (held := frame.select(cs.categorical()).head(1)).height:
-                self._addresses = held[[0]]
-            with path.open("wb") as file:
-                frame.with_columns(cs.categorical().to_physical()).rechunk().write_ipc(file, compression="lz4")
+            files = {}
+            for shelf, frame in frames.items():
+                self._room -= int(frame.estimated_size())
+                part = frame if self._room >= 0 else self._folder / str(next(self._numbers))
+                self._parts.setdefault(shelf, []).append(part)
+                if isinstance(part, Path):
+                    files[part] = self._numbered(frame, shelf)
+            with ThreadPoolExecutor(pl.thread_pool_size()) as writers:
+                list(writers.map(_write, files, files.values()))
         except OSError as error:
             raise InputError(
                 f"Cannot write to {tempfile.gettempdir()}: {error.strerror or error}; set TMPDIR to a folder with room."
             ) from None
 
+    def _numbered(self, frame: pl.DataFrame, shelf: object) -> pl.DataFrame:
+        """Addresses go as their numbers, which polars keeps valid while any address is held."""
+        held = frame.select(cs.categorical())
+        self._categories[shelf] = held.columns
+        if self._addresses is None and held.height:
+            self._addresses = held[[0]]
+        return frame.with_columns(cs.categorical().to_physical())
+
     def frames(self, shelf: object = None) -> Iterator[pl.DataFrame]:
-        return (part.read() if isinstance(part, _Stored) else part for part in self._parts.get(shelf, []))
+        return (self._scan(part, shelf).collect() for part in self._parts.get(shelf, []))
+
+    def whole(self, shelf: object, columns: Sequence[str] = ()) -> pl.DataFrame:
+        return pl.concat(self._scan(part, shelf) for part in self._parts[shelf]).select(columns or pl.all()).collect()
+
+    def _scan(self, part: pl.DataFrame | Path, shelf: object) -> pl.LazyFrame:
+        if isinstance(part, pl.DataFrame):
+            return part.lazy()
+        return pl.scan_ipc(part, glob=False).with_columns(pl.col(self._categories[shelf]).cat.to(pl.Categorical))
+
+
+def _write(path: Path, frame: pl.DataFrame) -> None:
+    with path.open("wb") as file:
+        frame.rechunk().write_ipc(file, compression="lz4")
 
 
 @dataclass
@@ -73,28 +90,31 @@ class SpooledShards:
         self._names: dict[int, set[str]] = {}
 
     def scatter(self, rows: pl.DataFrame, column: str) -> None:
-        for shard, part in scatter(rows, column, self.count):
-            self._put(shard, {ROWS: part})
+        self._put({(shard, ROWS): part for shard, part in scatter(rows, column, self.count)})
 
-    def _put(self, shard: int, tables: Tables) -> None:
-        self._names.setdefault(shard, set()).update(tables)
-        for name, table in tables.items():
-            self._spool.add(table, (shard, name))
+    def _put(self, tables: dict[tuple[int, str], pl.DataFrame]) -> None:
+        for shard, name in tables:
+            self._names.setdefault(shard, set()).add(name)
+        self._spool.add_each(tables)
 
-    def _table(self, shard: int, name: str) -> pl.DataFrame:
-        return pl.concat(self._spool.frames((shard, name)))
+    def _table(self, shard: int, columns: Sequence[str], name: str) -> pl.DataFrame:
+        return self._spool.whole((shard, name), columns)
 
-    def gather(self, work: Callable[[Tables], T]) -> Iterator[T]:
-        return (work(OnDemand(names, partial(self._table, shard))) for shard, names in self._names.items())
+    def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
+        return (work(OnDemand(names, partial(self._table, shard, columns))) for shard, names in self._names.items())
 
     def map(self, work: Callable[[Tables], Tables]) -> "SpooledShards":
         mapped = SpooledShards(self.count)
         for shard, tables in zip(self._names, self.gather(work), strict=True):
-            mapped._put(shard, tables)
+            mapped._put({(shard, name): table for name, table in tables.items()})
         return mapped
 
-    def shuffle(self, column: str) -> "SpooledShards":
-        shuffled = SpooledShards(self.count)
-        for rows in self.gather(lambda tables: tables[ROWS]):
-            shuffled.scatter(rows, column)
-        return shuffled
+    def regroup(self, work: Callable[[Tables], Tables], column: str) -> tuple["SpooledShards", "SpooledShards"]:
+        moved = SpooledShards(self.count)
+
+        def keeping_the_rest(tables: Tables) -> Tables:
+            made = work(tables)
+            moved.scatter(made.pop(ROWS), column)
+            return made
+
+        return self.map(keeping_the_rest), moved

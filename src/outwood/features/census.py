@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import polars as pl
 
@@ -22,15 +21,10 @@ SERVER_SHARE, SERVER_CLIENTS = 0.01, (5, 20)
 PROXY_SITES = 100
 MONITORED_HOSTS = 15
 
-
-class Counts(NamedTuple):
-    local_clients: int
-    port_users: pl.DataFrame
-    served: pl.DataFrame
-    reach: pl.DataFrame
+COUNTS = ("clients", "port_users", "served", "reach")
 
 
-def count_hosts(conversations: pl.DataFrame) -> Counts:
+def count_hosts(conversations: pl.DataFrame) -> dict[str, pl.DataFrame]:
     """Over a shard of whole sources, so that the counts of shards add up."""
     everything, relayed = conversations.lazy(), pl.col("relayed")
     ordinary = everything.filter(pl.col("owner") == "conversation")
@@ -43,13 +37,13 @@ def count_hosts(conversations: pl.DataFrame) -> Counts:
         .group_by("source")
         .agg(sites=(WEB & ~relayed).sum(), polled=pl.col("destination").filter(polled).n_unique())
     )
-    clients, *tables = pl.collect_all([
+    tables = pl.collect_all([
         ordinary.filter(~INBOUND).select(pl.col("source").n_unique()),
         ordinary.group_by("proto", "port").agg(hosts=pl.col("source").n_unique()),
         served.group_by("address", "role").agg(hosts=pl.col("source").n_unique()),
         reach.filter((pl.col("sites") >= PROXY_SITES) | (pl.col("polled") >= MONITORED_HOSTS)),
     ])  # fmt: skip
-    return Counts(clients.item(), *tables)
+    return dict(zip(COUNTS, tables, strict=True))
 
 
 @dataclass(frozen=True)
@@ -61,21 +55,23 @@ class Census:
     resolvers: pl.Series
 
     @staticmethod
-    def of(shards: Iterable[Counts]) -> "Census":
-        clients, ports, served, reach = zip(*shards, strict=True)
+    def of(shards: Iterable[list[pl.DataFrame]]) -> "Census":
+        """From each shard's `COUNTS`."""
+        counted, ports, served, reach = map(pl.concat, zip(*shards, strict=True))
+        clients = int(counted["source"].sum())
         role, hosts = pl.col("role"), pl.col("hosts")
-        uses = pl.concat(served).group_by("address", "role").agg(hosts.sum())
-        least = min(max(SERVER_SHARE * sum(clients), SERVER_CLIENTS[0]), SERVER_CLIENTS[1])
+        uses = served.group_by("address", "role").agg(hosts.sum())
+        least = min(max(SERVER_SHARE * clients, SERVER_CLIENTS[0]), SERVER_CLIENTS[1])
         uses = uses.filter(hosts >= pl.when(role == "server").then(least).otherwise(FEWEST_RESOLVER_CLIENTS))
-        callers = pl.concat(reach).rename({"source": "address"})
+        callers = reach.rename({"source": "address"})
         found = {
             "proxy": callers.filter(pl.col("sites") >= PROXY_SITES).join(uses.filter(role="server"), on="address"),
             "monitor": callers.filter(pl.col("polled") >= MONITORED_HOSTS),
         }
         roles = [table.select("address", role=pl.lit(name, ROLES), relay=False) for name, table in found.items()]
         return Census(
-            sum(clients),
-            pl.concat(ports).group_by("proto", "port").agg(port_users=hosts.sum()),
+            clients,
+            ports.group_by("proto", "port").agg(port_users=hosts.sum()),
             pl.concat([uses.select("address", role, relay=role == "proxy"), *roles])
             .group_by(pl.col("address").cast(pl.String))
             .agg(role.min(), pl.any("relay")),

@@ -12,6 +12,8 @@ PRIVATE = ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "fc
 ON_LINK = ("0.0.0.0/32", "127.0.0.0/8", "169.254.0.0/16", "255.255.255.255/32", "::/127", "fe80::/10")
 MULTICAST = ("224.0.0.0/4", "ff00::/8")
 
+PAIR_COLUMNS = ("source", "destination", "source_flagged", "destination_flagged")
+"""All that it takes to tell what is inside."""
 DIRECTIONS = pl.Enum(["outbound", "inbound", "internal", "unplaced"])
 
 # A sensor sees traffic because one end is local. So when most pairs of hosts have no known local
@@ -44,10 +46,10 @@ class Inside:
         return addresses.filter(self._holds(addresses))
 
 
-def flagged(conversations: pl.DataFrame) -> pl.Series:
+def flagged(conversations: pl.DataFrame) -> pl.DataFrame:
     """The addresses that Zeek marked as local."""
     ends = [conversations.lazy().filter(f"{end}_flagged").select(address=end) for end in ("source", "destination")]
-    return pl.concat(ends).unique().collect().to_series().cast(pl.String)
+    return pl.concat(ends).unique().collect().cast(pl.String)
 
 
 def _sites(pairs: pl.DataFrame) -> pl.DataFrame:

@@ -1,6 +1,6 @@
 """Tables in pieces. An engine decides where the pieces live; the stages see one at a time."""
 
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -10,18 +10,18 @@ T = TypeVar("T")
 Tables = dict[str, pl.DataFrame]
 
 ROWS = "rows"
-"""The table that a shuffle carries."""
+"""The table that moves between shards."""
 
 
 class Shards(Protocol):
     def map(self, work: Callable[[Tables], Tables]) -> "Shards":
         """New shards, each made from one of these."""
 
-    def shuffle(self, column: str) -> "Shards":
-        """The `ROWS` tables regrouped, so that rows which agree on this column share a shard."""
+    def regroup(self, work: Callable[[Tables], Tables], column: str) -> tuple["Shards", "Shards"]:
+        """As `map`, but the `ROWS` go on to a second set of shards, where rows that agree on this column meet."""
 
-    def gather(self, work: Callable[[Tables], T]) -> Iterator[T]:
-        """Something small from each shard."""
+    def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
+        """Something small from each shard. If `columns` are given, the work needs only those of `ROWS`."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,12 @@ class Whole:
     def map(self, work: Callable[[Tables], Tables]) -> "Whole":
         return Whole(work(self.tables))
 
-    def shuffle(self, column: str) -> "Whole":
-        return Whole({ROWS: self.tables[ROWS]})
+    def regroup(self, work: Callable[[Tables], Tables], column: str) -> tuple["Whole", "Whole"]:
+        tables = work(self.tables)
+        rows = tables.pop(ROWS)
+        return Whole(tables), Whole({ROWS: rows})
 
-    def gather(self, work: Callable[[Tables], T]) -> Iterator[T]:
+    def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
         yield work(self.tables)
 
 

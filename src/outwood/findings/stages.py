@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from outwood.features import network, places
-from outwood.features.census import Census
+from outwood.features.census import Census, count_hosts
 from outwood.features.conversations import conversations
 from outwood.features.feature import View
 from outwood.features.health import pulse
@@ -22,25 +22,27 @@ from outwood.findings.kinds import near_a_floor
 from outwood.findings.model import fit_sample
 from outwood.findings.shards import ROWS, Tables
 
-FLAGGED, PAIRS, PULSE = "flagged", "pairs", "pulse"
+PULSE = "pulse"
 
 
-def merged(already: bool, tables: Tables) -> Tables:
-    summaries = tables[ROWS] if already else merge([tables[ROWS]])
-    pairs = summaries.select("source", "destination", "source_flagged", "destination_flagged")
-    return {ROWS: summaries, PAIRS: pairs, FLAGGED: places.flagged(pairs).to_frame("address")}
-
-
-def by_source(inside: Inside, directory: Directory, past: Tables, tables: Tables) -> Tables:
-    local = inside.among(tables[ROWS]["source"], tables[ROWS]["destination"])
-    summaries, routes = by_peer(tables[ROWS], local, directory)
+def by_source(merged: bool, inside: Inside, directory: Directory, past: Tables, tables: Tables) -> Tables:
+    summaries = tables[ROWS] if merged else merge([tables[ROWS]])
+    local = inside.among(summaries["source"], summaries["destination"])
+    summaries, routes = by_peer(summaries, local, directory)
     table = with_owners(places.with_directions(with_routes(conversations(summaries), routes), local))
     table = with_lookup_counts(rhythms(summaries, table), summaries).with_columns(**HOST_SPAN)
     hours = summaries.lazy().select(*CONVERSATION, "bucket", "count", "sent")
     probers = {view.name: network.probers(view, table, hours, past.get(view.name)) for view in (SCANNERS, SWEEPERS)}
     table = with_history(table, hours, CONVERSATION, past.get(CONVERSATIONS.name), MEMORABLE)
     evidence = summaries.select(*CONVERSATION, *facts.EVIDENCE)
-    return {ROWS: table, facts.SUMMARIES: evidence, facts.ROUTES: routes, PULSE: pulse(summaries), **probers}
+    return {
+        ROWS: table,
+        facts.SUMMARIES: evidence,
+        facts.ROUTES: routes,
+        PULSE: pulse(summaries),
+        **probers,
+        **count_hosts(table),
+    }
 
 
 def by_destination(census: Census, past: Tables, tables: Tables) -> Tables:

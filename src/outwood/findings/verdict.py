@@ -4,7 +4,7 @@ What a source does is judged in shards that hold whole sources, and what a servi
 whole destinations. Only a census, the fit samples and the behaviours near a floor ever come together.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -12,7 +12,7 @@ import polars as pl
 
 from outwood.detectors.spec import Spec
 from outwood.features import places
-from outwood.features.census import Census, count_hosts
+from outwood.features.census import COUNTS, Census
 from outwood.features.feature import View
 from outwood.features.lookups import LOOKUPS
 from outwood.features.network import CONVERSATIONS, SCANNERS, SWEEPERS, TARGETS, VIEWS
@@ -61,7 +61,9 @@ class Verdict:
         return {view: table.join(shown, on="finding", how="semi") for view, table in self.found.items()}
 
     def sensor(self, mask: Mask, until: int = 2**62) -> tuple[Sensor, dict[str, str]]:
-        return check_sensor(self.pulses.filter(pl.col("first") <= until), self.hosts.background["losses"], self.inside, mask)
+        return check_sensor(
+            self.pulses.filter(pl.col("first") <= until), self.hosts.background["losses"], self.inside, mask
+        )
 
     def normal(self) -> Normal:
         shards = [*self.by_source.gather(stages.source_pasts), *self.by_destination.gather(stages.destination_pasts)]
@@ -111,12 +113,14 @@ class Judge:
         """`summaries` is one merged table, or shards of whole sources that are yet to be merged."""
         whole = isinstance(summaries, pl.DataFrame)
         shards = Whole({ROWS: summaries}) if isinstance(summaries, pl.DataFrame) else summaries
-        merged = shards.map(partial(stages.merged, whole))
-        inside, past = self._inside(merged), self.normal.past if self.normal else {}
-        by_source = merged.map(partial(stages.by_source, inside, Directory.of(background["sightings"], inside), past))
-        counts, pulses = zip(*by_source.gather(lambda held: (count_hosts(held[ROWS]), held[stages.PULSE])), strict=True)
+        inside, past = self._inside(shards), self.normal.past if self.normal else {}
+        directory = Directory.of(background["sightings"], inside)
+        by_source, moved = shards.regroup(partial(stages.by_source, whole, inside, directory, past), "destination")
+        counts, pulses = zip(
+            *by_source.gather(lambda held: ([held[name] for name in COUNTS], held[stages.PULSE])), strict=True
+        )
         census = Census.of(counts)
-        by_destination = by_source.shuffle("destination").map(partial(stages.by_destination, census, past))
+        by_destination = moved.map(partial(stages.by_destination, census, past))
         hosts = Hosts(background, census.roles)
 
         samples, shortlists = {}, {}
@@ -146,13 +150,15 @@ class Judge:
     def _inside(self, shards: Shards) -> Inside:
         if self.settings.local_networks:
             return Inside(self.settings.local_networks, pl.Series([], dtype=pl.String))
-        flagged = pl.concat(shards.gather(lambda tables: tables[stages.FLAGGED]["address"]))
+
+        def from_pairs(work: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+            return pl.concat(shards.gather(lambda tables: work(tables[ROWS]), places.PAIR_COLUMNS))
+
+        flagged = from_pairs(places.flagged)["address"].unique()
         if self.normal:
             known = self.normal.inside
             return Inside(known.networks, pl.concat([flagged, known.flagged]).unique(), known.assumed)
-        inside = Inside(places.PRIVATE, flagged.unique())
-        unplaced = pl.concat(shards.gather(lambda tables: places.unplaced_sites(tables[stages.PAIRS], inside)))
-        assumed = places.assumed_networks(
-            unplaced, lambda: pl.concat(shards.gather(lambda tables: places.count_pairs(tables[stages.PAIRS])))
+        unplaced = from_pairs(partial(places.unplaced_sites, inside=Inside(places.PRIVATE, flagged)))
+        return Inside(
+            places.PRIVATE, flagged, places.assumed_networks(unplaced, lambda: from_pairs(places.count_pairs))
         )
-        return Inside(inside.networks, inside.flagged, assumed)

@@ -140,7 +140,8 @@ def summarise_on_spark(
     else:
         again = files.flatMap(lambda file: in_period(start.blank().read_file(file), period))
         frames = again.union(context.parallelize(left, 1)).mapPartitions(unjoined)
-    return SparkShards.of(pieces, shards), SparkConnections(frames), records
+    summaries = SparkShards.of(pieces, shards)
+    return replace(summaries, rdd=on_disk(summaries.rdd)), SparkConnections(frames), records
 
 
 def _deal_file(start: ZeekReader, period: tuple[int, int], deal: Deal, file: LogFile) -> Iterator[tuple[int, Any]]:

@@ -1,7 +1,7 @@
 """Shards that live on Spark's executors, as Arrow."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -65,11 +65,13 @@ class SparkShards:
     def map(self, work: Callable[[Tables], Tables]) -> "SparkShards":
         return SparkShards(on_disk(self.rdd.map(partial(_mapped, work))), self.count)
 
-    def shuffle(self, column: str) -> "SparkShards":
-        count = self.count
-        return SparkShards.of(self.rdd.flatMap(lambda shard: scattered(tables_of(shard)[ROWS], column, count)), count)
+    def regroup(self, work: Callable[[Tables], Tables], column: str) -> tuple["SparkShards", "SparkShards"]:
+        made, count = self.map(work), self.count
+        return made, SparkShards.of(
+            made.rdd.flatMap(lambda shard: scattered(tables_of(shard)[ROWS], column, count)), count
+        )
 
-    def gather(self, work: Callable[[Tables], T]) -> Iterator[T]:
+    def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
         with spark_failures():
             return iter(self.rdd.map(lambda shard: work(tables_of(shard))).collect())
 
