@@ -110,7 +110,7 @@ class Background:
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         table = TABLES[name]
-        return table.compact(pl.concat([pl.DataFrame(schema=table.columns), *self.parts.get(name, [])]))
+        return table.compact(pl.concat([pl.DataFrame(schema=table.columns), *self.parts.get(name, [])], how="diagonal"))
 
     def names(self) -> pl.DataFrame:
         """One name for each address, with the log that gave it."""

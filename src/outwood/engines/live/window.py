@@ -1,6 +1,7 @@
 """The recent past of a live log, by the log's own clock, in bounded memory."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -66,7 +67,7 @@ class Window:
         self.tables["open"] = latest_open(self._extended("open", still_open)).tail(MOST_OPEN)
 
     def _extended(self, name: str, *parts: pl.DataFrame) -> pl.DataFrame:
-        return pl.concat([*[self.tables.get(name)] * (name in self.tables), *parts])  # type: ignore[type-var,return-value]
+        return _stacked([self.tables[name], *parts] if name in self.tables else parts)
 
     def _match(self) -> None:
         """Summarise the connections that have met their labels, and those that there is no room to wait for."""
@@ -92,9 +93,9 @@ class Window:
         self._settle()
         parts = [self.tables["summaries"]] if "summaries" in self.tables else []
         if passing := [self.tables[name] for name in ("unlabelled", "open") if len(self.tables.get(name, []))]:
-            rows = pl.concat(passing)
+            rows = _stacked(passing)
             labels = self.tables.get("labels", LABELS.to_frame()).join(rows, on="uid", how="semi")
-            parts = [merge([*parts, summarise(labelled(rows, one_each(labels)))])]
+            parts = [merge([_stacked([*parts, summarise(labelled(rows, one_each(labels)))])])]
         return parts[0].with_columns(_TEXT.cast(pl.Categorical)) if parts and len(parts[0]) else None
 
     @property
@@ -126,6 +127,11 @@ class Window:
             )
         self.tables["summaries"] = _copied(table)
         return before - int(table["count"].sum())
+
+
+def _stacked(parts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """By name, because the release that saved a table may have had its columns in another order."""
+    return pl.concat(parts, how="diagonal")
 
 
 def _copied(table: pl.DataFrame) -> pl.DataFrame:
