@@ -44,6 +44,10 @@ def brief(result):
     return [(f.kind, f.severity, f.source, f.destination) for f in result.findings]
 
 
+def checks_off(result):
+    return [warning for warning in result.summary.warnings if "are off" in warning]
+
+
 def beacon(site, name=NAME, **options):
     times = site.every(300, 0.3)
     site.visit(times, HOST, name(len(times)) if callable(name) else name, **{"proxy": False} | options)
@@ -202,3 +206,41 @@ def test_a_rule_for_a_domain_covers_its_addresses_and_the_proxy_covers_nothing(s
     beacon(site, "other.example", proxy=True)
     rules = [{"why": "ours", "kind": "beacon", "destination": host} for host in ("bad.example", PROXY)]
     assert brief(hunted(site, config={"allow": rules})) == [("beacon", "high", HOST, "other.example")]
+
+
+@pytest.mark.parametrize(
+    ("log", "column", "check"),
+    [
+        ("dns", "query", "DNS tunnels"),
+        ("dns", "id.orig_h", "DNS tunnels"),
+        ("http", "method", "clients behind a proxy"),
+        ("ssl", "uid", "peers by server name"),
+    ],
+)
+def test_a_column_that_another_log_lacks_is_named(site, hunted, cli, tmp_path, log, column, check):
+    assert checks_off(hunted(site)) == []
+    [warning] = checks_off(hunted(site, change=lambda name, rows: rows.drop(column) if name == log else rows))
+    assert f"{log}.log has no {column} column" in warning and check in warning
+    assert cli("watch", tmp_path, "--once").err.count(warning) == 1
+
+
+def test_json_may_leave_out_what_is_unset_but_not_every_query(site, tmp_path):
+    logs = site.logs()
+    for log, column in (("conn", "service"), ("ssl", "server_name"), ("dns", "query")):
+        logs[log].drop(column).write_ndjson(tmp_path / f"{log}.json")
+    [warning] = checks_off(hunt(tmp_path))
+    assert "dns.json has no query column" in warning
+
+
+def test_padded_cells_keep_their_names_and_evidence(site, hunted, tmp_path):
+    beacon(site)
+    clean = hunted(site, ["conn", "ssl"]).findings
+    text = site.logs()["conn"].write_csv(separator=";")
+    (tmp_path / "conn.log").write_text(text.replace(";", "; "))
+    assert hunt(tmp_path).findings == clean and clean[0].domains == [NAME]
+
+
+def test_watching_other_logs_without_a_conn_log_is_refused(site, hunted, cli, tmp_path):
+    hunted(site)
+    result = cli("watch", tmp_path / "dns.log", "--once")
+    assert result.code == 2 and "no connection records" in result.err

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import polars as pl
 
 from outwood.readers.labels import FINGERPRINT_DIGITS, certificate, host_name, with_text
-from outwood.readers.times import Clock
-from outwood.readers.values import decimal
 
 # A client states the name that it wants in ssl and http. One dns answer may serve many names.
 TRUST = {"ssl": 2, "http": 1, "dns": 0}
@@ -18,7 +16,7 @@ MOST_UNCOMPACTED = 64
 UNSTATED_ACKS = 1000
 
 
-def _sightings(rows: pl.DataFrame, log: str, clock: Clock) -> pl.DataFrame:
+def _sightings(rows: pl.DataFrame, log: str) -> pl.DataFrame:
     """How often each name was seen for each address."""
     name = {"dns": "query", "ssl": "server_name", "http": "host"}[log]
     address = "answers" if log == "dns" else "id.resp_h"
@@ -34,11 +32,9 @@ def _sightings(rows: pl.DataFrame, log: str, clock: Clock) -> pl.DataFrame:
     )
 
 
-def _leases(rows: pl.DataFrame, log: str, clock: Clock) -> pl.DataFrame:
-    rows = with_text(rows, "ts", "assigned_addr", "client_addr", "host_name")
-    return rows.select(
-        ts=clock.read(rows["ts"]), address=pl.coalesce("assigned_addr", "client_addr"), name="host_name"
-    ).drop_nulls()
+def _leases(rows: pl.DataFrame, log: str) -> pl.DataFrame:
+    text = with_text(rows, "assigned_addr", "client_addr", "host_name")
+    return text.select(rows["ts"], address=pl.coalesce("assigned_addr", "client_addr"), name="host_name").drop_nulls()
 
 
 def _changes_of_hands(leases: pl.DataFrame) -> pl.DataFrame:
@@ -47,23 +43,21 @@ def _changes_of_hands(leases: pl.DataFrame) -> pl.DataFrame:
     return leases.group_by("address", "name", day.alias("day"), maintain_order=True).agg(pl.min("ts")).drop("day")
 
 
-def _certificates(rows: pl.DataFrame, log: str, clock: Clock) -> pl.DataFrame:
+def _certificates(rows: pl.DataFrame, log: str) -> pl.DataFrame:
     rows = with_text(rows, "fingerprint", "certificate.subject", "certificate.issuer")
     text = certificate(pl.col("certificate.subject"), pl.col("certificate.issuer"))
     return rows.select(pl.col("fingerprint").str.head(FINGERPRINT_DIGITS), text=text).drop_nulls()
 
 
-def _losses(rows: pl.DataFrame, log: str, clock: Clock) -> pl.DataFrame:
-    rows = with_text(rows, "ts", "acks", "percent_lost")
-    acks = decimal(rows["acks"]).fill_null(UNSTATED_ACKS).clip(0, 2**40)
-    share = (decimal(rows["percent_lost"]) / 100).clip(0, 1)
-    return pl.DataFrame({"ts": clock.read(rows["ts"]), "acks": acks, "share": share}).fill_nan(None).drop_nulls("share")
+def _losses(rows: pl.DataFrame, log: str) -> pl.DataFrame:
+    acks = pl.col("acks").fill_null(UNSTATED_ACKS)
+    return rows.select("ts", acks, share=pl.col("percent_lost") / 100).drop_nulls("share")
 
 
 class Table(NamedTuple):
     logs: tuple[str, ...]
     columns: dict[str, type[pl.DataType]]
-    read: Callable[[pl.DataFrame, str, Clock], pl.DataFrame]
+    read: Callable[[pl.DataFrame, str], pl.DataFrame]
     compact: Callable[[pl.DataFrame], pl.DataFrame]
     most_live: int
     """How many rows a watch keeps."""
@@ -91,10 +85,11 @@ TABLES = {
 class Background:
     parts: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
 
-    def read(self, rows: pl.DataFrame, log: str, clock: Clock) -> None:
+    def read(self, rows: pl.DataFrame, log: str) -> None:
+        """The rows' times and numbers are already typed."""
         for name, table in TABLES.items():
             if log in table.logs:
-                self._add(name, table.read(rows, log, clock).select(*table.columns).cast(pl.Schema(table.columns)))
+                self._add(name, table.read(rows, log).select(*table.columns).cast(pl.Schema(table.columns)))
 
     def absorb(self, other: "Background") -> None:
         for name in other.parts:

@@ -176,7 +176,10 @@ def _parse(
         extra_columns="ignore",
         raise_if_empty=False,
     )
-    return table.select(**{name: str(place) for name, place in places.items()}).collect()
+    table = table.select(**{name: str(place) for name, place in places.items()})
+    # A header typed as "ts, uid" says that the cells are padded too.
+    padded = any(name != name.strip() for name in layout.header)
+    return (table.with_columns(pl.col(pl.String).str.strip_chars(" ")) if padded else table).collect()
 
 
 def _separators_a_line(text: bytes, separator: str) -> np.ndarray:

@@ -62,7 +62,7 @@ def read_batches(file: LogFile, vocabulary: Vocabulary, advance: Callable[[int],
         try:
             yield from text_batches(read_blocks(stream, start, file.name, advance), file.name, vocabulary)
         except DamagedError as damage:
-            fault = "the gzip is cut off or damaged there, so whatever followed is lost"
+            fault = "the gzip is cut off or damaged, so whatever followed is lost"
             yield Batch(NO_LINES.to_frame(), pl.Series(LINE, [damage.line]), fault)
 
 

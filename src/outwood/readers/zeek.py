@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from outwood.errors import InputError
-from outwood.readers import labels, zeek_columns
+from outwood.readers import labels, side_logs, zeek_columns
 from outwood.readers.background import Background
 from outwood.readers.batches import LINE, Batch
 from outwood.readers.files import LogFile
@@ -53,11 +53,12 @@ class ZeekReader:
     rows: Counter[str] = field(default_factory=Counter)
     """Good rows by kind of log."""
     warnings: list[str] = field(default_factory=list)
+    checks_off: dict[str, str] = field(default_factory=dict)
+    """For each check that a missing column switches off, the warning."""
     background: Background = field(default_factory=Background)
     still_open: list[pl.DataFrame] = field(default_factory=list)
     _closed_uids: list[pl.Series] = field(default_factory=list)
     _strangers: list[str] = field(default_factory=list)
-    _checks_off: dict[str, str] = field(default_factory=dict)
 
     def connections(self, logs: list[LogFile] | Any) -> pl.DataFrame:
         """All of them at once, without labels."""
@@ -98,7 +99,7 @@ class ZeekReader:
     def absorb(self, other: "ZeekReader") -> None:
         self.files, self.skipped = self.files + other.files, self.skipped + other.skipped
         self.rows.update(other.rows)
-        self._checks_off = other._checks_off | self._checks_off
+        self.checks_off = other.checks_off | self.checks_off
         self.background.absorb(other.background)
         for name in ("warnings", "still_open", "_closed_uids", "_strangers"):
             getattr(self, name).extend(getattr(other, name))
@@ -108,6 +109,7 @@ class ZeekReader:
         clock = Clock(tally.name, self.settings.date_order)
         types = {"ts": clock.value_type, **CONN_TYPES, **dict.fromkeys(self.extra, TEXT)}
         columns: set[str] = set()
+        beside = side_logs.Columns()
         for batch in batches:
             tally.reject(batch.malformed, batch.fault)
             for log, rows in by_log(batch, file):
@@ -120,7 +122,8 @@ class ZeekReader:
                     if batch.header and not batch.log:
                         clock.refuse_day_numbers(rows["ts"])
                 else:
-                    tally.good += len(rows)
+                    beside.add(log, rows, batch.header)
+                    rows = side_logs.well_formed(rows, log, clock.value_type, tally)
                 self.rows[log] += len(rows)
                 if log == "conn":
                     self._strike_off(rows["uid"])
@@ -131,17 +134,14 @@ class ZeekReader:
                     yield from _lookups(rows, types, tally)
                 elif log in labels.LOGS:
                     yield Part("labels", labels.labels(rows, log))
-                self.background.read(rows, log, clock)
-        self._note_checks_off(tally.name, columns)
+                self.background.read(rows, log)
+        lacking = [(check, needs[0]) for check, needs in CHECKS.items() if columns and columns.isdisjoint(needs)]
+        for check, column in [*lacking, *beside.lacking()]:
+            self.checks_off.setdefault(check, f"{tally.name} has no {column} column, so these are off for it: {check}.")
         self.files += 1
         self.skipped += tally.bad
         if warning := tally.verdict(self.lenient):
             self.warnings.append(warning)
-
-    def _note_checks_off(self, name: str, columns: set[str]) -> None:
-        for check, needs in CHECKS.items():
-            if columns and columns.isdisjoint(needs):
-                self._checks_off.setdefault(check, f"{name} has no {needs[0]} column, so these are off")
 
     def _strike_off(self, uids: pl.Series) -> None:
         self.still_open = [
@@ -156,7 +156,7 @@ class ZeekReader:
     def finish(self) -> Iterator[Part]:
         """Yields the connections that never closed."""
         self.warnings += strangers_warning(self._strangers, "Zeek logs")
-        self.warnings += [f"{cause} for it: {check}." for check, cause in self._checks_off.items()]
+        self.warnings += self.checks_off.values()
         if self.still_open:
             closed = pl.concat([NO_UIDS.hash(), *self._closed_uids])
             rows = latest_open(pl.concat(self.still_open))

@@ -34,8 +34,11 @@ class Intake:
     began: int = 0
     records: int = 0
     lookups: int = 0
+    rows: int = 0
+    """Of every kind of log."""
     skipped: int = 0
     warnings: list[str] = field(default_factory=list)
+    checks_off: dict[str, str] = field(default_factory=dict)
     fault: InputError | None = None
     """Why the reading ended early."""
     stranger: bool = False
@@ -62,5 +65,6 @@ def take_in(batches: Iterable[Batch], file: LogFile, settings: Settings) -> Inta
         intake.fault, intake.stranger = error, isinstance(error, UnknownFormatError) and not file.named
     intake.still_open, intake.background = [as_text(rows) for rows in reader.still_open], reader.background
     intake.records, intake.skipped = reader.rows["conn"] + reader.rows["open_conn"], reader.skipped
-    intake.warnings = reader.warnings
+    intake.rows = reader.rows.total()
+    intake.warnings, intake.checks_off = reader.warnings, reader.checks_off
     return intake

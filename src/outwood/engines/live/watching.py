@@ -37,6 +37,7 @@ JUDGE_EVERY_ROWS, JUDGE_EVERY_SHARE = 600_000, 0.25
 # A finding that has been gone this long is news again.
 FORGET_AFTER = 7 * 86_400 * MICROSECONDS
 MOST_REMEMBERED = 100_000
+NO_CONNECTIONS = "Found no connection records, only other logs; nothing is judged without a Zeek conn log."
 
 
 @dataclass
@@ -72,6 +73,7 @@ class Watch:
         self.judge = Judge(self.job.settings, self.job.spec, self.job.seed, self.job.normal(Normal))
         self.vocabulary = zeek_columns.vocabulary(self.job.settings.columns)
         self._told: set[str] = set()
+        self._rows_read = 0
         self._saved_at, self._saved_records, self._allowed = time.monotonic(), 0, 0
 
     def run(self, stop: threading.Event, once: bool) -> None:
@@ -80,12 +82,18 @@ class Watch:
             self._resume()
             load_kernels()
             self._follow(stop, once)
+            if once and self._lacks_connections:
+                raise InputError(NO_CONNECTIONS)
             if self.state is None and self.progress.unjudged:
                 self._judge(final=True)
             self._checkpoint(now=True)
         hidden = f" Allow rules hide {units.counted(self._allowed, 'finding')}." * bool(self._allowed)
         records = units.counted(self.progress.records, "record")
         self.tell(f"Stopped after {records}, {self.progress.skipped:,} skipped.{hidden}")
+
+    @property
+    def _lacks_connections(self) -> bool:
+        return self._rows_read > 0 and not self.progress.records
 
     def _check_path(self) -> None:
         if "://" in self.path:
@@ -112,6 +120,8 @@ class Watch:
             ended = not stop.is_set() and (follower.finished or (once and self.path != STANDARD_INPUT))
             if self.progress.unjudged and not stop.is_set():
                 self._judge(final=ended)
+            if self._lacks_connections and not once and not stop.is_set():
+                self._tell_once(f"warning: {NO_CONNECTIONS}")
             self._checkpoint()
             # Looking through a large archive must not take all of a core.
             stop.wait(0 if ended else max(POLL_SECONDS, 4 * looked))
@@ -181,6 +191,9 @@ class Watch:
         self.window.background.absorb(intake.background)
         for warning in intake.warnings:
             self.tell(self.job.mask.message(f"warning: {warning}", [intake.name]))
+        for check, warning in intake.checks_off.items():
+            self._tell_once(self.job.mask.message(f"warning: {warning}", [intake.name]), check)
+        self._rows_read += intake.rows
         self.progress.began = min(filter(None, (self.progress.began, intake.began)), default=0)
         self.progress.records += intake.records
         self.progress.unjudged += intake.records + intake.lookups * bool(self.progress.records)
