@@ -1,6 +1,6 @@
 import json
 import zipfile
-from datetime import date, timedelta
+from datetime import date
 
 import jsonschema
 import polars as pl
@@ -9,7 +9,7 @@ from conftest import ROOT
 from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
 
 from outwood import InputError, hunt, learn
-from outwood.demo.network import BACKUP_SERVER, CONTROLLER, DROP_SITE, Network
+from outwood.demo.network import Network
 from outwood.demo.office import Office
 
 HOST = "10.0.1.13"
@@ -105,60 +105,6 @@ def test_saved_baselines_of_each_format_open(small, tmp_path):
     office.write(tmp_path)
     [case] = hunt(tmp_path, baseline=ROOT / "tests/saved/activity-1.baseline").findings
     assert any("first removable drive in 2 months" in reason.text for reason in case.reasons)
-
-
-def test_allowing_a_backup_hides_neither_a_beacon_nor_a_larger_upload(cli, office, tmp_path):
-    office.upload(HOST)
-    office.write(tmp_path / "logs")
-    (tmp_path / "settings.toml").write_text("# Ours.\ntimezone = 'UTC'")
-    command = ["hunt", tmp_path / "logs", "--config", tmp_path / "settings.toml", "--format", "json"]
-    [backup] = cli(*command).json["findings"]
-    assert (
-        cli("allow", backup["id"], "--why", 'Nightly "backup"\n[[allow]]').code
-        == cli("allow", "0", "--why", "x").code - 2
-        == 0
-    )
-    assert (tmp_path / "settings.toml").read_text().startswith("# Ours.")
-    office.beacon(HOST, DROP_SITE)
-    office.write(tmp_path / "logs")
-    after = cli(*command).json
-    assert ([f["kind"] for f in after["findings"]], after["summary"]["allowed"]) == (["beacon"], 1)
-    office.upload(HOST, size=2e10)
-    assert "large-upload" in [f.kind for f in hunt(office.connections(), config=tmp_path / "settings.toml").findings]
-
-
-@pytest.mark.parametrize(
-    ("rule", "left"),
-    [
-        ({"kind": "beacon", "source": "10.0.0.0/24"}, ["port-scan"]),
-        ({"kind": "beacon", "destination": "vendor.example", "port": 443}, ["port-scan"]),
-        ({"kind": "beacon", "destination": "dor.example"}, ["beacon", "port-scan"]),
-        ({"kind": "beacon", "source": "10.0.0.5", "port": [80]}, ["beacon", "port-scan"]),
-        ({"kind": "beacon", "source": "10.0.0.5", "expires": date.today() - timedelta(1)}, ["beacon", "port-scan"]),
-        ({"kind": ["port-scan"], "source": "10.0.0.6", "destination": "10.0.0.0/8"}, ["beacon"]),
-        ({"kind": "port-scan", "source": "10.0.0.6", "destination": BACKUP_SERVER}, ["beacon", "port-scan"]),
-    ],
-)
-def test_rules_written_by_hand(small, tmp_path, rule, left):
-    small.names[CONTROLLER] = "status.vendor.example"
-    small.write(tmp_path)
-    result = hunt(tmp_path, config={"allow": [{"why": "Known", **rule}]})
-    assert (sorted(f.kind for f in result.findings), result.summary.allowed) == (left, 2 - len(left))
-
-
-def test_a_rule_for_a_person_and_rules_that_make_no_sense(tmp_path):
-    office = Office(days=90).ordinary_life(people=6)
-    office.night_copying("U001", day=78)
-    office.write(tmp_path)
-    [case] = hunt(tmp_path).findings
-    assert (
-        hunt(tmp_path, config={"allow": [{"why": "On call", "user": "u001", "kind": case.concerns}]}).summary.allowed
-        == 1
-    )
-    assert hunt(tmp_path, config={"allow": [{"why": "On call", "user": "u001", "kind": "out-of-hours"}]}).findings
-    for rule in ({"kind": "beacon"}, {"kind": "bacon", "user": "x"}, {"kind": "beacon", "source": "10.0.0.300"}):
-        with pytest.raises(InputError, match="allow rule"):
-            hunt(tmp_path, config={"allow": [{"why": "", **rule}]})
 
 
 @pytest.mark.parametrize("options", [[], ["--pseudonymize"]])

@@ -111,6 +111,13 @@ def test_what_is_wrong_and_what_the_data_holds(run, rows, change, plan, message)
         run(change(rows), **plan)
 
 
+def test_ties_that_leave_nothing_flagged_are_explained(run, rows):
+    def warned(share):
+        return "flagged no row" in " ".join(run(rows, flag_share=share).record["setup"]["warnings"])
+
+    assert warned(0.001) and not warned(0.5)
+
+
 def test_iot_23s_columns_and_a_named_one(run, rows):
     attack = pl.col("label_tactic") != "none"
     iot = rows.with_columns(label=pl.when(attack).then(pl.lit("Malicious")).otherwise(pl.lit("Benign")))

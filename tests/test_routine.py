@@ -71,6 +71,12 @@ def test_software_on_a_few_hosts_is_medium_and_makes_no_scan_critical():
     assert brief(network.connections()) == [("port-scan", "high", "new"), ("beacon", "medium", "recurring")]
 
 
+def test_a_folded_finding_that_gains_a_member_has_changed(week):
+    for day, host in zip((0, 0, 3), week.workstations, strict=False):
+        week.upload(host, size=5e8 * (1 + day), at=day * DAY + 10 * HOUR)
+    assert brief(week.connections()) == [("large-upload", "low", "changed")]
+
+
 def test_recurring_alone_does_not_clear_a_rare_beacon(week):
     week.beacon(HOST)
     assert brief(week.connections()) == [("beacon", "high", "recurring")]
@@ -174,3 +180,13 @@ def test_loss_and_missing_hours_are_in_the_summary(office, tmp_path):
     assert (sensor.missing_hours, sensor.gaps) == (2, [("2025-03-10T03:00:00Z", "2025-03-10T05:00:00Z")])
     assert "40% in the worst spell" in result.summary.warnings[0]
     assert len(result.summary.warnings) == 2 and result.findings == []
+
+
+@pytest.mark.parametrize(("column", "value"), [("percent_lost", "abc"), ("percent_lost", "900"), ("ts", "oops")])
+def test_a_bad_value_in_the_loss_log_is_counted(office, tmp_path, column, value):
+    office.write(tmp_path)
+    good = {"ts": "1741564800", "acks": "1000", "percent_lost": "0.5%"}
+    pl.DataFrame([good, good | {column: value}]).write_csv(tmp_path / "capture_loss.csv")
+    summary = hunt(tmp_path).summary
+    assert (summary.skipped, summary.sensor.capture_loss) == (1, 0.005)
+    assert f"line 3, where {column} is '{value}'" in summary.warnings[0]

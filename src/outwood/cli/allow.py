@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -50,6 +50,8 @@ def allow(
         raise InputError(f"No recent finding has the id {finding_id!r}; hunt again, without --pseudonymize, and retry.")
     if not draft["rule"].keys() & {"source", "destination", "user"}:
         raise InputError("That finding has too many hosts to list; write a rule for their networks under [[allow]].")
+    if expires and expires.date() < date.today():
+        raise InputError(f"--expires {expires.date()} is in the past, so the rule would hide nothing.")
     path = config or Path(draft["config"] or default_settings())
     rule = as_toml({"why": why, **draft["rule"], **({"expires": expires.date()} if expires else {})})
     try:

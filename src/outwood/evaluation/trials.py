@@ -32,6 +32,10 @@ GRID = list(product((120, 200, 500, 700, 1000), (64, 128, 256, 512)))
 DEFAULT_FLAG_SHARE = 0.01
 # The study's smallest mix had this many attacks.
 FEW_ATTACKS = 1000
+NONE_FLAGGED = (
+    "A detector flagged no row, so its figures at the threshold say little. If its top rows tie, as those of one"
+    " behaviour do, raise --flag-share."
+)
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,9 @@ def evaluate(job: Job, plan: Plan) -> Evaluation:
         | ({"grid": winners[name, detector]} if plan.grid else {})
         for (name, detector), repeats in runs.items()
     ]
-    record = {"setup": _setup(subject, splits[0], plan), "results": results}
+    setup = _setup(subject, splits[0], plan)
+    setup["warnings"] += [NONE_FLAGGED] * any(result["flagged_share"] == 0 for result in results)
+    record = {"setup": setup, "results": results}
     if "binned" in dict(entries):
         record["information_gain"] = _gains(subject, splits[0])
     return Evaluation(record, list(samples.values()))

@@ -138,7 +138,7 @@ REMEMBERED_VIEWS = (CONVERSATIONS, SCANNERS, SWEEPERS)
 # What kinds need to know of a source or target, besides its features.
 _GROUP_FACTS = [
     pl.col("wide").any(),
-    pl.col("count", "sent").sum(),
+    pl.col("count", "sent", "received").sum(),
     pl.col("first", "port", "host_first").min(),
     pl.col("end", "last", "host_last").max(),
     pl.col("persistent").mean(),

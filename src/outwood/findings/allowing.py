@@ -1,6 +1,6 @@
 """Allow rules. They apply before folding, so that an expected behaviour cannot hide its neighbours."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date
 from functools import partial
 
@@ -8,12 +8,13 @@ import polars as pl
 
 from outwood.errors import InputError
 from outwood.features.acts import Concern
-from outwood.features.conversations import SPAN
 from outwood.features.feature import View
+from outwood.features.past import DAY
 from outwood.features.places import within
 from outwood.findings import facts
 from outwood.findings.kinds import NETWORK_KINDS
 from outwood.findings.shards import Shards
+from outwood.readers.times import MICROSECONDS
 from outwood.settings import Rule, is_network, several
 
 
@@ -40,14 +41,12 @@ def expected_behaviours(
     if not rules or behaviours.is_empty():
         return expected
     named = {name for rule in rules for name in several(rule.kind)}
-    keys = behaviours.select(*view.key, "kind").with_row_index("place")
-    keys = keys.filter(pl.col("kind").is_in([place for place, kind in enumerate(NETWORK_KINDS) if kind.name in named]))
-    members = pl.concat(by_destination.gather(partial(facts.members, {view: keys}))).with_row_index("member")
+    placed = behaviours.with_row_index("place")
+    keys = placed.select(*view.key, "kind", "place").filter(_is_of_kind(named))
+    members = pl.concat(by_destination.gather(partial(facts.members, {view: keys})))
     routes = facts.by_route(members, by_source)
-    days = (SPAN / 86_400).clip(lower_bound=1)
     for rule in _in_force(rules):
-        kinds = [place for place, kind in enumerate(NETWORK_KINDS) if kind.name in several(rule.kind)]
-        rows = routes.filter(pl.col("kind").is_in(kinds))
+        rows = routes.filter(_is_of_kind(several(rule.kind)))
         if rule.user or rows.is_empty():
             continue
         fits = _hosts_fit(rows["source"], several(rule.source), names) & _peers_fit(
@@ -55,20 +54,35 @@ def expected_behaviours(
         )
         if ports := several(rule.port):
             fits &= rows["port"].is_in(ports)
-        totals = (
-            rows.with_columns(fits=fits)
-            .with_columns(pl.col("fits").all().over("member"))
-            .unique("member")
-            .group_by("place")
-            .agg(pl.all("fits"), pl.sum("count", "sent", "received"), pl.min("first"), pl.max("last"))
+        fitting = placed.join(rows.filter(fits), on="place", how="semi").join(
+            rows.filter(~fits), on="place", how="anti"
         )
-        covered = totals.filter(
-            "fits",
-            _at_most(pl.col("count") / days, rule.max_records_a_day),
-            _at_most((pl.col("sent") + pl.col("received")) / days, rule.max_bytes_a_day),
+        modest = busiest_days(view, fitting.unique(view.key)).filter(
+            _at_most(pl.col("peak_count"), rule.max_records_a_day), _at_most(pl.col("peak_bytes"), rule.max_bytes_a_day)
         )
-        expected = expected.scatter(covered["place"], True)
+        expected = expected.scatter(fitting.join(modest, on=view.key[0])["place"], True)
     return expected
+
+
+def busiest_days(view: View, behaviours: pl.DataFrame, *by: str) -> pl.DataFrame:
+    """What each source, or each target of probing, did in a day: the volumes that a rule's ceilings limit.
+
+    That is the largest day of any one behaviour, or the mean day of them all if that is more.
+    """
+    count, sent = pl.col("count"), pl.col("sent")
+    size, days = sent + pl.col("received"), (pl.max("last") - pl.min("first")) // (DAY * MICROSECONDS) + 1
+    peaks = {"peak_count": count.sum() / days, "peak_bytes": size.sum() / days}
+    if "daily_count" in behaviours:
+        share = pl.when(sent > 0).then(pl.col("daily_sent") / sent).otherwise(pl.col("daily_count") / count)
+        largest = {"peak_count": pl.max("daily_count"), "peak_bytes": (size * share).max()}
+        peaks = {name: pl.max_horizontal(mean, largest[name]) for name, mean in peaks.items()}
+    return behaviours.group_by(*by, view.key[0]).agg(
+        **{name: peak.round().cast(pl.Int64) for name, peak in peaks.items()}
+    )
+
+
+def _is_of_kind(names: Collection[str]) -> pl.Expr:
+    return pl.col("kind").is_in([place for place, kind in enumerate(NETWORK_KINDS) if kind.name in names])
 
 
 def _at_most(amount: pl.Expr, ceiling: float | None) -> pl.Expr:

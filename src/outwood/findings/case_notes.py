@@ -98,6 +98,7 @@ class CaseWriter:
             first_seen=iso_time(days.select(pl.min("first")).item(), self.zone),
             last_seen=iso_time(days.select(pl.max("last")).item(), self.zone),
             count=int(days["events"].sum()),
+            peak_count=days.select(pl.max("events")).item(),
             reasons=self._reasons(told["row"].to_list(), credits, examples),
             attack=list(dict.fromkeys(TECHNIQUES[concern] for concern in concerns if concern in TECHNIQUES)),
             evidence=self._evidence(told, examples),

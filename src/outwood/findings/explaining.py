@@ -8,6 +8,8 @@ import polars as pl
 
 from outwood.features import units
 from outwood.features.feature import View
+from outwood.features.past import HISTORIES, NEW
+from outwood.findings.allowing import busiest_days
 from outwood.findings.hosts import Hosts
 from outwood.findings.kind import Kind, Wording
 from outwood.findings.kinds import NETWORK_KINDS
@@ -77,6 +79,8 @@ def explain(
             evidence=fact["evidence"] or [],
             reasons_for=_label(lead, kind.view) if lead["members"] > 1 else None,
             bytes=fact["sent"] + fact["received"],
+            peak_count=lead["peak_count"],
+            peak_bytes=lead["peak_bytes"],
             history=lead.get("history"),
             source_count=fact["source_count"],
             destination_count=fact["address_count"],
@@ -134,7 +138,12 @@ def _ports(services: list[str], total: int) -> str:
 
 def _leads(behaviours: pl.DataFrame, model: Model) -> Iterator[tuple[dict[str, Any], list[Reason]]]:
     """Each finding's strongest behaviour, and the reasons for its score."""
-    counted = behaviours.with_columns(members=pl.len().over("finding"))
+    peaks = busiest_days(model.view, behaviours, "finding").group_by("finding").agg(pl.max("peak_count", "peak_bytes"))
+    counted = behaviours.with_columns(members=pl.len().over("finding")).join(peaks, on="finding")
+    if "history" in counted:
+        # A finding that has only gained a member is not new.
+        gained = NEW & ~NEW.all().over("finding")
+        counted = counted.with_columns(history=pl.when(gained).then(pl.lit("changed", HISTORIES)).otherwise("history"))
     leads = counted.sort("score", "count", "own", descending=True).unique("finding", keep="first")
     excesses = model.excess(leads)
     for lead, excess, credit in zip(leads.iter_rows(named=True), excesses, model.credits(excesses), strict=True):

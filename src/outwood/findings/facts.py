@@ -94,14 +94,8 @@ def _shard_facts(behaviours: dict[View, pl.DataFrame], tables: Tables) -> Tables
 
 
 def _strongest_conversations(rows: pl.DataFrame) -> pl.DataFrame:
-    order = [
-        pl.col("score"),
-        pl.col("count") - pl.col("failed"),
-        pl.col("count"),
-        pl.col("first"),
-        *map(pl.col, CONVERSATION),
-    ]
-    kept = [*CONVERSATION, "score", "count", "failed", "first"]
+    order = [pl.col("score"), pl.col("count") - pl.col("failed"), pl.col("count"), *map(pl.col, CONVERSATION)]
+    kept = [*CONVERSATION, "score", "count", "failed"]
     chosen = (
         rows.with_row_index().group_by("finding").agg(pl.col("index").top_k_by(order, MOST_EVIDENCE))["index"].explode()
     )

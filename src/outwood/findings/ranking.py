@@ -54,7 +54,10 @@ def named(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
 
 
 def folded(view: View, scored: pl.DataFrame) -> pl.DataFrame:
-    """Adds `finding`, which is the same for the behaviours of one finding and is what its id is made from."""
+    """Adds `finding`, which is the same for the behaviours of one finding and is what its id is made from.
+
+    Behaviours that are `expected` fold apart from the rest, but still claim their ids, so that none passes to another.
+    """
     least_score = pl.col("kind").replace_strict(dict(enumerate(kind.least_score for kind in NETWORK_KINDS)))
     table = scored.filter(pl.col("score") >= least_score.cast(pl.Float64))
     table = table.with_columns(own=_identity(view, view.key), finding=pl.lit(None, pl.String))
@@ -77,7 +80,7 @@ def _fold(kind: Kind, table: pl.DataFrame) -> pl.DataFrame:
     finding = pl.col("finding")
     for fold in kind.folds:
         # Severities stay apart, so that a serious behaviour cannot hide among its routine neighbours.
-        repeats = pl.len().over(*fold.key, "severity", finding.is_null())
+        repeats = pl.len().over(*fold.key, "severity", "expected", finding.is_null())
         table = table.with_columns(
             finding.fill_null(pl.when(repeats >= fold.least).then(_identity(kind.view, fold.key)))
         )

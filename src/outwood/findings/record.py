@@ -126,6 +126,9 @@ class Finding(Record, frozen=True, kw_only=True):
     answered: list[str] = []
     names: dict[str, str] = {}
     bytes: int = 0
+    peak_count: int = 0
+    peak_bytes: int = 0
+    """The most that one source did in a day."""
     history: str | None = None
     """Where there is a past to compare with: new, recurring or changed."""
     domains: list[str] = []

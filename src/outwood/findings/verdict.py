@@ -139,8 +139,9 @@ class Judge:
             expected = expected_behaviours(
                 self.settings.allow, view, candidates, by_source, by_destination, hosts.names
             )
-            found[view] = ranking.folded(view, candidates.filter(~expected))
-            allowed += ranking.folded(view, candidates.filter(expected))["finding"].n_unique() if expected.any() else 0
+            folded = ranking.folded(view, candidates.with_columns(expected=expected))
+            found[view] = folded.filter(~pl.col("expected"))
+            allowed += folded.filter("expected")["finding"].n_unique()
         found = ranking.corroborated(found)
         order = with_stories(ranking.ranked(found), found)
         return Verdict(

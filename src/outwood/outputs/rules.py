@@ -14,10 +14,9 @@ HEADROOM = 3
 def rule_for(finding: Finding) -> dict[str, Any]:
     """As narrow as the finding allows. A side with more hosts or ports than a finding lists is left open."""
     span = datetime.fromisoformat(finding.last_seen) - datetime.fromisoformat(finding.first_seen)
-    days = len(finding.timeline) or max(span.total_seconds() / 86_400, 1)
     # A steady behaviour that was seen for an hour will go on for the whole day.
-    if finding.kind in ("beacon", "dead-controller", "outside-probing"):
-        days = max(span.total_seconds() / 86_400, 1 / 144)
+    steady = finding.kind in ("beacon", "dead-controller", "outside-probing")
+    room = HEADROOM * (max(86_400 / max(span.total_seconds(), 600), 1) if steady else 1)
     ports = [int(service.split("/")[0]) for service in finding.services if "/" in service]
     every_port = len(ports) == len(finding.services) < 20
     rule = {
@@ -26,8 +25,8 @@ def rule_for(finding: Finding) -> dict[str, Any]:
         "source": finding.sources * (len(finding.sources) == finding.source_count),
         "destination": _destinations(finding),
         "port": sorted(set(ports)) * every_port,
-        "max_records_a_day": _rounded(HEADROOM * finding.count / days) * (finding.kind != "large-upload"),
-        "max_bytes_a_day": _rounded(HEADROOM * finding.bytes / days),
+        "max_records_a_day": _rounded(room * finding.peak_count) * (finding.kind != "large-upload"),
+        "max_bytes_a_day": _rounded(room * finding.peak_bytes) * (finding.kind != "generated-domains"),
     }
     return {
         key: value[0] if isinstance(value, list) and len(value) == 1 else value for key, value in rule.items() if value
