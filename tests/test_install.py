@@ -20,7 +20,7 @@ def test_an_installed_copy_runs_the_demo_and_a_hunt(source, tmp_path):
         run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
         [package] = tmp_path.glob("*.whl")
     run(sys.executable, "-m", "venv", "env")
-    run("env/bin/pip", "install", "--quiet", package)
+    run("env/bin/pip", "install", "--quiet", "--no-compile", package)
     assert "synthetic" in run("env/bin/outwood", "demo", "--folder", "demo")
     assert "Beacon" in run("env/bin/outwood", "hunt", "demo/zeek")
 

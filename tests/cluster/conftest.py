@@ -1,5 +1,6 @@
 import os
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,17 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(HERE):
             item.add_marker(pytest.mark.cluster)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def quick_java(tmp_path_factory):
+    """No JVM here lives long enough to repay its optimising compiler."""
+    folder = tmp_path_factory.mktemp("spark-conf")
+    options = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+    (folder / "spark-defaults.conf").write_text(
+        "".join(f"spark.{role}.extraJavaOptions {options}\n" for role in ("driver", "executor"))
+    )
+    os.environ["SPARK_CONF_DIR"] = str(folder)
 
 
 @pytest.fixture(scope="session")
@@ -42,8 +54,9 @@ def upload(hdfs):
         target = f"{folder}/{source.name.replace(':', '-')}"  # HDFS refuses colons in names.
         if source.is_dir():
             client.mkdirs(target, 0o755, True)
-            for inner in source.iterdir():
-                copy(inner, target)
+            # Closing a file is mostly waiting.
+            with ThreadPoolExecutor(8) as pool:
+                list(pool.map(lambda inner: copy(inner, target), source.iterdir()))
         else:
             with client.create(target) as file:
                 file.write(source.read_bytes())
