@@ -109,14 +109,15 @@ class Watch:
         )
         ended = False
         while not stop.is_set() and not ended:
-            started = time.monotonic()
+            started, idle = time.monotonic(), True
             for piece in follower.pieces(last_pass=once):
+                idle = False
                 self._take(piece)
                 if self._far_behind():
                     self._judge()
                 if stop.is_set():
                     break
-            looked = time.monotonic() - started if not self.progress.unjudged else 0
+            looked = time.monotonic() - started if idle else 0
             ended = not stop.is_set() and (follower.finished or (once and self.path != STANDARD_INPUT))
             if self.progress.unjudged and not stop.is_set():
                 self._judge(final=ended)
