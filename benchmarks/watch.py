@@ -34,7 +34,6 @@ with tempfile.TemporaryDirectory() as name:
         waits.append(time.perf_counter() - start)
     live.terminate()
     print(f"A scan is reported in {statistics.median(waits[1:]):.2f} s (at worst {max(waits[1:]):.2f}).")
-    print(f"The first, behind three days of logs, in {waits[0]:.2f} s.")
 
     run([sys.executable, Path(__file__).with_name("zeek_copies.py"), sys.argv[1], 2_000_000, folder / "conn.log"])
     cost = run([*OUTWOOD, "watch", folder / "conn.log", "--once", "-o", folder / "copies"])
