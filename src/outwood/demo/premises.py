@@ -195,8 +195,6 @@ class Company(Traffic):
     def logs(self) -> dict[str, pl.DataFrame]:
         """Every log, by Zeek's name for it."""
         rows = archive.as_sensed(self._completed(), self.days, ONE_SIDED, np.random.default_rng([self.seed, 2]))
-        named = pl.col("id.resp_h").replace_strict(self.names, default=None, return_dtype=pl.String)
-        rows = rows.with_columns(name=pl.coalesce("name", named)) if self.names else rows
         return archive.logs(rows, self.bad_certificates, self.days, np.random.default_rng([self.seed, 3]))
 
     def connections(self) -> pl.DataFrame:

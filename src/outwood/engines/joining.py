@@ -51,6 +51,5 @@ def _sharded(frames: Iterable[pl.DataFrame], shards: int) -> Iterator[Iterable[p
         return
     spool = Spool()
     for frame in frames:
-        for shard, part in scatter(frame, "uid", shards):
-            spool.add(part, shard)
+        spool.add_each(dict(scatter(frame, "uid", shards)))
     yield from map(spool.frames, range(shards))

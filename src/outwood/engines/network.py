@@ -58,14 +58,10 @@ def hunt_network(job: Job) -> Hunt:
 
 
 def _shard_count(job: Job) -> int:
+    if job.partitions > 1:
+        return job.partitions
     text = sum(file.size * (COMPRESSION if file.name.endswith((".gz", ".parquet")) else 1) for file in job.files)
-    return (
-        job.partitions
-        if job.partitions > 1
-        else int(text // TEXT_A_SHARD[job.engine]) + 2
-        if text
-        else SHARDS_FOR_A_PIPE
-    )
+    return int(text // TEXT_A_SHARD[job.engine]) + 2 if text else SHARDS_FOR_A_PIPE
 
 
 def _summarise_here(

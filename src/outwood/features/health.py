@@ -1,7 +1,5 @@
 """How well the sensor saw the traffic."""
 
-from collections.abc import Iterable
-
 import polars as pl
 
 from outwood.features.summaries import BUCKET_SECONDS, IS_LOOKUP
@@ -25,9 +23,9 @@ def pulse(summaries: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def missing_hours(pulses: Iterable[pl.DataFrame]) -> list[tuple[int, int]]:
+def missing_hours(pulses: pl.DataFrame) -> list[tuple[int, int]]:
     """From when, and until when, in seconds, between the first busy hour and the last."""
-    hours = pl.concat(pulses).group_by("bucket").agg(pl.sum("count")).sort("bucket")
+    hours = pulses.group_by("bucket").agg(pl.sum("count")).sort("bucket")
     quiet = hours["count"].quantile(0.25) or 0
     if quiet < QUIET_HOUR_RECORDS:
         return []

@@ -9,7 +9,7 @@ import polars as pl
 
 from outwood.features import protocols
 from outwood.features.census import DNS
-from outwood.features.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SPAN
+from outwood.features.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE, SPAN
 from outwood.features.summaries import BULKY_BYTES, CONVERSATION, IS_LOOKUP
 from outwood.readers.times import MICROSECONDS
 
@@ -122,10 +122,9 @@ def with_echoes(table: pl.DataFrame) -> pl.DataFrame:
     """What a relay asks of a peer because its clients did is theirs already. The table holds whole destinations."""
     if not table["relayed"].any():
         return table
-    key = ("source", "destination", "proto", "port")
-    asked = table.filter("relayed").group_by(pl.col("address").alias("source"), *key[1:]).agg(asked=_COUNT.sum())
+    asked = table.filter("relayed").group_by(pl.col("address").alias("source"), *SERVICE).agg(asked=_COUNT.sum())
     echo = _COUNT <= ECHOES_A_REQUEST * pl.col("asked") + SLIGHT_CONNECTIONS
-    joined = table.join(asked, on=key, how="left", maintain_order="left")
+    joined = table.join(asked, on=CONVERSATION, how="left", maintain_order="left")
     return joined.with_columns(
         owner=pl.when(echo, pl.col("owner").is_in(["conversation", "lookups"])).then(_owner("echo")).otherwise("owner")
     ).drop("asked")

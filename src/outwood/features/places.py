@@ -36,14 +36,11 @@ class Inside:
         """The networks that neither the settings nor Zeek's flags vouch for."""
         return (*self.networks * (self.networks == PRIVATE and self.flagged.is_empty()), *self.assumed)
 
-    def _holds(self, addresses: pl.Series) -> pl.Series:
-        networks = (*self.networks, *self.assumed, *ON_LINK, *MULTICAST)
-        return within(addresses, networks) | addresses.cast(pl.String).is_in(self.flagged.implode())
-
     def among(self, *ends: pl.Series) -> pl.Series:
         """Those of these addresses that are inside, each once."""
         addresses = pl.concat([each.unique() for each in ends]).unique()
-        return addresses.filter(self._holds(addresses))
+        networks = (*self.networks, *self.assumed, *ON_LINK, *MULTICAST)
+        return addresses.filter(within(addresses, networks) | addresses.cast(pl.String).is_in(self.flagged.implode()))
 
 
 def flagged(conversations: pl.DataFrame) -> pl.DataFrame:

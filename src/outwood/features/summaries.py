@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from outwood.features import protocols
-from outwood.readers.labels import NOTICE
+from outwood.readers.labels import HAS_NOTICE
 from outwood.readers.times import MICROSECONDS
 from outwood.readers.zeek_columns import LOOKUP
 
@@ -161,13 +161,9 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
             smallest_uid="uid",
             seconds=(second % BUCKET_SECONDS).cast(pl.UInt16),
         )
-        .with_columns(obscurity=pl.col("prominence") - 2**59 * _interest(pl.col("context")))
+        .with_columns(obscurity=pl.col("prominence") - 2**59 * (HAS_NOTICE.cast(pl.Int64) + 1).fill_null(0))
         .collect()
     )
-
-
-def _interest(context: pl.Expr) -> pl.Expr:
-    return (context.str.contains(f"{NOTICE}\t", literal=True).cast(pl.Int64) + 1).fill_null(0)
 
 
 def _variety(connections: pl.DataFrame) -> pl.Expr:

@@ -1,6 +1,6 @@
 """Allow rules. They apply before folding, so that an expected behaviour cannot hide its neighbours."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import date
 from functools import partial
 
@@ -12,7 +12,7 @@ from outwood.features.feature import View
 from outwood.features.past import DAY
 from outwood.features.places import within
 from outwood.findings import facts
-from outwood.findings.kinds import NETWORK_KINDS
+from outwood.findings.kinds import NETWORK_KINDS, is_of_kind
 from outwood.findings.shards import Shards
 from outwood.readers.times import MICROSECONDS
 from outwood.settings import Rule, is_network, several
@@ -42,11 +42,11 @@ def expected_behaviours(
         return expected
     named = {name for rule in rules for name in several(rule.kind)}
     placed = behaviours.with_row_index("place")
-    keys = placed.select(*view.key, "kind", "place").filter(_is_of_kind(named))
+    keys = placed.select(*view.key, "kind", "place").filter(is_of_kind(named))
     members = pl.concat(by_destination.gather(partial(facts.members, {view: keys})))
     routes = facts.by_route(members, by_source)
     for rule in _in_force(rules):
-        rows = routes.filter(_is_of_kind(several(rule.kind)))
+        rows = routes.filter(is_of_kind(several(rule.kind)))
         if rule.user or rows.is_empty():
             continue
         fits = _hosts_fit(rows["source"], several(rule.source), names) & _peers_fit(
@@ -79,10 +79,6 @@ def busiest_days(view: View, behaviours: pl.DataFrame, *by: str) -> pl.DataFrame
     return behaviours.group_by(*by, view.key[0]).agg(
         **{name: peak.round().cast(pl.Int64) for name, peak in peaks.items()}
     )
-
-
-def _is_of_kind(names: Collection[str]) -> pl.Expr:
-    return pl.col("kind").is_in([place for place, kind in enumerate(NETWORK_KINDS) if kind.name in names])
 
 
 def _at_most(amount: pl.Expr, ceiling: float | None) -> pl.Expr:

@@ -9,7 +9,7 @@ from outwood.features.feature import View
 from outwood.features.peers import routes_of
 from outwood.features.summaries import CONVERSATION, IS_LOOKUP
 from outwood.findings.shards import ROWS, Shards, Tables
-from outwood.readers.labels import NOTICE
+from outwood.readers.labels import HAS_NOTICE
 
 MOST_LISTED = 20
 MOST_EVIDENCE = 10
@@ -118,8 +118,7 @@ def _listed(parts: pl.DataFrame, name: str) -> pl.DataFrame:
 
 def _contexts(hours: pl.DataFrame) -> pl.DataFrame:
     """Those with a notice first, and then the strongest conversation's earliest."""
-    noticed = pl.col("context").str.contains(f"{NOTICE}\t", literal=True)
-    ordered = hours.drop_nulls("context").sort(~noticed, "place", "bucket", "context")
+    ordered = hours.drop_nulls("context").sort(~HAS_NOTICE, "place", "bucket", "context")
     return ordered.group_by("finding").agg(contexts=pl.col("context").unique(maintain_order=True).head(MOST_LISTED))
 
 

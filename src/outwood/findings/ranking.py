@@ -1,13 +1,13 @@
 """Stage 5: name the behaviours that pass a floor, fold their repeats, and rank what is left."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
 from outwood.features.feature import View
 from outwood.features.past import NEW
 from outwood.findings.kind import CRITICAL, HIGH, Kind
-from outwood.findings.kinds import NETWORK_KINDS
+from outwood.findings.kinds import NETWORK_KINDS, is_of_kind
 
 CONTROL_KINDS = ("beacon", "dead-controller", "dns-tunnel", "generated-domains")
 ACTION_KINDS = ("port-scan", "host-sweep", "flood", "password-guessing", "large-upload", "remote-service")
@@ -90,22 +90,22 @@ def _fold(kind: Kind, table: pl.DataFrame) -> pl.DataFrame:
 def corroborated(tables: dict[View, pl.DataFrame]) -> dict[View, pl.DataFrame]:
     """A host that both calls a controller and acts on other hosts is critical on both counts."""
 
-    def serious(names: Sequence[str], table: pl.DataFrame) -> pl.Expr:
-        places = [place for place, kind in enumerate(NETWORK_KINDS) if kind.name in names]
+    def calling(table: pl.DataFrame) -> pl.Expr:
         # An intruder's host also runs the software that its neighbours do.
-        own = (pl.col("clients") <= 2) | NEW if names is CONTROL_KINDS and "clients" in table else True
-        return (pl.col("severity") == HIGH) & pl.col("kind").is_in(places) & own
+        own = (pl.col("clients") <= 2) | NEW if "clients" in table else True
+        return (pl.col("severity") == HIGH) & is_of_kind(CONTROL_KINDS) & own
 
-    def sources(names: Sequence[str]) -> pl.Expr:
-        hosts = pl.concat(
-            [table.filter(serious(names, table))["source"] for table in tables.values() if "source" in table]
-        )
+    def acting(table: pl.DataFrame) -> pl.Expr:
+        return (pl.col("severity") == HIGH) & is_of_kind(ACTION_KINDS)
+
+    def sources(serious: Callable[[pl.DataFrame], pl.Expr]) -> pl.Expr:
+        hosts = pl.concat([table.filter(serious(table))["source"] for table in tables.values() if "source" in table])
         return pl.col("source").is_in(hosts.implode())
 
-    both = sources(CONTROL_KINDS) & sources(ACTION_KINDS)
+    both = sources(calling) & sources(acting)
 
     def raised(table: pl.DataFrame) -> pl.DataFrame:
-        either = serious(CONTROL_KINDS, table) | serious(ACTION_KINDS, table)
+        either = calling(table) | acting(table)
         return table.with_columns(severity=pl.when(both & either).then(CRITICAL).otherwise("severity"))
 
     return {view: raised(table) if "source" in table else table for view, table in tables.items()}

@@ -23,7 +23,7 @@ def check_sensor(
     totals = pulses.select(pl.sum("sessions", "one_sided", "gapped")).row(0, named=True)
     one_sided, gapped = (min(totals[name] / max(totals["sessions"], 1), 1) for name in ("one_sided", "gapped"))
     lost = losses.select((pl.col("share") * pl.col("acks")).sum() / pl.col("acks").sum()).fill_nan(None).item()
-    gaps = missing_hours([pulses])
+    gaps = missing_hours(pulses)
     hours = sum(end - start for start, end in gaps) // 3600
     spans = [(iso_time(start * MICROSECONDS), iso_time(end * MICROSECONDS)) for start, end in gaps[:MOST_GAPS_LISTED]]
 

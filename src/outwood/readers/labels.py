@@ -16,6 +16,7 @@ LABEL_COLUMNS = {"name": pl.Categorical, "context": pl.String}
 LONGEST_NAME, LONGEST_TEXT = 253, 200
 FINGERPRINT_DIGITS = 16
 NOTICE, FINGERPRINT = "notice", "fingerprint"
+HAS_NOTICE = pl.col("context").str.contains(f"{NOTICE}\t", literal=True)
 
 
 def with_text(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:

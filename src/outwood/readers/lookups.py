@@ -15,7 +15,7 @@ DNS_PORT = 53
 FEWEST_CHARACTERS = 12
 # Reverse lookups, names that never leave the site, and a mail server's blocklists.
 NO_ONES_DOMAIN = r"\.(?:arpa|local|localdomain|internal|lan|home|corp)$|^(?:\d{1,3}\.){4}|^(?:\w\.){32}"
-NEEDS = ("ts", "id.orig_h", "id.resp_h", "query")
+NEEDS = ("query", "ts", "id.orig_h", "id.resp_h")
 
 
 def lookups(rows: pl.DataFrame) -> pl.DataFrame:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from outwood.readers import lookups
 from outwood.readers.batches import LINE
 from outwood.readers.tally import Tally
 from outwood.readers.values import COUNT, ValueType, decimal, typed
@@ -25,7 +26,7 @@ class Use(NamedTuple):
 
 USES = {
     "dns": (
-        Use("DNS tunnels and generated domains", ("query", "ts", "id.orig_h", "id.resp_h")),
+        Use("DNS tunnels and generated domains", lookups.NEEDS),
         Use("generated domains", one_of=("rcode_name", "rcode")),
     ),
     "http": (

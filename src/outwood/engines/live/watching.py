@@ -193,7 +193,7 @@ class Watch:
         for warning in intake.warnings:
             self.tell(self.job.mask.message(f"warning: {warning}", [intake.name]))
         for check, warning in intake.checks_off.items():
-            self._tell_once(self.job.mask.message(f"warning: {warning}", [intake.name]), check)
+            self._warn_once(warning, [intake.name], check)
         self._rows_read += intake.rows
         self.progress.began = min(filter(None, (self.progress.began, intake.began)), default=0)
         self.progress.records += intake.records
@@ -236,7 +236,7 @@ class Watch:
         progress.judged_at, progress.unjudged, self._allowed = now, 0, verdict.allowed
         # Hours that lie ahead of the clock are not missing, but yet to be read.
         for fault, warning in verdict.sensor(self.job.mask, until=now)[1].items():
-            self._tell_once(self.job.mask.message(f"warning: {warning}", []), fault)
+            self._warn_once(warning, [], fault)
         del verdict, summaries
         if self.window.trim(believed):
             self._tell_once("warning: The window is full, so one-off conversations leave it early, once judged.")
@@ -250,7 +250,10 @@ class Watch:
             self._saved_at, self._saved_records = time.monotonic(), self.progress.records
 
     def _warn_of(self, file: str, trouble: str) -> None:
-        self._tell_once(self.job.mask.message(f"warning: {file}: {trouble}", [file]))
+        self._warn_once(f"{file}: {trouble}", [file])
+
+    def _warn_once(self, warning: str, files: list[str], topic: str = "") -> None:
+        self._tell_once(self.job.mask.message(f"warning: {warning}", files), topic)
 
     def _tell_once(self, message: str, topic: str = "") -> None:
         if (topic or message) not in self._told and len(self._told) < 1000:

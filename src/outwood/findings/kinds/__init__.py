@@ -1,5 +1,7 @@
 """The names given to network behaviours, each with its floor, severity, title and folding."""
 
+from collections.abc import Collection
+
 import polars as pl
 
 from outwood.features import lookups, network, protocols
@@ -27,6 +29,10 @@ NETWORK_KINDS = (
     dns.TUNNEL,
     dns.GENERATED_DOMAINS,
 )
+
+
+def is_of_kind(names: Collection[str]) -> pl.Expr:
+    return pl.col("kind").is_in([place for place, kind in enumerate(NETWORK_KINDS) if kind.name in names])
 
 
 def near_a_floor(view: View) -> pl.Expr:
