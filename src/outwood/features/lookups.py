@@ -36,7 +36,7 @@ FAILURES = Feature(
 )  # fmt: skip
 MISSING_DOMAINS = Feature(
     "missing_domains", pl.when(NO_SUCH_DOMAIN).then("missing_domains").otherwise(0), usual=0, large=20, compared=False,
-    phrase="{value} of the domains that this host asked for do not exist (typical {typical})",
+    phrase="{value} missing domain[s] from this host, counting any that many hosts ask for (typical {typical})",
 )  # fmt: skip
 ASKERS = Feature(
     "hosts_using_domain", pl.col("clients"), usual=5, large=1, compared=False,
