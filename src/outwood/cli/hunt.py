@@ -77,11 +77,13 @@ def hunt(
     check_engine(engine, master)
     with progress_bar() as progress:
         from outwood.engines import local
+        from outwood.findings.pseudonyms import make_mask
         from outwood.outputs import records
 
         for path, option, suffixes in ((scores, "--scores", records.SCORE_FORMATS), (report, "--report", [".html"])):
             if path:
-                records.check_output(path, option, suffixes, paths)
+                with make_mask(pseudonymize).withholding():
+                    records.check_output(path, option, suffixes, paths)
         result = local.hunt(
             paths, top=0 if records_of else top, since=since, until=until, detector=detector, seed=seed,
             config=settings_file(config), baseline=baseline,

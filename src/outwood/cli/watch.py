@@ -96,7 +96,8 @@ def watch(
     if state and output and state.resolve() == output.resolve():
         raise InputError("--state and --output name the same file; give each its own.")
     kind = SparkWatch if engine == "spark" else Watch
-    kind(path, job, *lengths, state, FindingStream(output, form), tell, emitted).run(stop, once)
+    with job.mask.withholding():
+        kind(path, job, *lengths, state, FindingStream(output, form), tell, emitted).run(stop, once)
 
 
 def _usual_state(path: str, output: Path | None, engine: str) -> Path | None:

@@ -57,12 +57,11 @@ def hunt(
     settings, saved = load_settings(config), load_baseline(baseline) if baseline else None
     check_kinds(settings.allow)
     mask = make_mask(pseudonymize)
-    try:
+    with mask.withholding():
         leaving = read_leavers(leavers, settings) if leavers else {}
-    except InputError as error:
-        raise InputError(mask.message(str(error), [])) from None
+        found = files_or_frame(logs)
     job = Job(
-        files_or_frame(logs), settings, parse_spec(detector or (saved.detector if saved else "eif")), top,
+        found, settings, parse_spec(detector or (saved.detector if saved else "eif")), top,
         seed, since, until, leaving, mask,
         partitions, progress, keep_records, saved, engine=engine, master=master,
     )  # fmt: skip

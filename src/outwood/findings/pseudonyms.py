@@ -4,6 +4,8 @@ import hmac
 import os
 import re
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -50,6 +52,14 @@ class Mask:
             )
             text = text.replace(name, plain[0] if plain else self("file", name))
         return re.sub(NETWORK, "a network", re.sub(QUOTED, "a withheld value", text))
+
+    @contextmanager
+    def withholding(self) -> Iterator[None]:
+        """Errors lose what they quote."""
+        try:
+            yield
+        except InputError as error:
+            raise InputError(self.message(str(error), [])) from None
 
 
 def make_mask(pseudonymize: bool | str) -> Mask:

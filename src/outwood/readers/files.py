@@ -119,13 +119,14 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     seen.add(folder.resolve())
     try:
         entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+        for entry in entries:
+            if entry.is_dir() and entry.resolve() not in seen:
+                yield from _walk(entry, seen)
+            elif entry.is_file() and not _is_packed_copy(entry):
+                yield entry
     except OSError as error:
-        raise InputError(f"Cannot read the folder {folder}: {error.strerror}.") from None
-    for entry in entries:
-        if entry.is_dir() and entry.resolve() not in seen:
-            yield from _walk(entry, seen)
-        elif entry.is_file() and not _is_packed_copy(entry):
-            yield entry
+        # Quoted, so that pseudonyms withhold it: the user may never have typed this name.
+        raise InputError(f"Cannot read the folder {str(folder)!r}: {error.strerror}.") from None
 
 
 def _is_packed_copy(path: Path) -> bool:
