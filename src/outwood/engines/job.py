@@ -113,8 +113,9 @@ class Job:
 
         return advance
 
-    def withheld(self, message: str) -> str:
-        return self.mask.message(message, [file.name for file in self.files if file.path])
+    @property
+    def file_names(self) -> list[str]:
+        return [file.name for file in self.files if file.path]
 
     def summary(
         self,
@@ -137,5 +138,5 @@ class Job:
             findings=len(order),
             by_severity={each: int((order["severity"] == each.level).sum()) for each in reversed(Severity)},
             allowed=allowed,
-            warnings=[self.withheld(warning) for warning in [*reader.warnings, *warnings]],
+            warnings=[self.mask.message(warning, self.file_names) for warning in [*reader.warnings, *warnings]],
         )

@@ -65,10 +65,8 @@ def hunt(
         seed, since, until, leaving, mask,
         partitions, progress, keep_records, saved, engine=engine, master=master,
     )  # fmt: skip
-    try:
+    with mask.withholding(job.file_names):
         return hunt_people(job) if holds_activity(job.logs, settings) else hunt_network(job)
-    except InputError as error:
-        raise InputError(job.withheld(str(error))) from None
 
 
 def learn(logs: Logs, path: PathLike, *, detector: str = "eif", **options: Any) -> Hunt:

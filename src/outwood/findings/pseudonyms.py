@@ -4,7 +4,7 @@ import hmac
 import os
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -42,7 +42,7 @@ class Mask:
         text = pl.col(names.name).cast(pl.String)
         return text.replace({name: self(kind, name) for name in names.unique().drop_nulls()}) if self.key else text
 
-    def message(self, text: str, files: list[str]) -> str:
+    def message(self, text: str, files: Sequence[str]) -> str:
         """A warning or an error, without what it quotes from the logs. Files may be named for people."""
         if self.key is None:
             return text
@@ -54,12 +54,12 @@ class Mask:
         return re.sub(NETWORK, "a network", re.sub(QUOTED, "a withheld value", text))
 
     @contextmanager
-    def withholding(self) -> Iterator[None]:
-        """Errors lose what they quote."""
+    def withholding(self, files: Sequence[str] = ()) -> Iterator[None]:
+        """Errors lose what they quote, and the names of these files."""
         try:
             yield
         except InputError as error:
-            raise InputError(self.message(str(error), [])) from None
+            raise InputError(self.message(str(error), files)) from None
 
 
 def make_mask(pseudonymize: bool | str) -> Mask:
