@@ -9,12 +9,14 @@ from outwood.findings.record import Attack, Finding
 from outwood.settings import is_network
 
 SCHEMA_VERSION = "1.3.0"
+DETECTION_FINDING = 2004
+CREATE, UPDATE = 1, 2
 LOWEST_SEVERITY_ID = 2
 BEHAVIOURAL_ANALYTIC, NEW_STATUS = 2, 1
 HOSTNAME, IP_ADDRESS, USER_NAME = 1, 2, 4
 
 
-def detection_finding(finding: Finding) -> dict[str, Any]:
+def detection_finding(finding: Finding, update: bool = False) -> dict[str, Any]:
     first, last = (
         int(datetime.fromisoformat(each).timestamp() * 1000) for each in (finding.first_seen, finding.last_seen)
     )
@@ -34,11 +36,12 @@ def detection_finding(finding: Finding) -> dict[str, Any]:
         evidence["user"] = {"name": finding.user}
         observables.append({"name": "evidences.user.name", "type_id": USER_NAME, "value": finding.user})
     record = finding.to_dict()
+    activity = UPDATE if update else CREATE
     return {
-        "class_uid": 2004,
+        "class_uid": DETECTION_FINDING,
         "category_uid": 2,
-        "activity_id": 1,
-        "type_uid": 200401,
+        "activity_id": activity,
+        "type_uid": 100 * DETECTION_FINDING + activity,
         "severity_id": LOWEST_SEVERITY_ID + finding.severity.level,
         "severity": finding.severity.capitalize(),
         "status_id": NEW_STATUS,

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -25,8 +25,11 @@ class FindingStream:
     def size(self) -> int:
         return self.path.stat().st_size if self.path and self.path.exists() else 0
 
-    def write(self, findings: Sequence[Finding]) -> None:
-        text = as_json_lines([detection_finding(each) for each in findings] if self.form == "ocsf" else findings)
+    def write(self, findings: Sequence[Finding], known: Collection[str] = ()) -> None:
+        """`known` holds the ids that were emitted before. OCSF sends those as updates."""
+        text = as_json_lines(
+            [detection_finding(each, update=each.id in known) for each in findings] if self.form == "ocsf" else findings
+        )
         if self.path:
             try:
                 with open(self.path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
