@@ -163,7 +163,11 @@ class Sensor(Struct, frozen=True, kw_only=True):
 class Summary(Record, frozen=True, kw_only=True):
     records: int
     skipped: int
+    duplicates: int = 0
+    """Copies of records, which were dropped."""
     files: int
+    unread: dict[str, int] = {}
+    """How many files were not read, for each reason."""
     rows_by_log: dict[str, int]
     first_seen: str
     last_seen: str
@@ -173,6 +177,8 @@ class Summary(Record, frozen=True, kw_only=True):
     by_severity: dict[Severity, int]
     allowed: int = 0
     """Findings that allow rules hid."""
+    unjudged: str | None = None
+    """Why nothing could be judged, if that is so."""
     warnings: list[str]
     sensor: Sensor | None = None
 

@@ -13,7 +13,8 @@ LABELS = pl.Schema({"uid": pl.String, "name": pl.String, "context": pl.String, "
 """Of the names for one connection, the first in `order` counts: a proxy's target, then TLS's, then HTTP's."""
 # Types, not expressions: one that lived here would stop polars from ever freeing its categories.
 LABEL_COLUMNS = {"name": pl.Categorical, "context": pl.String}
-LONGEST_NAME, LONGEST_TEXT = 253, 200
+# A name has at most 253 bytes, and Zeek may write each as four characters.
+LONGEST_NAME, LONGEST_TEXT = 4 * 253, 200
 FINGERPRINT_DIGITS = 16
 NOTICE, FINGERPRINT = "notice", "fingerprint"
 HAS_NOTICE = pl.col("context").str.contains(f"{NOTICE}\t", literal=True)
@@ -33,7 +34,7 @@ def with_text(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
 
 def host_name(text: pl.Expr) -> pl.Expr:
     """In lower case and without a port. An address is no name."""
-    name = text.str.to_lowercase().str.replace(r"\.?(?::\d+)?$", "").str.head(LONGEST_NAME)
+    name = text.str.to_lowercase().str.replace(r"\.?(?::\d+)?$", "").str.tail(LONGEST_NAME)
     # A colon is kept for the port that a proxy was asked for.
     return pl.when(~name.str.contains(r"^(?:[\d.]*|\[?[\da-f]*:[\da-f:.]*\]?)$")).then(name.str.replace_all(":", "%3a"))
 

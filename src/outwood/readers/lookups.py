@@ -18,13 +18,18 @@ NO_ONES_DOMAIN = r"\.(?:arpa|local|localdomain|internal|lan|home|corp)$|^(?:\d{1
 NEEDS = ("query", "ts", "id.orig_h", "id.resp_h")
 
 
+def _length(name: pl.Expr) -> pl.Expr:
+    """In bytes on the wire. Zeek writes a byte that is not text as `\\xHH`."""
+    return name.str.len_bytes().cast(pl.Int64) - 3 * name.str.count_matches(r"\\x[\da-f]{2}")
+
+
 def lookups(rows: pl.DataFrame) -> pl.DataFrame:
     """In a conn log's columns, with `name` and `context`. Those yet to be checked are as they came."""
     if not set(NEEDS) <= set(rows.columns):
         return pl.DataFrame()
     query, failed = pl.col("query"), pl.col("failed")
     asked = (
-        with_text(rows, "query", "rcode", "rcode_name", "id.resp_p")
+        with_text(rows, "query", "rcode", "rcode_name", "id.resp_p", "trans_id")
         .lazy()
         .with_row_index("row")
         .with_columns(
@@ -33,22 +38,23 @@ def lookups(rows: pl.DataFrame) -> pl.DataFrame:
         # Zeek logs NetBIOS and multicast lookups here too.
         .filter(pl.col("id.resp_p").cast(pl.Float64, strict=False).fill_null(DNS_PORT) == DNS_PORT)
         .filter(failed | (query.str.len_bytes() > FEWEST_CHARACTERS + len("a.bc")))
-        .select("row", failed, query=host_name(query))
+        .select("row", "trans_id", failed, query=host_name(query))
         .filter(~query.str.contains(NO_ONES_DOMAIN))
         .collect()
     )
     distinct = asked.select(query.unique())
     asked = (
         asked.join(distinct.with_columns(domain=registered(distinct["query"])), on="query", maintain_order="left")
-        .with_columns(carried=(query.str.len_bytes().cast(pl.Int64) - pl.col("domain").str.len_bytes() - 1).clip(0))
+        .with_columns(carried=(_length(query) - _length(pl.col("domain")) - 1).clip(0))
         .filter(pl.col("domain").is_not_null(), failed | (pl.col("carried") >= FEWEST_CHARACTERS))
     )
-    kept = [name for name in (LINE, "ts", "uid", "id.orig_h", "id.resp_h") if name in rows]
+    kept = [name for name in (LINE, "ts", "uid", "id.orig_h", "id.orig_p", "id.resp_h") if name in rows]
     return rows[kept][asked["row"]].hstack(
         asked.select(
             pl.lit(DNS_PORT).alias("id.resp_p"),
             proto=pl.lit("udp"),
             orig_bytes="carried",
+            history="trans_id",
             conn_state=pl.when(failed).then(pl.lit("REJ")).otherwise(pl.lit("SF")),
             name=pl.col("domain") + f":{DNS_PORT}",
             context=context(query=query),

@@ -54,6 +54,7 @@ CONN_TYPES = {
     "local_orig": values.FLAG,
     "local_resp": values.FLAG,
     "missed_bytes": values.COUNT,
+    "history": values.TEXT,
     "orig_pkts": values.COUNT,
     "resp_pkts": values.COUNT,
     "orig_ip_bytes": values.COUNT,

@@ -1,0 +1,122 @@
+"""Tells the copies of a record from real repeats.
+
+A copy has the same id, or, with no id, is the same row in another file. A connection is also a copy when a second
+worker or sensor logged it under an id of its own.
+"""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from outwood.readers.times import MICROSECONDS
+
+# Two sensors' clocks differ by less than this. Windows waits half a second before it tries a socket again.
+SENSOR_LAG = 400_000
+# More rows than this from one socket at one moment are a flood, not one from each worker.
+MOST_WORKERS = 64
+# Copies are looked for within one hour and one pair of hosts, so that any such group can be judged alone.
+GROUP_SECONDS = 3600
+MOST_SEEN = 500_000
+
+KEYS = pl.Schema(
+    {"group": pl.UInt64, "socket": pl.UInt64, "identity": pl.UInt64, "has_id": pl.Boolean, "has_socket": pl.Boolean,
+     "file": pl.UInt32, "ts": pl.Int64, "size": pl.Int64}
+)  # fmt: skip
+
+
+def fingerprint(*columns: pl.Expr | str) -> pl.Expr:
+    return pl.struct(*(pl.col(c) if isinstance(c, str) else c.alias(f"_{n}") for n, c in enumerate(columns))).hash()
+
+
+def group_of(records: pl.DataFrame) -> pl.Series:
+    """By the text of the addresses, since a category's number differs from one process to the next."""
+    ends = (pl.col(end).cast(pl.String).hash(seed) for seed, end in enumerate(("source", "destination")))
+    return records.select(group=fingerprint(*ends, pl.col("ts") // (GROUP_SECONDS * MICROSECONDS))).to_series()
+
+
+def keys_of(records: pl.DataFrame, file: int) -> pl.DataFrame:
+    """All that it takes to tell which connections or lookups are copies. `file` differs for each file."""
+    proto, uid = pl.col("proto").to_physical(), pl.col("uid")
+    # Several queries share a socket and a uid. Their text and transaction ids tell them apart.
+    query = pl.when(pl.col("context").is_not_null()).then(pl.col("context").hash() ^ pl.col("history").hash(1))
+    second = pl.col("ts") // MICROSECONDS
+    return (
+        records.lazy()
+        .with_columns(group_of(records), size=pl.sum_horizontal("orig_ip_bytes", "resp_ip_bytes", "orig_bytes"))
+        .with_columns(socket=fingerprint("group", "source_port", "port", proto, query))
+        .select(
+            "group", "socket",
+            identity=pl.col("socket") ^ pl.when(uid.is_null()).then(fingerprint("ts", "size")).otherwise(uid.hash()),
+            has_id=uid.is_not_null(), has_socket=pl.col("source_port").is_not_null(),
+            file=pl.lit(file % 2**32, pl.UInt32), ts="ts", size="size",
+        )
+        .with_columns(pl.col("identity") ^ pl.when(~pl.col("has_socket")).then(second.hash()).otherwise(0))
+        .collect()
+    )  # fmt: skip
+
+
+def repeated(keys: pl.DataFrame) -> pl.Series:
+    """Whether an earlier row has this `identity`. Without `has_id`, like rows of one `file` are real repeats."""
+    twins = keys["identity"].is_duplicated()
+    if not twins.any():
+        return twins
+    turn = pl.when("has_id").then(0).otherwise(pl.int_range(pl.len()).over("identity", "file"))
+    again = keys.filter(twins).select(~pl.struct("identity", turn.alias("turn")).is_first_distinct()).to_series()
+    return twins.clone().scatter(twins.arg_true(), again)
+
+
+def copies(keys: pl.DataFrame, settled: int = 0) -> pl.Series:
+    """Which rows to drop. The keys hold whole groups. The first `settled` were already counted, and so stay."""
+    marks = pl.repeat(False, len(keys), eager=True)
+    shared = keys.with_row_index("row").filter(pl.col("socket").is_duplicated())
+    if shared.is_empty():
+        return marks
+    # The fullest copy is kept, whatever the order of the files.
+    shared = shared.sort(pl.col("row") >= settled, -pl.col("size"), "ts", "identity", "file")
+    again = repeated(shared)
+    sizes = keys.group_by("group").len().join(shared.filter(again).group_by("group").len("again"), "group", "left")
+    echoes = _echoes(shared.filter(~again), sizes.select("group", total=pl.col("len") - pl.col("again").fill_null(0)))
+    return marks.scatter(pl.concat([shared["row"].filter(again), echoes]).sort(), True)
+
+
+def _echoes(keys: pl.DataFrame, sizes: pl.DataFrame) -> pl.Series:
+    """The rows, of those in order of merit, that other workers or sensors logged of one connection."""
+    ts, gap = pl.col("ts"), pl.col("ts").diff()
+    # Where times are in whole seconds, a socket that is busy second after second is still one run of rows.
+    close = (gap <= SENSOR_LAG) | ((gap == MICROSECONDS) & (ts % MICROSECONDS == 0))
+    follows = (close & (pl.col("socket") == pl.col("socket").shift())).fill_null(False)
+    return (
+        keys.lazy()
+        .with_row_index("merit")
+        .filter("has_socket")
+        .sort("socket", "ts")
+        .with_columns(run=(~follows).cum_sum())
+        .filter(pl.len().over("run").is_between(2, MOST_WORKERS), (ts.max() - ts.min()).over("run") <= SENSOR_LAG)
+        .join(sizes.lazy(), on="group")
+        # A second sensor sees all that passes between two hosts. In a flood, a few random ports meet by chance.
+        .filter(2 * pl.len().over("group") > pl.col("total"))
+        .filter(pl.col("merit") > pl.col("merit").min().over("run"))
+        .collect(engine="in-memory")["row"]
+    )
+
+
+@dataclass
+class Seen:
+    """Drops copies from a stream, by remembering the keys of its latest records.
+
+    Pass each frame of connections or lookups through `fresh`, before labels are joined to it. Where the rows are on
+    another machine, send `keys_of` them to `copies_among` instead. `keys` belongs in a checkpoint.
+    """
+
+    keys: pl.DataFrame = field(default_factory=KEYS.to_frame)
+
+    def fresh(self, records: pl.DataFrame, file: int) -> pl.DataFrame:
+        return records.filter(~self.copies_among(keys_of(records, file)))
+
+    def copies_among(self, keys: pl.DataFrame) -> pl.Series:
+        known = self.keys.filter(pl.col("group").is_in(keys["group"].unique().implode()))
+        marks = copies(pl.concat([known, keys]), settled=len(known)).slice(len(known))
+        self.keys = pl.concat([self.keys, keys]).tail(MOST_SEEN)
+        if self.keys.n_chunks() > MOST_WORKERS:
+            self.keys = self.keys.rechunk()
+        return marks
