@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from outwood.detectors.base import Array
+from outwood.detectors.compiling import kernel
 
 NOWHERE = -1
 
@@ -31,7 +31,7 @@ def empty_slots(rows: int) -> Array:
     return np.full(2 << rows.bit_length(), NOWHERE, np.int32)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def hash_rows(table: Array) -> Array:
     hashes = np.empty(len(table), np.uint64)
     for row in range(len(table)):
@@ -48,7 +48,7 @@ def hash_rows(table: Array) -> Array:
     return hashes
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _slot(slots: Array, table: Array, rows: Array, row: int, code: int) -> int:
     """The slot that holds this row's twin in `table`, or else the empty one where it would go."""
     slot = np.int64(code & np.uint64(len(slots) - 1))
@@ -62,7 +62,7 @@ def _slot(slots: Array, table: Array, rows: Array, row: int, code: int) -> int:
     return slot  # type: ignore[return-value]
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def place_rows(slots: Array, table: Array, hashes: Array) -> Array:
     """Enter the rows in `slots`, and return where each one's first copy stands."""
     first = np.empty(len(table), np.int32)
@@ -74,7 +74,7 @@ def place_rows(slots: Array, table: Array, hashes: Array) -> Array:
     return first
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def find_rows(slots: Array, table: Array, rows: Array, hashes: Array) -> Array:
     """Where each row stands in the table that `slots` indexes, or NOWHERE."""
     found = np.empty(len(rows), np.int64)

@@ -1,9 +1,9 @@
 """Checks a table for missing and infinite values, as fast as memory can be read."""
 
 import numpy as np
-from numba import njit
 
 from outwood.detectors.base import Array
+from outwood.detectors.compiling import kernel
 from outwood.detectors.threads import in_spans
 
 NUMBERS_PER_SPAN = 2**18
@@ -16,7 +16,7 @@ def all_finite(table: Array, threads: int | None) -> bool:
     return all(in_spans(lambda start, stop: _all_finite(numbers[start:stop]), len(numbers), NUMBERS_PER_SPAN, threads))
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _all_finite(numbers: Array) -> bool:
     finite = True
     for i in range(len(numbers)):

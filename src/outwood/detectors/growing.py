@@ -3,18 +3,18 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from outwood.detectors.base import Array
+from outwood.detectors.compiling import kernel
 from outwood.detectors.lanes import prefetch
 from outwood.detectors.trees import FARTHEST, LEAF, MOST_LEVELS
 
 PREFETCH_ROWS, NUMBERS_A_LINE = 12, 8
 # These loops allocate nothing and meet no NaN. Counting references to their arrays would double their time.
-_BARE = {"cache": True, "_nrt": False, "fastmath": {"nnan", "nsz"}}
+_BARE = {"_nrt": False, "fastmath": {"nnan", "nsz"}}
 
 
-@njit(cache=True)
+@kernel()
 def expected_length(rows: int) -> float:
     """The mean path length in an unlimited tree of this many rows: `c(n)` in the papers."""
     if rows <= 2:
@@ -22,7 +22,7 @@ def expected_length(rows: int) -> float:
     return 2.0 * (math.log(rows - 1.0) + np.euler_gamma) - 2.0 * (rows - 1.0) / rows
 
 
-@njit(**_BARE)
+@kernel(**_BARE)
 def _uniform(state: Array) -> float:
     """SplitMix64. Each tree owns a stream, so threads cannot change a forest."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -32,7 +32,7 @@ def _uniform(state: Array) -> float:
     return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@njit(**_BARE)
+@kernel(**_BARE)
 def _normal(state: Array) -> float:
     """Marsaglia's polar method, which needs no cosine."""
     while True:
@@ -42,7 +42,7 @@ def _normal(state: Array) -> float:
             return x * math.sqrt(-2.0 * math.log(square) / square)
 
 
-@njit(**_BARE)
+@kernel(**_BARE)
 def _draw_rows(state: Array, taken: Array, chosen: Array) -> None:
     """Floyd's sampling without replacement. `taken` is all False before and after."""
     for i in range(len(chosen)):
@@ -54,7 +54,7 @@ def _draw_rows(state: Array, taken: Array, chosen: Array) -> None:
         taken[row] = False
 
 
-@njit(**_BARE)
+@kernel(**_BARE)
 def _draw_column(state: Array, deck: Array, drawn: int) -> int:
     """A column that is not among the `drawn` already at the front of the deck."""
     pick = np.uint64(drawn + int(_uniform(state) * (len(deck) - drawn)))
@@ -62,7 +62,7 @@ def _draw_column(state: Array, deck: Array, drawn: int) -> int:
     return deck[drawn]
 
 
-@njit(**_BARE)
+@kernel(**_BARE)
 def _cut_one_column(
     state: Array, sample: Array, members: Array, deck: Array, classic: bool, projections: Array
 ) -> tuple[int, float]:
@@ -82,7 +82,7 @@ def _cut_one_column(
     return len(deck), sample.dtype.type(0)
 
 
-@njit(**_BARE)
+@kernel(**_BARE)
 def _cut_by_plane(
     state: Array, sample: Array, members: Array, deck: Array, columns: Array, weights: Array, projections: Array
 ) -> float:
@@ -106,7 +106,7 @@ def _cut_by_plane(
     return threshold + slack
 
 
-@njit(**_BARE)
+@kernel(**_BARE)
 def _partition(members: Array, projections: Array, threshold: float, spare: Array) -> int:
     """Move the rows that go left to the front, without a branch, and count them."""
     left = right = np.uint64(0)
@@ -119,7 +119,7 @@ def _partition(members: Array, projections: Array, threshold: float, spare: Arra
     return np.int64(left)  # type: ignore[return-value]
 
 
-@njit(**_BARE)
+@kernel(**_BARE)
 def _grow_tree(
     state: Array, sample: Array, classic: bool, room: tuple[Array, ...],
     children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
@@ -168,7 +168,7 @@ def _grow_tree(
     return max(nodes, 1)
 
 
-@njit(**_BARE)
+@kernel(**_BARE)
 def _place_sample(rows: Array, chosen: Array, centre: Array, factor: Array, sample: Array) -> None:
     width = rows.shape[1]
     for i in range(len(chosen)):
@@ -181,7 +181,7 @@ def _place_sample(rows: Array, chosen: Array, centre: Array, factor: Array, samp
             sample[i, column] = min(max((rows[row, column] - centre[column]) * factor[column], -FARTHEST), FARTHEST)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def grow(
     rows: Array, centre: Array, factor: Array, seeds: Array, sample: Array, classic: bool,
     sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
 from outwood.detectors.base import Array
+from outwood.detectors.compiling import kernel
 
 CACHE_LINE = 64
 _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
@@ -34,7 +35,7 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, lanes, ir.VectorType(element, LANES))
 
 
-@njit(cache=True)
+@kernel()
 def aligned(size: int, like: Array) -> Array:
     """Zeros that start on a cache line, so that no vector load straddles two."""
     spare = np.zeros(size + CACHE_LINE, like.dtype)

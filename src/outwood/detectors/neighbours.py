@@ -8,9 +8,9 @@ its rounding. The distances that are kept are computed in float64.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from outwood.detectors.base import Array
+from outwood.detectors.compiling import kernel
 from outwood.detectors.lanes import LANES, aligned, any_at_most, load, multiply_add, splat, store
 from outwood.detectors.threads import in_spans
 
@@ -54,7 +54,7 @@ def nearest(tree: Tree, queries: Array, skip: Array, k: int, threads: int | None
     return near, np.sqrt(squares, out=squares)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _split(points: Array, order: Array, starts: Array, boxes: Array) -> None:
     leaves, width = len(starts) - 1, points.shape[1]
     spans = np.zeros((2 * leaves, 2), np.int64)
@@ -82,7 +82,7 @@ def _split(points: Array, order: Array, starts: Array, boxes: Array) -> None:
         spans[2 * node + 1, 0], spans[2 * node + 1, 1] = middle, stop
 
 
-@njit(cache=True)
+@kernel()
 def _select(points: Array, column: int, order: Array, place: int) -> None:
     """Hoare's selection: put the `place` points that are lowest in this column first."""
     values = np.empty(len(order))
@@ -105,13 +105,13 @@ def _select(points: Array, column: int, order: Array, place: int) -> None:
             high = j
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _shrink(width: int) -> float:
     """Squared lengths are shrunk by more than float32 can err, so that no near point is ruled out."""
     return 1.0 - 2 * (width + 4) * FLOAT32_STEP
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _fill_tiles(points: Array, starts: Array, boxes: Array, tiles: Array) -> None:
     leaves, width = len(starts) - 1, points.shape[1]
     for leaf in range(leaves):
@@ -126,7 +126,7 @@ def _fill_tiles(points: Array, starts: Array, boxes: Array, tiles: Array) -> Non
             tiles[at + width * LANES + lane] = square * _shrink(width)
 
 
-@njit(cache=True, fastmath={"reassoc", "nnan", "nsz"})
+@kernel(fastmath={"reassoc", "nnan", "nsz"})
 def _to_box(queries: Array, query: int, boxes: Array, node: int) -> float:
     square = 0.0
     for column in range(np.uint64(queries.shape[1])):
@@ -137,7 +137,7 @@ def _to_box(queries: Array, query: int, boxes: Array, node: int) -> float:
     return square * (1 - 1e-12)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _home_leaves(queries: Array, skip: Array, starts: Array, boxes: Array) -> Array:
     """A position in the tree for each query, so that near queries can be taken together."""
     leaves, homes = len(starts) - 1, skip.copy()
@@ -152,7 +152,7 @@ def _home_leaves(queries: Array, skip: Array, starts: Array, boxes: Array) -> Ar
     return homes
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _search(
     queries: Array, skip: Array, order: Array, near: Array, squares: Array,
     points: Array, ranks: Array, starts: Array, boxes: Array, tiles: Array,
@@ -201,7 +201,7 @@ def _search(
                         limit = _limit(squares[query, k - 1], own)
 
 
-@njit(cache=True, fastmath={"reassoc"})
+@kernel(fastmath={"reassoc"})
 def _offsets(queries: Array, query: int, middle: Array, offsets: Array) -> float:
     """Write minus twice the query's offset from a leaf's middle, and return its squared length."""
     square = 0.0
@@ -212,12 +212,12 @@ def _offsets(queries: Array, query: int, middle: Array, offsets: Array) -> float
     return square
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _limit(farthest: float, own: float) -> np.float32:
     return np.float32(farthest * (1 + 4 * FLOAT32_STEP) - own + TINY)
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _offer(queries: Array, query: int, points: Array, point: int, ranks: Array, near: Array, squares: Array) -> None:
     """Insert the point among the query's nearest, if it belongs there."""
     square = 0.0

@@ -8,9 +8,9 @@ each split picks between its children's results. No branch or address depends on
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from outwood.detectors.base import Array
+from outwood.detectors.compiling import kernel
 from outwood.detectors.lanes import LANES, accumulate, aligned, choose, choose_above, load, multiply_add, splat, store
 from outwood.detectors.trees import FARTHEST, LEAF, MOST_LEVELS
 
@@ -18,7 +18,7 @@ from outwood.detectors.trees import FARTHEST, LEAF, MOST_LEVELS
 BLOCK_BYTES = 24 * 1024
 
 
-@njit(cache=True)
+@kernel()
 def _fill_tiles(rows: Array, centre: Array, factor: Array, tiles: Array) -> None:
     """Lay rows out as tile, column, lane."""
     width = rows.shape[1]
@@ -31,7 +31,7 @@ def _fill_tiles(rows: Array, centre: Array, factor: Array, tiles: Array) -> None
                 tiles[at + lane] = min(max(value, -FARTHEST), FARTHEST)
 
 
-@njit(cache=True, inline="always")
+@kernel(inline="always")
 def _sweep_tree(
     tiles: Array, tile: int, waiting: Array, root: int, size: int, terms: int,
     children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
@@ -64,7 +64,7 @@ def _sweep_tree(
     return length
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def sweep(
     rows: Array, centre: Array, factor: Array, totals: Array,
     sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
@@ -96,7 +96,7 @@ def sweep(
             totals[start + i] = sums[i]
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def walk(
     rows: Array, centre: Array, factor: Array, totals: Array,
     sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
