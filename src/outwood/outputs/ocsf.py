@@ -1,5 +1,6 @@
 """Findings as OCSF Detection Findings, for a SIEM."""
 
+import re
 from datetime import datetime
 from importlib.metadata import version
 from typing import Any
@@ -13,25 +14,19 @@ DETECTION_FINDING = 2004
 CREATE, UPDATE = 1, 2
 LOWEST_SEVERITY_ID = 2
 BEHAVIOURAL_ANALYTIC, NEW_STATUS = 2, 1
-HOSTNAME, IP_ADDRESS, USER_NAME = 1, 2, 4
+OBSERVABLE_TYPES = {"name": 1, "domain": 1, "ip": 2, "port": 11}
+USER_NAME = 4
+# Clients ask for names that OCSF's type for a host name refuses. Its `domain` takes any text.
+HOSTNAME = re.compile(r"(?!-)[a-zA-Z0-9-]{1,63}(?<!-)(\.(?!-)[a-zA-Z0-9-]{1,63}(?<!-))*")
 
 
 def detection_finding(finding: Finding, update: bool = False) -> dict[str, Any]:
     first, last = (
         int(datetime.fromisoformat(each).timestamp() * 1000) for each in (finding.first_seen, finding.last_seen)
     )
-    hosts = {"src_endpoint": finding.sources, "dst_endpoint": finding.destinations}
-    # A pseudonym is no IP address.
-    observables = [
-        {
-            "name": f"evidences.{end}.{_field(host)}",
-            "type_id": IP_ADDRESS if is_network(host) else HOSTNAME,
-            "value": host,
-        }
-        for end, listed in hosts.items()
-        for host in listed
-    ]
-    evidence: dict[str, Any] = {end: {_field(listed[0]): listed[0]} for end, listed in hosts.items() if listed}
+    ends = {"src_endpoint": _source(finding), "dst_endpoint": _destination(finding)}
+    evidence: dict[str, Any] = {end: endpoint for end, endpoint in ends.items() if endpoint}
+    observables = _observables(finding)
     if finding.user:
         evidence["user"] = {"name": finding.user}
         observables.append({"name": "evidences.user.name", "type_id": USER_NAME, "value": finding.user})
@@ -88,7 +83,46 @@ def detection_finding(finding: Finding, update: bool = False) -> dict[str, Any]:
     }
 
 
+def _source(finding: Finding) -> dict[str, Any]:
+    return {_field(host): host for host in finding.sources[:1]}
+
+
+def _destination(finding: Finding) -> dict[str, Any]:
+    """The leading host, with a domain and a port where they are sure to be its own."""
+    if not (hosts := finding.destinations or finding.domains):
+        return {}
+    endpoint: dict[str, Any] = {_field(hosts[0]): hosts[0]}
+    domains, ports = [hosts[0]] if hosts[0] in finding.domains else finding.domains, _ports(finding)
+    if domains and 1 in (len(hosts), len(domains)):
+        endpoint["domain"] = domains[0]
+        if HOSTNAME.fullmatch(domains[0]):
+            endpoint["hostname"] = domains[0]
+    if ports and 1 in (len(hosts), len(ports)):
+        endpoint["port"] = ports[0]
+    return endpoint
+
+
+def _observables(finding: Finding) -> list[dict[str, Any]]:
+    seen = [
+        *(("src_endpoint", _field(host), host) for host in finding.sources),
+        *(("dst_endpoint", _field(host), host) for host in finding.destinations if host not in finding.domains),
+        *(("dst_endpoint", "ip" if is_network(name) else "domain", name) for name in finding.domains),
+        *(("dst_endpoint", "port", str(port)) for port in _ports(finding)),
+    ]
+    return [
+        {"name": f"evidences.{end}.{field}", "type_id": OBSERVABLE_TYPES[field], "value": value}
+        for end, field, value in seen
+    ]
+
+
+def _ports(finding: Finding) -> list[int]:
+    """The number of an ICMP service is no port."""
+    services = (service.partition("/") for service in finding.services)
+    return list(dict.fromkeys(int(port) for port, _, protocol in services if protocol in ("tcp", "udp")))
+
+
 def _field(host: str) -> str:
+    # A pseudonym is no IP address.
     return "ip" if is_network(host) else "name"
 
 
