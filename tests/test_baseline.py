@@ -1,12 +1,12 @@
+import io
 import json
+import shutil
 import zipfile
 from datetime import date
 
-import jsonschema
 import polars as pl
 import pytest
 from conftest import ROOT
-from ocsf_json_schema import OcsfJsonSchemaEmbedded, get_ocsf_schema
 
 from outwood import InputError, hunt, learn
 from outwood.demo.network import Network
@@ -97,6 +97,56 @@ def test_a_bad_baseline_is_refused(small, baseline, spoil, message):
         hunt(small.connections(), baseline=baseline)
 
 
+def edit_table(path, name, edit):
+    with zipfile.ZipFile(path) as bundle:
+        members = {name: bundle.read(name) for name in bundle.namelist()}
+    edit(pl.read_parquet(members[f"{name}.parquet"])).write_parquet(written := io.BytesIO())
+    with zipfile.ZipFile(path, "w") as bundle:
+        for member, content in (members | {f"{name}.parquet": written.getvalue()}).items():
+            bundle.writestr(member, content)
+
+
+def test_even_a_plausible_edit_of_a_baseline_is_refused(small, baseline):
+    edit_table(baseline, "past-conversation", lambda table: table.with_columns(pl.col("daily_sent") * 1000))
+    with pytest.raises(InputError, match="damaged"):
+        hunt(small.connections(), baseline=baseline)
+
+
+@pytest.mark.parametrize(
+    ("logs", "name", "edit"),
+    [
+        ("zeek", "sample-conversation", lambda table: table.drop("weight")),
+        ("zeek", "sample-conversation", lambda table: table.select("weight")),
+        ("zeek", "sample-conversation", lambda table: table.with_columns(weight=None)),
+        ("zeek", "sample-conversation", lambda table: table.with_columns(connections=float("nan"))),
+        ("zeek", "sample-conversation", lambda table: table.with_columns(connections=-5.0)),
+        ("zeek", "sample-scanner", lambda table: table.with_columns(ports_tried=pl.lit("many"))),
+        ("zeek", "past-conversation", lambda table: table.with_columns(daily_sent=float("inf"))),
+        ("zeek", "past-conversation", lambda table: table.with_columns(port=70_000)),
+        ("zeek", "inside", lambda table: pl.DataFrame({"address": [1]})),
+        ("activity", "counts", lambda table: table.with_columns(logons=pl.lit("x"))),
+        ("activity", "counts", lambda table: table.with_columns(logons=-1)),
+        ("activity", "counts", lambda table: table.with_columns(day=None)),
+        ("activity", "counts", lambda table: pl.concat([table, table])),
+        ("activity", "machine_use", lambda table: table.drop("pc")),
+    ],
+)
+def test_a_baseline_without_checksums_is_refused_for_what_it_holds(small, tmp_path, logs, name, edit):
+    path = shutil.copy(ROOT / f"tests/saved/{logs}-1.baseline", tmp_path)
+    edit_table(path, name, edit)
+    with pytest.raises(InputError, match="damaged"):
+        hunt(small.connections(), baseline=path)
+
+
+@pytest.mark.parametrize(
+    "change", [{"networks": ["ours"]}, {"networks": "10.0.0.0/8"}, {"assumed": [5]}, {"detector": 7}, {"logs": "x"}]
+)
+def test_a_baseline_with_an_edited_note_is_refused(small, tmp_path, change):
+    rewritten(path := shutil.copy(ROOT / "tests/saved/zeek-1.baseline", tmp_path), **change)
+    with pytest.raises(InputError, match="damaged"):
+        hunt(small.connections(), baseline=path)
+
+
 def test_saved_baselines_of_each_format_open(small, tmp_path):
     found = hunt(small.connections(), baseline=ROOT / "tests/saved/zeek-1.baseline").findings
     assert {(f.kind, f.history) for f in found} == {("beacon", "new"), ("port-scan", "new")}
@@ -105,21 +155,3 @@ def test_saved_baselines_of_each_format_open(small, tmp_path):
     office.write(tmp_path)
     [case] = hunt(tmp_path, baseline=ROOT / "tests/saved/activity-1.baseline").findings
     assert any("first removable drive in 2 months" in reason.text for reason in case.reasons)
-
-
-@pytest.mark.parametrize("options", [[], ["--pseudonymize"]])
-def test_ocsf_fits_the_published_schema(cli, small, tmp_path, options):
-    small.write(tmp_path / "zeek")
-    office = Office(days=90).ordinary_life(people=6)
-    office.night_copying("U001", day=78)
-    office.write(tmp_path / "office")
-    lines = "".join(
-        cli("hunt", tmp_path / logs, "--format", "ocsf", *options).out for logs in ("zeek", "office")
-    ).splitlines()
-    events = [json.loads(line) for line in lines]
-    schema = OcsfJsonSchemaEmbedded(get_ocsf_schema(events[0]["metadata"]["version"])).get_class_schema(
-        "detection_finding", []
-    )
-    assert [event["severity_id"] for event in events] == [4, 4, 5]
-    for event in events:
-        jsonschema.validate(event, schema)

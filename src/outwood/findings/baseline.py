@@ -9,12 +9,15 @@ from typing import Any
 
 import polars as pl
 
+from outwood.detectors.spec import parse_spec
+from outwood.errors import InputError
 from outwood.features.acts import ACTS
 from outwood.features.feature import View
-from outwood.features.network import REMEMBERED_VIEWS
-from outwood.features.past import remembered
+from outwood.features.network import CONVERSATIONS, REMEMBERED_VIEWS, VIEWS
+from outwood.features.past import REMEMBERED, remembered
 from outwood.features.places import Inside
 from outwood.readers.activity import DIRECTORY
+from outwood.settings import is_network
 from outwood.storage.bundle import Tables, reading_bundle, write_bundle
 from outwood.storage.places import PathLike
 
@@ -61,21 +64,65 @@ class Baseline:
 
 
 def load_baseline(path: PathLike) -> Baseline:
+    """What `learn` could not have written is refused here, since later it would fail obscurely or mislead."""
     with reading_bundle(path, FORMAT, VERSION, "make one with outwood learn") as (note, tables):
-        if note["logs"] == "activity":
-            return Baseline(_habits(tables, tuple(note["mail_domains"])), str(note["detector"]))
-        samples = {
-            name.removeprefix(SAMPLE): table.cast(pl.Float64)
-            for name, table in tables.items()
-            if name.startswith(SAMPLE)
-        }
-        inside = Inside(tuple(note["networks"]), tables["inside"]["address"], tuple(note["assumed"]))
-        past = {view.name: remembered(view, tables[PAST + view.name]) for view in REMEMBERED_VIEWS}
-        return Baseline(Normal(samples, past, inside), str(note["detector"]))
+        read = {"zeek": _normal, "activity": _habits}[note["logs"]]
+        return Baseline(read(note, tables), _detector(note["detector"]))
 
 
-def _habits(tables: Tables, mail_domains: tuple[str, ...]) -> Habits:
-    acts = [act.name for act in ACTS if act.name in tables["counts"]]
-    counts = tables["counts"].select(*_PERSON_DAY, "events", "first", "last", *acts).cast(_PERSON_DAY)
-    machine_use = tables["machine_use"].cast(_PERSON_DAY | {"pc": pl.Categorical})
-    return Habits(counts, machine_use, tables["directory"].select(DIRECTORY.names()).cast(DIRECTORY), mail_domains)
+def _detector(spec: str) -> str:
+    try:
+        parse_spec(spec)
+    except InputError:
+        raise ValueError from None
+    return spec
+
+
+def _normal(note: dict[str, Any], tables: Tables) -> Normal:
+    samples = {view.name: _sample(view, tables[SAMPLE + view.name]) for view in VIEWS if SAMPLE + view.name in tables}
+    past = {view.name: remembered(view, tables[PAST + view.name]) for view in REMEMBERED_VIEWS}
+    for table in past.values():
+        _require_amounts(table.select(*REMEMBERED))
+    networks, assumed = _words(note["networks"]), _words(note["assumed"])
+    flagged = tables["inside"]["address"]
+    _require(CONVERSATIONS.name in samples and flagged.dtype == pl.String and all(map(is_network, networks + assumed)))
+    return Normal(samples, past, Inside(networks, flagged, assumed))
+
+
+def _sample(view: View, table: pl.DataFrame) -> pl.DataFrame:
+    _require(any(feature.name in table for feature in view.features))
+    _require_amounts(table.select("weight"))
+    # A feature has no value where it does not apply.
+    _require_amounts(table.fill_null(0))
+    return table.cast(pl.Float64)
+
+
+def _habits(note: dict[str, Any], tables: Tables) -> Habits:
+    amounts = ["events", "first", "last", *(act.name for act in ACTS if act.name in tables["counts"])]
+    counts = tables["counts"].select(*_PERSON_DAY, *amounts)
+    machine_use = tables["machine_use"].select(*_PERSON_DAY, "pc")
+    _require_amounts(counts.select(amounts).drop("first", "last"))
+    _require(all(counts.schema[name] == pl.Int64 for name in amounts) and not any(counts.null_count().row(0)))
+    _require(counts["day"].dtype == machine_use["day"].dtype == pl.Date)
+    _require(counts.height > 0 and not counts.select(*_PERSON_DAY).is_duplicated().any())
+    return Habits(
+        counts.cast(_PERSON_DAY),
+        machine_use.cast(_PERSON_DAY | {"pc": pl.Categorical}),
+        tables["directory"].select(DIRECTORY.names()).cast(DIRECTORY),
+        _words(note["mail_domains"]),
+    )
+
+
+def _words(listed: Any) -> tuple[str, ...]:
+    _require(isinstance(listed, list) and all(isinstance(each, str) for each in listed))
+    return tuple(listed)
+
+
+def _require_amounts(table: pl.DataFrame) -> None:
+    for column in table:
+        _require(column.dtype.is_numeric() and (column.is_finite() & (column >= 0)).fill_null(False).all())
+
+
+def _require(sound: bool) -> None:
+    if not sound:
+        raise ValueError

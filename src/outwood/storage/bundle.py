@@ -15,7 +15,7 @@ from outwood.storage.atomic import replacing
 from outwood.storage.hdfs import HdfsError
 from outwood.storage.places import PathLike, local_copy, locate
 
-NOTE = "outwood.json"
+NOTE, CHECKS = "outwood.json", "checksums"
 LARGEST_MEMBER = 4 * 2**30
 
 Tables = dict[str, pl.DataFrame]
@@ -25,7 +25,6 @@ def write_bundle(
     path: PathLike, kind: str, version: int, note: Mapping[str, Any], tables: Mapping[str, pl.DataFrame]
 ) -> None:
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as bundle:
-        bundle.writestr(NOTE, json.dumps({"format": kind, "version": version, **note}))
         for name, table in tables.items():
             # Categories are stored as plain text, which any later release can read.
             plain = table.with_columns(
@@ -35,6 +34,12 @@ def write_bundle(
             )
             plain.write_parquet(written := io.BytesIO(), compression="lz4", statistics=False)
             bundle.writestr(f"{name}.parquet", written.getbuffer())
+        bundle.writestr(NOTE, json.dumps({"format": kind, "version": version, **note, CHECKS: _checks(bundle)}))
+
+
+def _checks(bundle: zipfile.ZipFile) -> dict[str, int]:
+    """A zip tool renews its own checksum for a table that was edited, but not the copy in the note."""
+    return {member.filename: member.CRC for member in bundle.infolist() if member.filename != NOTE}
 
 
 @contextmanager
@@ -49,6 +54,8 @@ def reading_bundle(path: PathLike, kind: str, newest: int, advice: str) -> Itera
                 raise InputError(f"{path} is {str(note['format'])[:40]!r}, not {kind!r}.")
             if note["version"] > newest:
                 raise InputError(f"{path} has format {note['version']}, from a newer Outwood; upgrade to read it.")
+            if note.pop(CHECKS, _checks(bundle)) != _checks(bundle):
+                raise ValueError
             parquet = [name for name in bundle.namelist() if name != NOTE]
             yield note, {name.removesuffix(".parquet"): pl.read_parquet(bundle.read(name)) for name in parquet}
     except InputError:
@@ -57,6 +64,8 @@ def reading_bundle(path: PathLike, kind: str, newest: int, advice: str) -> Itera
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (
         OSError,
+        ArithmeticError,
+        AttributeError,
         EOFError,
         LookupError,
         TypeError,
@@ -65,5 +74,6 @@ def reading_bundle(path: PathLike, kind: str, newest: int, advice: str) -> Itera
         zlib.error,
         zipfile.BadZipFile,
         pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
     ):
         raise InputError(f"{path} is damaged, or is no {kind}; {advice}.") from None
