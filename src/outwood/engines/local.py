@@ -8,6 +8,7 @@ from typing import Any, Literal
 import polars as pl
 
 from outwood.detectors.spec import parse_spec
+from outwood.engines.forks import check_not_forked
 from outwood.engines.job import Hunt, Job, Progress
 from outwood.engines.network import hunt_network
 from outwood.engines.people import hunt_people
@@ -54,6 +55,7 @@ def hunt(
         raise InputError(f"The engine is {engine!r}; expected 'local' or 'spark'.")
     if master is not None and engine != "spark":
         raise InputError("master is for Spark; add engine='spark', or leave it out.")
+    check_not_forked()
     settings, saved = load_settings(config), load_baseline(baseline) if baseline else None
     check_kinds(settings.allow)
     mask = make_mask(pseudonymize)

@@ -1,15 +1,15 @@
-"""Frames that wait on disk, in a private temporary folder that goes when they do."""
+"""Frames that wait on disk, in a private temporary file. It has no name, so not even a kill leaves it behind."""
 
-import shutil
+import io
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import count
-from pathlib import Path
-from typing import Any
+from threading import Lock
+from typing import IO, Any, NamedTuple
 
 import polars as pl
 import polars.selectors as cs
@@ -18,37 +18,50 @@ from outwood.errors import InputError
 from outwood.findings.shards import ROWS, OnDemand, T, Tables, scatter
 
 
+class _Extent(NamedTuple):
+    start: int
+    size: int
+
+
 class Spool:
     """Frames on shelves. They stay in memory until they have taken `memory` bytes."""
 
     def __init__(self, memory: int = 0) -> None:
         self._room = memory
-        self._parts: dict[object, list[pl.DataFrame | Path]] = {}
+        self._parts: dict[object, list[pl.DataFrame | _Extent]] = {}
         self._categories: dict[object, list[str]] = {}
-        self._numbers = count()
+        self._seeking = Lock()
         self._addresses: pl.DataFrame | None = None
 
     @cached_property
-    def _folder(self) -> Path:
-        folder = tempfile.mkdtemp(prefix="outwood-")
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        return Path(folder)
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile(prefix="outwood-")  # noqa: SIM115
+        weakref.finalize(self, _close, file)
+        return file
 
     def add(self, frame: pl.DataFrame, shelf: object = None) -> None:
         self.add_each({shelf: frame})
 
     def add_each(self, frames: Mapping[Any, pl.DataFrame]) -> None:
-        """By shelf. polars writes a small file on one thread, so they are written side by side."""
+        """By shelf. polars packs a small frame on one thread, so they are packed side by side."""
+        leaving = {}
+        for shelf, frame in frames.items():
+            self._room -= int(frame.estimated_size())
+            if self._room >= 0:
+                self._parts.setdefault(shelf, []).append(frame)
+            else:
+                leaving[shelf] = self._numbered(frame, shelf)
+        with ThreadPoolExecutor(pl.thread_pool_size()) as packers:
+            for shelf, extent in zip(leaving, packers.map(self._write, leaving.values()), strict=True):
+                self._parts.setdefault(shelf, []).append(extent)
+
+    def _write(self, frame: pl.DataFrame) -> _Extent:
+        frame.rechunk().write_ipc(packed := io.BytesIO(), compression="lz4")
         try:
-            files = {}
-            for shelf, frame in frames.items():
-                self._room -= int(frame.estimated_size())
-                part = frame if self._room >= 0 else self._folder / str(next(self._numbers))
-                self._parts.setdefault(shelf, []).append(part)
-                if isinstance(part, Path):
-                    files[part] = self._numbered(frame, shelf)
-            with ThreadPoolExecutor(pl.thread_pool_size()) as writers:
-                list(writers.map(_write, files, files.values()))
+            with self._seeking:
+                extent = _Extent(self._file.seek(0, io.SEEK_END), self._file.write(packed.getbuffer()))
+                self._file.flush()
+                return extent
         except OSError as error:
             raise InputError(
                 f"Cannot write to {tempfile.gettempdir()}: {error.strerror or error}; set TMPDIR to a folder with room."
@@ -68,15 +81,19 @@ class Spool:
     def whole(self, shelf: object, columns: Sequence[str] = ()) -> pl.DataFrame:
         return pl.concat(self._scan(part, shelf) for part in self._parts[shelf]).select(columns or pl.all()).collect()
 
-    def _scan(self, part: pl.DataFrame | Path, shelf: object) -> pl.LazyFrame:
+    def _scan(self, part: pl.DataFrame | _Extent, shelf: object) -> pl.LazyFrame:
         if isinstance(part, pl.DataFrame):
             return part.lazy()
-        return pl.scan_ipc(part, glob=False).with_columns(pl.col(self._categories[shelf]).cat.to(pl.Categorical))
+        with self._seeking:
+            self._file.seek(part.start)
+            packed = self._file.read(part.size)
+        return pl.scan_ipc(packed).with_columns(pl.col(self._categories[shelf]).cat.to(pl.Categorical))
 
 
-def _write(path: Path, frame: pl.DataFrame) -> None:
-    with path.open("wb") as file:
-        frame.rechunk().write_ipc(file, compression="lz4")
+def _close(file: IO[bytes]) -> None:
+    # On a full disk, closing tries the failed write again.
+    with suppress(OSError):
+        file.close()
 
 
 @dataclass
