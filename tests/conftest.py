@@ -27,7 +27,9 @@ def own_home(tmp_path_factory):
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():
-        pytest.skip("The public data sets are absent; set OUTWOOD_DATA (see docs/results.md).")
+        # In CI a skip would pass unseen.
+        give_up = pytest.fail if os.environ.get("CI", "").lower() in ("true", "1") else pytest.skip
+        give_up("The public data sets are absent; set OUTWOOD_DATA (see docs/results.md).")
     return DATA
 
 

@@ -1,6 +1,7 @@
 """`outwood allow`, and the short memory of findings that lets it work from an id alone."""
 
 import json
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime
@@ -15,6 +16,7 @@ from outwood.findings.record import Finding
 from outwood.outputs.rules import as_toml, rule_for
 from outwood.settings import load_settings, own_folder
 from outwood.storage.atomic import replacing
+from outwood.storage.locking import taking_turns
 
 MOST_REMEMBERED = 2000
 
@@ -22,7 +24,7 @@ MOST_REMEMBERED = 2000
 def _recent() -> dict[str, Any]:
     try:
         return dict(json.loads((own_folder("state") / "recent.json").read_text("utf-8")))
-    except (OSError, ValueError, TypeError):
+    except (OSError, RuntimeError, ValueError, TypeError):
         return {}
 
 
@@ -30,10 +32,11 @@ def remember(findings: Sequence[Finding], config: Path | None) -> None:
     """A hunt must not fail for want of a home folder, so this does what it can."""
     settings = config and str(config.resolve())
     drafts = {each.id: {"rule": rule_for(each), "config": settings} for each in findings[:MOST_REMEMBERED]}
-    older = [(key, draft) for key, draft in _recent().items() if key not in drafts]
-    with suppress(OSError, InputError):
-        own_folder("state").mkdir(0o700, parents=True, exist_ok=True)
-        with replacing(own_folder("state") / "recent.json") as file:
+    with suppress(OSError, RuntimeError, InputError):
+        path = own_folder("state") / "recent.json"
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        with taking_turns(path), replacing(path) as file:
+            older = [(key, draft) for key, draft in _recent().items() if key not in drafts]
             file.write_text(json.dumps(dict([*older, *drafts.items()][-MOST_REMEMBERED:])), "utf-8")
 
 
@@ -47,7 +50,10 @@ def allow(
 ) -> None:
     """Mark a finding's behaviour as expected."""
     if not (draft := _recent().get(finding_id.strip().lower())):
-        raise InputError(f"No recent finding has the id {finding_id!r}; hunt again, without --pseudonymize, and retry.")
+        raise InputError(
+            f"No recent finding has the id {finding_id!r}; run this as the account that found it,"
+            " or hunt again without --pseudonymize."
+        )
     if not draft["rule"].keys() & {"source", "destination", "user"}:
         raise InputError("That finding has too many hosts to list; write a rule for their networks under [[allow]].")
     if expires and expires.date() < date.today():
@@ -56,13 +62,23 @@ def allow(
     rule = as_toml({"why": why, **draft["rule"], **({"expires": expires.date()} if expires else {})})
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        before = path.read_text("utf-8-sig") if path.exists() else ""
-        with replacing(path) as file:
+        with taking_turns(path), replacing(path) as file:
+            before = path.read_text("utf-8-sig") if path.exists() else ""
             file.write_text(before if rule in before else f"{before.rstrip()}\n\n{rule}".lstrip(), "utf-8")
             if path.exists():
                 load_settings(path)
-                file.chmod(path.stat().st_mode)
+                _copy_access(path, file)
             load_settings(file)
     except (OSError, UnicodeError) as error:
         raise InputError(f"Cannot add a rule to {path}: {error}.") from None
     print(f"Added to {path}:\n\n{rule}", end="")
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    """A service must still be able to read its settings after root has added a rule."""
+    status = old.stat()
+    new.chmod(status.st_mode)
+    if hasattr(os, "chown"):
+        with suppress(PermissionError):
+            os.chown(new, -1, status.st_gid)
+            os.chown(new, status.st_uid, -1)

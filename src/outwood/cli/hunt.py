@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from outwood.cli.allow import remember
+from outwood.cli.ending import SevereFinding
 from outwood.cli.options import (
     BaselineFile,
     Config,
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 
 MOST_PATHS_SHOWN = 30
+USUAL_TOP = 20
 
 
 class Format(StrEnum):
@@ -46,7 +48,10 @@ class Format(StrEnum):
 
 def hunt(
     paths: Paths,
-    top: Annotated[int, typer.Option(min=0, metavar="N", help="How many findings to show; 0 for all.")] = 20,
+    top: Annotated[
+        int | None,
+        typer.Option(min=0, metavar="N", help="How many findings to show; 0 for all. Default: 20, or all as OCSF."),
+    ] = None,
     output: Annotated[Format, typer.Option("--format", case_sensitive=False, help="How to print.")] = Format.TABLE,
     scores: Annotated[
         str | None,
@@ -75,6 +80,9 @@ def hunt(
 ) -> None:
     """Print a ranked list of what stands out in logs."""
     check_engine(engine, master)
+    if top is None:
+        # A SIEM does its own ranking, and nobody reads the warnings of the job that feeds it.
+        top = 0 if output is Format.OCSF else USUAL_TOP
     with progress_bar() as progress:
         from outwood.engines import local
         from outwood.findings.pseudonyms import make_mask
@@ -115,7 +123,7 @@ def hunt(
         if not pseudonymize:
             remember(result.findings, config)
     if fail_on and any(finding.severity.level >= fail_on.level for finding in result.findings):
-        raise typer.Exit(1)
+        raise SevereFinding
 
 
 def _command(paths: list[str], options: Mapping[str, object], pseudonymize: bool) -> list[str]:
@@ -144,7 +152,12 @@ def _command(paths: list[str], options: Mapping[str, object], pseudonymize: bool
 def show(result: "Hunt", output: Format) -> None:
     from outwood.outputs import ocsf, records
 
-    warn(result.summary.warnings)
+    summary, shown = result.summary, len(result.findings)
+    warn(summary.warnings)
+    if output not in (Format.TABLE, Format.JSON) and summary.unjudged and summary.unjudged not in summary.warnings:
+        warn([summary.unjudged])
+    if output is not Format.TABLE and shown < summary.findings:
+        warn([f"This output holds {shown:,} of {summary.findings:,} findings; --top 0 prints all."])
     if output is Format.TABLE:
         from rich.console import Console
 

@@ -51,3 +51,5 @@ def learn(
         print(f"\nThese logs hold serious findings ({serious:,}). If they are attacks, learn from a cleaner period.")
         for finding in result.findings[:serious]:
             print(printable(f"  {finding.severity}  {finding.id}  {finding.title}"))
+        if serious > len(result.findings):
+            print(f"  and {serious - len(result.findings):,} more, which outwood hunt --top 0 shows")

@@ -8,8 +8,7 @@ from typing import Annotated
 import typer
 
 from outwood.cli import allow, demo, evaluate, hunt, learn, watch
-from outwood.errors import InputError
-from outwood.outputs.text import printable
+from outwood.cli.ending import exit_code
 
 app = typer.Typer(
     add_completion=False,
@@ -46,13 +45,13 @@ def main() -> None:
     os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{max(1, (os.cpu_count() or 1) // 2)},muzzy_decay_ms:0")
     # Loading numba makes a great many objects and no garbage.
     gc.set_threshold(50_000)
+    code = exit_code(_run, masked="--pseudonymize" in sys.argv)
+    # Spares the interpreter a last, slow walk through numba's objects on its way out.
+    gc.freeze()
+    sys.exit(code)
+
+
+def _run() -> None:
     # A name from a log may not exist in the terminal's character set.
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    try:
-        app(prog_name="outwood")
-    except InputError as error:
-        print(f"outwood: {printable(str(error))}", file=sys.stderr)
-        sys.exit(2)
-    finally:
-        # Spares the interpreter a last, slow walk through numba's objects on its way out.
-        gc.freeze()
+    app(prog_name="outwood")

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -48,7 +49,10 @@ def default_settings() -> Path:
 
 
 def settings_file(config: Path | None) -> Path | None:
-    return config or (default_settings() if default_settings().exists() else None)
+    """An account with no home, or one that it may not enter, has no settings there."""
+    with suppress(RuntimeError, PermissionError):
+        return config or (default_settings() if default_settings().exists() else None)
+    return None
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from outwood.cli.allow import remember
+from outwood.cli.ending import stop_signals
 from outwood.cli.options import (
     BaselineFile,
     Config,
@@ -64,7 +65,7 @@ def watch(
     """Follow live Zeek logs, and emit findings as they arise."""
     check_engine(engine, master)
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in (signal.SIGINT, *stop_signals()):
         signal.signal(number, lambda *_: stop.set())
 
     from outwood.detectors.spec import parse_spec
@@ -105,9 +106,11 @@ def _usual_state(path: str, output: Path | None, engine: str) -> Path | None:
         return output.with_name(f"{output.name}.state")
     if path == "-":
         return None
-    folder = own_folder("state")
     try:
+        folder = own_folder("state")
         folder.mkdir(0o700, parents=True, exist_ok=True)
+    except RuntimeError:
+        raise InputError("This account has no home to keep state in; name a file with --state.") from None
     except OSError as error:
         raise InputError(f"Cannot keep state in {folder}: {error.strerror}; name a file with --state.") from None
     place = path.rstrip("/").encode() if "://" in path else bytes(Path(path).resolve())

@@ -68,7 +68,10 @@ def make_mask(pseudonymize: bool | str) -> Mask:
         return Mask()
     if given := os.environ.get(KEY_VARIABLE) if pseudonymize is True else pseudonymize:
         return Mask(given.encode())
-    path = own_folder("config") / "pseudonym.key"
+    try:
+        path = own_folder("config") / "pseudonym.key"
+    except RuntimeError:
+        raise InputError(f"This account has no home to keep a key in; set {KEY_VARIABLE} instead.") from None
     try:
         if not path.exists():
             _create_key(path)
