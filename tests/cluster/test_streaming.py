@@ -93,6 +93,43 @@ def test_a_local_archive_with_odd_names_junk_and_old_files(spark, logs, tmp_path
     assert [(each["source"], each["count"]) for each in found(output)] == [("10.0.0.1", 40), ("10.0.0.2", 40)]
 
 
+def test_files_that_grow_are_renamed_or_overlap_count_once(spark, logs, tmp_path):
+    packed = [gzip.compress(scan(host).write_ndjson().encode()) for host in (1, 2)]
+    (logs / "conn.1 a.log.gz").write_bytes(b"")
+    (logs / "conn.2.log.gz").write_bytes(packed[1][: len(packed[1]) // 2])
+    scan(3).write_ndjson(logs / "conn.3.log")
+    (logs / "conn.3.log.gz").write_bytes(gzip.compress((logs / "conn.3.log").read_bytes()))
+    assert "conn.2.log.gz: it is cut off" in watch_once(logs, output := tmp_path / "findings.jsonl")
+
+    (logs / "conn.1 a.log.gz").write_bytes(packed[0])
+    (logs / "conn.2.log.gz").write_bytes(packed[1])
+    (logs / "conn.3.log").rename(logs / "conn.4.log")
+    pl.concat([scan(4), scan(3)]).write_parquet(logs / "export.parquet")
+    assert "after 160 records, 0 skipped, 40 dropped as copies" in watch_once(logs, output)
+    assert {each["source"] for each in found(output)} == {f"10.0.0.{host}" for host in (1, 2, 3, 4)}
+
+
+def test_a_running_watch_waits_for_an_archive_on_hdfs_to_be_finished(spark, hdfs, upload, logs, tmp_path):
+    rows = scan(1).write_ndjson().encode()
+    packed = gzip.compress(rows)
+    (logs / "conn.log.gz").write_bytes(packed[:200])
+    scan(2).write_ndjson(logs / "conn.json")
+    folder, output, stop, told = upload(logs), tmp_path / "findings.jsonl", threading.Event(), []
+
+    def emitted(findings):
+        if findings[0].source == "10.0.0.1":
+            stop.set()
+        else:
+            with Client(hdfs).append(f"{urlsplit(folder).path}/conn.log.gz") as archive:
+                archive.write(packed[200:])
+
+    (limit := threading.Timer(90, stop.set)).start()
+    job, stream = Job([], Settings()), FindingStream(output, "jsonl")
+    SparkWatch(folder, job, 86_400, 0, tmp_path / "state", stream, told.append, emitted).run(stop, once=False)
+    limit.cancel()
+    assert told[-1] == "Stopped after 80 records, 0 skipped."
+
+
 def test_the_command_survives_a_kill_and_stops_on_sigterm(hdfs, upload, logs, tmp_path):
     folder, output = upload(logs), tmp_path / "findings.jsonl"
     command = [sys.executable, "-m", "outwood", "watch", folder, "-o", output, "--warm-up", "0", "--engine", "spark"]

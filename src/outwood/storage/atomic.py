@@ -1,14 +1,21 @@
 """Writes a file whole, or not at all."""
 
 import os
+import shutil
+import sys
 import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from outwood.errors import InputError
 from outwood.storage.hdfs import HdfsPath
 from outwood.storage.places import PathLike, locate
+
+PREFIX = ".outwood-"
+# A writer makes its folder, locks it, and only then puts a draft in. So an empty one may be about to be locked.
+LOCKING_SECONDS = 60
 
 
 @contextmanager
@@ -17,7 +24,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
     place = locate(path)
     try:
         beside = place.resolve().parent if isinstance(place, Path) else None
-        with tempfile.TemporaryDirectory(dir=beside, prefix=".outwood-") as folder:
+        remove_stale_drafts(beside or Path(tempfile.gettempdir()))
+        with tempfile.TemporaryDirectory(dir=beside, prefix=PREFIX) as folder, _locked(Path(folder), wait=True):
             draft = Path(folder, place.name)
             draft.touch(0o600)
             yield draft
@@ -29,3 +37,27 @@ def replacing(path: PathLike) -> Iterator[Path]:
                 draft.replace(place.resolve())
     except OSError as error:
         raise InputError(f"Cannot write {place}: {error.strerror or error}.") from None
+
+
+def remove_stale_drafts(parent: Path) -> None:
+    """Those that a killed process left. A live one holds the lock on its folder."""
+    for folder in parent.glob(f"{PREFIX}*"):
+        with suppress(OSError), _locked(folder, wait=False) as ours:
+            if ours and (any(folder.iterdir()) or time.time() - folder.stat().st_mtime > LOCKING_SECONDS):
+                shutil.rmtree(folder)
+
+
+@contextmanager
+def _locked(folder: Path, wait: bool) -> Iterator[bool]:
+    """Where folders cannot be locked, nobody gets the lock, and so no draft is taken for stale."""
+    with ExitStack() as stack:
+        held = False
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):
+                handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+                stack.callback(os.close, handle)
+                fcntl.flock(handle, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+                held = True
+        yield held

@@ -1,85 +1,31 @@
-"""Hands out the whole lines that are new in a folder, a file or standard input.
+"""Hands out the whole lines that are new in a folder, a file or standard input."""
 
-A file is known by its first row, not by its name, so a cursor follows it through rotation and
-compression, and a file that was emptied and written anew is a new file.
-"""
-
-import gzip
-import hashlib
-import io
 import os
-import re
 import select
 import sys
 import time
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
+from outwood.engines.live import cursors
+from outwood.engines.live.cursors import NOT_IN_LINES, Cursor, Look, Piece, advance, overlong, whole_lines
+from outwood.errors import InputError
 from outwood.readers.batches import Vocabulary
-from outwood.readers.delimited import MOST_TITLE_LINES, is_header
-from outwood.readers.files import BLOCK_SIZE, GZIP_MAGIC, HEAD_SIZE, LONGEST_LINE, LogFile, count_lines, find_files
-from outwood.readers.zeek_kinds import is_read, reading_order
+from outwood.readers.compression import opener
+from outwood.readers.files import BLOCK_SIZE, HEAD_SIZE, LONGEST_LINE, LogFile, find_files
+from outwood.readers.zeek_kinds import reading_order
 
 # How long a cursor outlives its file, which may come back compressed.
 FORGET_AFTER_SECONDS = 7 * 86_400
-HEADER_LINE = re.compile(rb"#(?:path|fields|unset_field|empty_field)\W.*\n")
-GZIP_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
-@dataclass
-class Cursor:
-    offset: int = 0
-    """In bytes, before compression."""
-    line: int = 1
-    header: str = ""
-    """The lines that give the layout at this point."""
-    seen: float = 0
-
-
-class Piece(NamedTuple):
-    file: LogFile
-    header: bytes
-    text: bytes
-    line: int
-    overlong: bool = False
-
-
-def _advance(cursor: Cursor, file: LogFile, text: bytes, vocabulary: Vocabulary) -> Piece:
-    piece = Piece(file, cursor.header.encode("latin-1"), text, cursor.line)
-    cursor.offset, cursor.line = cursor.offset + len(text), cursor.line + count_lines(text)
-    if b"#" in text and (
-        lines := [m[0] for m in HEADER_LINE.finditer(text) if text[m.start() - 1 : m.start()] in b"\n"]
-    ):
-        latest = {line[:5]: line for line in [*piece.header.splitlines(keepends=True), *lines]}
-        cursor.header = b"".join(latest.values()).decode("latin-1")
-    elif not cursor.header and piece.line <= MOST_TITLE_LINES and not text.startswith(b"{"):
-        headers = (
-            line
-            for line in text[:HEAD_SIZE].splitlines(keepends=True)[:MOST_TITLE_LINES]
-            if is_header(line, vocabulary)
-        )
-        cursor.header = next(headers, b"").decode("latin-1")
-    return piece
-
-
-def _unpacked(raw: io.BufferedReader) -> BinaryIO:
-    return gzip.GzipFile(fileobj=raw) if raw.peek().startswith(GZIP_MAGIC) else raw  # type: ignore[return-value]
-
-
-def _read(stream: BinaryIO, most: int) -> tuple[bytes, bool]:
-    """What can be read, and whether a gzip then proved unfinished."""
-    parts, size = [], 0
-    try:
-        while size < most and (part := stream.read1(most - size)):  # type: ignore[attr-defined]
-            parts.append(part)
-            size += len(part)
-    except GZIP_DAMAGE:
-        return b"".join(parts), True
-    return b"".join(parts), False
+class Visit(NamedTuple):
+    signature: tuple[int, ...] = ()
+    unchanged_since: float = 0
+    look: Look | None = None
 
 
 @dataclass
@@ -88,121 +34,76 @@ class FileFollower:
     vocabulary: Vocabulary
     cursors: dict[str, Cursor]
     own_files: set[Path]
-    warn_of: Callable[[str, str], None]
     finished = False
-    _read_to_end: dict[Path, tuple[tuple[int, ...], str]] = field(default_factory=dict)
+    _visits: dict[Path, Visit] = field(default_factory=dict)
+    _missed: set[str] = field(default_factory=set)
 
     def pieces(self, last_pass: bool) -> Iterator[Piece]:
         """One pass over what is new. Each cursor is already past the piece that is handed out."""
         # A followed file is absent for a moment while it is rotated.
         folder = Path(self.path)
-        files = find_files([folder]) if folder.exists() else []
-        if not folder.is_dir():
-            rotated = self._rotated(folder)
-            self._adopt_missed(files, rotated)
-            files = [*rotated, *files]
+        files = find_files([folder]) if os.path.exists(folder) else []  # noqa: PTH110 (Path.exists can raise)
+        if alone := not os.path.isdir(folder):  # noqa: PTH112
+            files = [*self._rotated(folder, files), *files]
         else:
             files.sort(key=lambda file: reading_order(file.name))
-        known, now = self._read_to_end, time.time()
-        self._read_to_end = {file.path: known[file.path] for file in files if file.path in known}
+        known, now = self._visits, time.time()
+        self._visits = {file.path: known[file.path] for file in files if file.path in known}
         for file in files:
-            if file.path and file.path.resolve() not in self.own_files and is_read(file):
-                try:
-                    yield from self._follow(file, file.path, last_pass, now)
-                except FileNotFoundError:
-                    continue
+            if file.path and file.path.resolve() not in self.own_files:
+                yield from self._follow(
+                    file, file.path, last_pass, known_only=alone and not (file.named or file.name in self._missed)
+                )
         for key in [key for key, cursor in self.cursors.items() if now - cursor.seen > FORGET_AFTER_SECONDS]:
             del self.cursors[key]
 
-    def _rotated(self, path: Path) -> list[LogFile]:
-        """Files beside a followed one that may be its earlier self, with last rows still unread."""
-        stem = path.name.split(".")[0]
-        return [
-            LogFile(other, named=False)
-            for other in sorted(path.parent.iterdir())
-            if other.name.startswith(stem) and other.is_file() and other != path
-        ]
+    def _rotated(self, path: Path, live: list[LogFile]) -> list[LogFile]:
+        """Files beside a followed one that may be its earlier self, with last rows still unread.
 
-    def _adopt_missed(self, live: list[LogFile], rotated: list[LogFile]) -> None:
-        """If the followed file is new, those that were written since the last look were once it too."""
-        if not (live and self.cursors) or self._key(live[0]) in self.cursors:
-            return
-        looked = max(cursor.seen for cursor in self.cursors.values())
-        for file in rotated:
-            with suppress(FileNotFoundError):
-                if file.stem == live[0].stem and Path(file.name).stat().st_mtime > looked and (key := self._key(file)):
-                    self.cursors.setdefault(key, Cursor(seen=looked))
+        If the followed file is new, those that were written since the last look were once it too.
+        """
+        stem, rotated = path.name.split(".")[0], []
+        with suppress(OSError, InputError):
+            others = [other for other in sorted(path.parent.iterdir()) if other.name.startswith(stem) and other != path]
+            rotated = [LogFile(other, named=False) for other in others if other.is_file()]
+            if live and self.cursors and not Look(live[0], self.cursors, self.vocabulary, False, False).is_known():
+                looked = max(cursor.seen for cursor in self.cursors.values())
+                self._missed |= {
+                    file.name
+                    for file in rotated
+                    if file.stem == live[0].stem and Path(file.name).stat().st_mtime > looked
+                }
+        self._missed &= {file.name for file in rotated}
+        return rotated
 
-    def _key(self, file: LogFile) -> str:
-        with suppress(FileNotFoundError), Path(file.name).open("rb") as raw:
-            return self._identify(_read(_unpacked(raw), HEAD_SIZE)[0], last_pass=False)
-        return ""
-
-    def _follow(self, file: LogFile, path: Path, last_pass: bool, now: float) -> Iterator[Piece]:
-        status = path.stat()
-        signature = (status.st_ino, status.st_size, status.st_mtime_ns)
-        before, key = self._read_to_end.get(path, ((), ""))
-        if before == signature and not last_pass:
-            self.cursors.get(key, Cursor()).seen = now
-            return
-        with path.open("rb") as raw:
-            stream = _unpacked(raw)
-            packed = stream is not raw
-            head, _ = _read(stream, HEAD_SIZE)
-            key = self._identify(head, last_pass)
-            if key and (key in self.cursors or file.named or Path(self.path).is_dir()):
-                cursor = self.cursors.setdefault(key, Cursor())
-                cursor.seen = now
-                yield from self._rest(file, stream, cursor, packed, last_pass)
-        self._read_to_end[path] = signature, key
-
-    def _identify(self, head: bytes, last_pass: bool) -> str:
-        """Empty until the file has a whole row."""
-        end = 0
-        for line in head.splitlines(keepends=True):
-            end += len(line)
-            whole = line.endswith(b"\n") or last_pass or len(head) == HEAD_SIZE
-            if whole and line.strip() and not line.startswith(b"#") and not is_header(line, self.vocabulary):
-                return hashlib.sha256(head[:end].rstrip()).hexdigest()[:24]
-        return ""
-
-    def _rest(self, file: LogFile, stream: BinaryIO, cursor: Cursor, packed: bool, last_pass: bool) -> Iterator[Piece]:
+    def _follow(self, file: LogFile, path: Path, last_pass: bool, known_only: bool) -> Iterator[Piece]:
+        now = time.time()
         try:
-            stream.seek(cursor.offset)
-        except GZIP_DAMAGE:
+            status = path.stat()
+            signature, visit = (status.st_ino, status.st_size, status.st_mtime_ns), self._visits.get(path, Visit())
+            # Another of Zeek's logs stays one for as long as it only grows.
+            if visit.look and visit.look.unused and visit.signature[0] == signature[0] and visit.signature < signature:
+                return
+            if visit.signature != signature:
+                visit = Visit(signature, min(now, status.st_mtime))
+            settled = last_pass or now - visit.unchanged_since >= cursors.SETTLE_SECONDS
+            look = visit.look
+            if look is None or last_pass or (look.unsure and settled) or look.known_only != known_only:
+                look = Look(file, self.cursors, self.vocabulary, settled, last_pass, known_only)
+                yield from look.pieces()
+        except (OSError, InputError) as error:
+            if os.path.lexists(path) and not known_only:
+                if last_pass and file.named:
+                    raise InputError(f"Cannot read {file.name}: {_reason(error)}.") from None
+                yield Piece(file, trouble=f"it cannot be read ({_reason(error)}), and will be tried again.")
             return
-        rest, damaged = b"", False
-        while not damaged:
-            chunk, damaged = _read(stream, BLOCK_SIZE)
-            if not chunk:
-                break
-            text, rest = _whole_lines(rest + chunk)
-            if text:
-                yield _advance(cursor, file, text, self.vocabulary)
-            elif len(rest) > LONGEST_LINE:
-                cursor.offset, rest = cursor.offset + len(rest), b""
-                yield Piece(file, b"", b"", cursor.line, overlong=True)
-        if damaged and last_pass:
-            self.warn_of(file.name, f"it is cut off or damaged at line {cursor.line:,}; whatever followed is lost.")
-        elif rest and last_pass and not packed and not _looks_whole(rest, cursor.header.encode("latin-1")):
-            self.warn_of(file.name, f"line {cursor.line:,} is half written, and waits for its end.")
-        # In a finished file, a last line with no end will never get one.
-        elif rest and (last_pass or (packed and not damaged)):
-            piece = _advance(cursor, file, rest + b"\n", self.vocabulary)
-            cursor.offset -= 1
-            yield piece
+        self._visits[path] = visit._replace(look=look)
+        for key in look.keys:
+            self.cursors.get(key, Cursor()).seen = now
 
 
-def _looks_whole(line: bytes, header: bytes) -> bool:
-    if line.startswith(b"{"):
-        return line.rstrip().endswith(b"}")
-    names = fields[1] if (fields := re.search(rb"#fields.(.*)", header)) else header
-    return all(line.count(separator) >= names.count(separator) for separator in b"\t,;|")
-
-
-def _whole_lines(text: bytes) -> tuple[bytes, bytes]:
-    cut = text.rfind(b"\n") + 1
-    return text[:cut], text[cut:]
+def _reason(error: Exception) -> str:
+    return getattr(error, "strerror", None) or str(error).rpartition(": ")[2].rstrip(".")
 
 
 @dataclass
@@ -222,11 +123,17 @@ class PipeFollower:
                 size, self.finished = size + len(parts[-1]), not parts[-1]
                 if len(parts) > 400:
                     break
-            text, self._rest = _whole_lines(b"".join(parts) + b"\n" * self.finished)
+            fresh = b"".join(parts)
+            if not self._cursor.offset and (opener(fresh[:HEAD_SIZE]) or NOT_IN_LINES.match(fresh[:HEAD_SIZE])):
+                raise InputError(
+                    "A watch reads standard input as plain text with a record on each line;"
+                    " convert it, or watch the file itself."
+                )
+            text, self._rest = whole_lines(fresh + b"\n" * self.finished)
             if text.strip():
-                yield _advance(self._cursor, file, text, self.vocabulary)
+                yield advance(self._cursor, file, text, self.vocabulary)
             if len(self._rest) > LONGEST_LINE:
                 self._rest = b""
-                yield Piece(file, b"", b"", self._cursor.line, overlong=True)
+                yield overlong(file, self._cursor.line)
             if size < BLOCK_SIZE:
                 return

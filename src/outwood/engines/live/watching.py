@@ -5,31 +5,32 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import ClassVar
 
 import polars as pl
 
 from outwood.detectors.forest import load_kernels
+from outwood.engines.copies import Seen
 from outwood.engines.job import Job
-from outwood.engines.live.following import Cursor, FileFollower, Piece, PipeFollower
-from outwood.engines.live.intake import Intake, take_in
+from outwood.engines.live.checkpoint import Progress, checked_progress, checked_tables
+from outwood.engines.live.following import FileFollower, PipeFollower
+from outwood.engines.live.intake import Intake, take_piece
 from outwood.engines.live.window import Window
 from outwood.errors import InputError
 from outwood.features import units
 from outwood.features.summaries import IS_LOOKUP
 from outwood.findings.baseline import Normal
 from outwood.findings.record import Finding, finding_id
-from outwood.findings.verdict import Judge
+from outwood.findings.verdict import Judge, Verdict
 from outwood.outputs.stream import FindingStream
 from outwood.readers import zeek_columns
-from outwood.readers.files import STANDARD_INPUT, Block, as_lines, count_lines, find_files
-from outwood.readers.formats import text_batches
+from outwood.readers.files import STANDARD_INPUT, find_files
 from outwood.readers.times import MICROSECONDS
 from outwood.storage.bundle import reading_bundle, write_bundle
 
-FORMAT, VERSION = "Outwood watch state", 1
+FORMAT, VERSION = "Outwood watch state", 2
 POLL_SECONDS = 0.2
 CHECKPOINT_SECONDS = 10
 # While catching up, the window is judged after this many rows, or this share of its length.
@@ -38,21 +39,6 @@ JUDGE_EVERY_ROWS, JUDGE_EVERY_SHARE = 600_000, 0.25
 FORGET_AFTER = 7 * 86_400 * MICROSECONDS
 MOST_REMEMBERED = 100_000
 NO_CONNECTIONS = "Found no connection records, only other logs; nothing is judged without a Zeek conn log."
-
-
-@dataclass
-class Progress:
-    """What a checkpoint holds, besides the window."""
-
-    cursors: dict[str, Cursor] = field(default_factory=dict)
-    emitted: dict[str, tuple[int, int]] = field(default_factory=dict)
-    """By id: the worst severity emitted, and the logs' time when it was last found."""
-    output_size: int = 0
-    began: int = 0
-    judged_at: int = 0
-    records: int = 0
-    skipped: int = 0
-    unjudged: int = 0
 
 
 @dataclass
@@ -69,7 +55,7 @@ class Watch:
     after_emitting: Callable[[list[Finding]], None]
 
     def __post_init__(self) -> None:
-        self.window, self.progress = Window(self.window_seconds), Progress()
+        self.window, self.progress, self.seen = Window(self.window_seconds), Progress(), Seen()
         self.judge = Judge(self.job.settings, self.job.spec, self.job.seed, self.job.normal(Normal))
         self.vocabulary = zeek_columns.vocabulary(self.job.settings.columns)
         self._told: set[str] = set()
@@ -89,7 +75,8 @@ class Watch:
             self._checkpoint(now=True)
         hidden = f" Allow rules hide {units.counted(self._allowed, 'finding')}." * bool(self._allowed)
         records = units.counted(self.progress.records, "record")
-        self.tell(f"Stopped after {records}, {self.progress.skipped:,} skipped.{hidden}")
+        copies = f", {self.progress.copies:,} dropped as copies" * bool(self.progress.copies)
+        self.tell(f"Stopped after {records}, {self.progress.skipped:,} skipped{copies}.{hidden}")
 
     @property
     def _lacks_connections(self) -> bool:
@@ -105,14 +92,14 @@ class Watch:
         follower = (
             PipeFollower(self.vocabulary)
             if self.path == STANDARD_INPUT
-            else FileFollower(self.path, self.vocabulary, self.progress.cursors, own, self._warn_of)
+            else FileFollower(self.path, self.vocabulary, self.progress.cursors, own)
         )
         ended = False
         while not stop.is_set() and not ended:
             started, idle = time.monotonic(), True
             for piece in follower.pieces(last_pass=once):
-                idle = False
-                self._take(piece)
+                idle = idle and bool(piece.trouble)
+                self._add(take_piece(piece, self.job.settings, self.seen.copies_among), from_start=piece.line == 1)
                 if self._far_behind():
                     self._judge()
                 if stop.is_set():
@@ -146,12 +133,10 @@ class Watch:
     def _resume(self) -> None:
         if self.state and self.state.exists():
             with reading_bundle(self.state, *self.state_format, "delete it to start afresh") as (note, tables):
-                saved = note["progress"]
-                cursors = {key: Cursor(**cursor) for key, cursor in saved["cursors"].items()}
-                self.window, self.progress = (
-                    Window.restored(self.window_seconds, tables),
-                    replace(self.progress, **saved | {"cursors": cursors}),
-                )
+                self.progress = checked_progress(note["progress"], type(self.progress))
+                fitted = checked_tables(tables)
+                self.seen = Seen(fitted.pop("seen", self.seen.keys))
+                self.window = Window.restored(self.window_seconds, fitted)
             self.tell(f"Resuming after {units.counted(self.progress.records, 'record')}, from {self.state}.")
         elif self.warm_up_seconds:
             self.tell(f"With no baseline, findings start after {units.duration(self.warm_up_seconds)} of logs.")
@@ -161,16 +146,6 @@ class Watch:
 
     def _emitted_severity(self, key: str) -> int:
         return self.progress.emitted.get(key, (-1, 0))[0]
-
-    def _take(self, piece: Piece) -> None:
-        if piece.overlong:
-            self._warn_of(piece.file.name, f"line {piece.line:,} is over 16 MiB long, so it is skipped.")
-            return
-        block = Block(as_lines(piece.header + piece.text), piece.line - count_lines(piece.header))
-        intake = take_in(text_batches(iter([block]), piece.file.name, self.vocabulary), piece.file, self.job.settings)
-        if intake.fault and (not intake.stranger or piece.file.stem == "conn"):
-            intake.skipped += count_lines(piece.text)
-        self._add(intake, from_start=piece.line == 1)
 
     def _add(self, intake: Intake, from_start: bool) -> None:
         if intake.fault:
@@ -190,6 +165,8 @@ class Watch:
         for rows in intake.labels:
             self.window.add_labels(rows)
         self.window.background.absorb(intake.background)
+        if intake.trouble:
+            self._warn_of(intake.name, intake.trouble)
         for warning in intake.warnings:
             self.tell(self.job.mask.message(f"warning: {warning}", [intake.name]))
         for check, warning in intake.checks_off.items():
@@ -199,9 +176,11 @@ class Watch:
         self.progress.records += intake.records
         self.progress.unjudged += intake.records + intake.lookups * bool(self.progress.records)
         self.progress.skipped += intake.skipped
+        self.progress.copies += intake.copies
 
     def _far_behind(self) -> bool:
-        passed = self.window.now - self.progress.judged_at >= JUDGE_EVERY_SHARE * self.window_seconds * MICROSECONDS
+        moved = (self.window.now - self.progress.judged_at) / (self.window_seconds * MICROSECONDS)
+        passed = moved >= JUDGE_EVERY_SHARE or (moved <= -1 and self.window.now > 0)
         return self.progress.unjudged >= JUDGE_EVERY_ROWS or (passed and self.progress.unjudged > 0)
 
     def _judge(self, final: bool = False) -> None:
@@ -221,32 +200,36 @@ class Watch:
             for key, severity in zip(keys, verdict.order["severity"], strict=True)
         ]
         if findings := verdict.findings(verdict.order.filter(pl.Series(worse, dtype=pl.Boolean)), self.job.mask):
-            self.stream.write(findings)
+            self.stream.write(findings, progress.emitted.keys())
             self.after_emitting(findings)
-        for key, severity in zip(keys, verdict.order["severity"], strict=True):
-            progress.emitted[key] = max(severity, self._emitted_severity(key)), now
-        recent = [
-            (key, (severity, at or now))
-            for key, (severity, at) in progress.emitted.items()
-            if now - (at or now) < FORGET_AFTER
-        ]
-        progress.emitted = dict(sorted(recent, key=lambda entry: entry[1][1])[-MOST_REMEMBERED:])
-        # A leap that would empty the window is believed only when the next rows bear it out.
-        believed = now if now - progress.judged_at < self.window_seconds * MICROSECONDS else progress.judged_at
+        before = progress.judged_at
+        self._remember(dict(zip(keys, verdict.order["severity"], strict=True)), before, now)
         progress.judged_at, progress.unjudged, self._allowed = now, 0, verdict.allowed
         # Hours that lie ahead of the clock are not missing, but yet to be read.
         for fault, warning in verdict.sensor(self.job.mask, until=now)[1].items():
             self._warn_once(warning, [], fault)
+        inside, found = verdict.inside, _ends_in_findings(verdict)
         del verdict, summaries
-        if self.window.trim(believed):
-            self._tell_once("warning: The window is full, so one-off conversations leave it early, once judged.")
+        if self.window.trim(before, now, inside, found):
+            self._tell_once("warning: The window is full, so the least suspicious conversations leave it early.")
         self._checkpoint(now=bool(findings))
+
+    def _remember(self, found: dict[str, int], before: int, now: int) -> None:
+        # A leap of the clock is no time in which a finding was gone.
+        leap = now - before if self.window.leapt(before, now) else 0
+        earlier = [(severity, at + leap if at else now, key) for key, (severity, at) in self.progress.emitted.items()]
+        gone = sorted((each for each in earlier if each[2] not in found and now - each[1] < FORGET_AFTER), reverse=True)
+        # What is still found is never forgotten, or it would be emitted at every judgement.
+        self.progress.emitted = {key: (severity, at) for severity, at, key in gone[:MOST_REMEMBERED]} | {
+            key: (max(severity, self._emitted_severity(key)), now) for key, severity in found.items()
+        }
 
     def _checkpoint(self, now: bool = False) -> None:
         due = self.progress.records != self._saved_records and time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS
         if self.state and (now or due):
             self.progress.output_size = self.stream.size
-            write_bundle(self.state, *self.state_format, {"progress": asdict(self.progress)}, self.window.saved())
+            tables = self.window.saved() | {"seen": self.seen.keys}
+            write_bundle(self.state, *self.state_format, {"progress": asdict(self.progress)}, tables)
             self._saved_at, self._saved_records = time.monotonic(), self.progress.records
 
     def _warn_of(self, file: str, trouble: str) -> None:
@@ -259,3 +242,16 @@ class Watch:
         if (topic or message) not in self._told and len(self._told) < 1000:
             self._told.add(topic or message)
             self.tell(message)
+
+
+def _ends_in_findings(verdict: Verdict) -> list[pl.DataFrame]:
+    """For each view, the addresses in its findings, as text. A conversation's destination may be a name."""
+    ends = []
+    for view, table in verdict.found.items():
+        columns = {"source": "source", "destination": "address" if "address" in table else "destination"}
+        ends.append(
+            table.select(
+                "severity", **{end: pl.col(columns[end]).cast(pl.String) for end in columns if end in view.key}
+            )
+        )
+    return ends

@@ -2,27 +2,40 @@
 
 A batch's files enter the watch's own state before Spark commits the batch, and each leaves that queue
 in the same checkpoint that holds its rows. So a crash at any moment neither loses a file nor counts one twice.
+
+Spark tells of each path only once, perhaps while the file is still being written. So executors read from cursors, as
+the local watch does, and the driver queues a file again when its size changes.
 """
 
+import json
+import math
+import re
 import shutil
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import unquote
 
-from outwood.engines.live.intake import Intake, take_in
-from outwood.engines.live.watching import POLL_SECONDS, Progress, Watch
+import polars as pl
+
+from outwood.engines.copies import Seen
+from outwood.engines.live import cursors
+from outwood.engines.live.checkpoint import Progress
+from outwood.engines.live.cursors import Cursor, Look
+from outwood.engines.live.intake import Intake, take_piece
+from outwood.engines.live.watching import POLL_SECONDS, Watch
 from outwood.engines.spark.session import first_cause, spark_session
 from outwood.errors import InputError
 from outwood.features.summaries import merge
 from outwood.readers import zeek_columns
 from outwood.readers.files import BLOCK_SIZE, STANDARD_INPUT, find_files, opened
-from outwood.readers.formats import read_batches
-from outwood.readers.zeek_kinds import is_read, reading_order
+from outwood.readers.zeek_kinds import reading_order
 from outwood.settings import Settings
 
 if TYPE_CHECKING:
@@ -37,6 +50,11 @@ OLDEST_FILE = "36500d"
 FILES_A_CORE = 2
 # After a signal, a step gets this long to finish. Without executors it would wait for ever.
 GRACE_SECONDS = 10
+# A file's size is checked this often, until it has stayed the same for a day.
+RECHECK_SECONDS, FINISHED_AFTER_SECONDS = 2, 86_400
+# Every task is sent the cursors, so only those of the latest files are kept.
+MOST_CURSORS = 20_000
+UNREAD = -1
 
 
 @dataclass
@@ -44,26 +62,60 @@ class Queued(Progress):
     batch: int = -1
     """The last of Spark's batches whose files were queued."""
     pending: list[str] = field(default_factory=list)
+    recent: dict[str, tuple[int, float, bool]] = field(default_factory=dict)
+    """By path: a file's size when it was read, since when it has had that, and whether it needs another look."""
 
 
-def read_file(path: str, settings: Settings, with_uids: bool) -> Intake | InputError:
-    """Runs on an executor. An error means that the file was out of reach, not that its content is bad."""
-    vocabulary = zeek_columns.vocabulary(settings.columns)
+class Reading(NamedTuple):
+    size: int
+    unsure: bool
+    intakes: list[Intake]
+    cursors: dict[str, Cursor]
+    """Of the files that begin as this one does."""
+    keys: list[pl.DataFrame]
+    """Of its records, for the driver to find copies by."""
+
+
+def read_file(
+    task: tuple[str, int | None], known: dict[str, Cursor], settings: Settings, with_uids: bool, seen: Seen | None
+) -> Reading | InputError:
+    """Runs on an executor. An error means that the file was out of reach, not that its content is bad.
+
+    `task` is a path, and the size at which that file counts as finished; None for any.
+    """
+    (path, final_size), keys, intakes = task, [], []
+
+    def sieve(some: pl.DataFrame) -> pl.Series:
+        keys.append(some)
+        return seen.copies_among(some) if seen else pl.repeat(False, len(some), eager=True)
+
     try:
         [file] = (replace(found, named=False) for found in find_files([path]))
-        if not is_read(file):
-            return Intake(file.name)
-        intake = take_in(read_batches(file, vocabulary, lambda size: None), file, settings)
-        if intake.fault and not intake.stranger:
-            # An outage must not cost a file. The content is to blame only if it can be fetched, and fails again.
-            with opened(file) as stream:
-                while stream.read(BLOCK_SIZE):
-                    pass
-            intake = take_in(read_batches(file, vocabulary, lambda size: None), file, settings)
+        size, own = file.size, {key: replace(cursor) for key, cursor in known.items()}
+        settled = final_size in (None, size)
+        look = Look(file, own, zeek_columns.vocabulary(settings.columns), settled, last=settled)
+        for piece in look.pieces():
+            intake = take_piece(piece, settings, sieve)
+            if piece.whole and intake.fault and not intake.stranger:
+                # An outage must not cost a file. The content is to blame only if the file can be fetched.
+                with opened(file) as stream:
+                    while stream.read(BLOCK_SIZE):
+                        pass
+            summaries = [merge(intake.summaries)] if intake.summaries else []
+            with_uids = with_uids or bool(intake.still_open)
+            intakes.append(replace(intake, summaries=summaries, closed=intake.closed if with_uids else []))
     except InputError as error:
         return error
-    summaries = [merge(intake.summaries)] if intake.summaries else []
-    return replace(intake, summaries=summaries, closed=intake.closed if with_uids or intake.still_open else [])
+    except OSError as error:
+        return InputError(f"Cannot read {path}: {error.strerror}.")
+    return Reading(size, look.unsure, intakes, {key: own[key] for key in look.keys}, keys)
+
+
+def _listed(checkpoint: Path, batch: int) -> list[str]:
+    """The paths that Spark has noted for a batch. It leaves a file that is still empty out of the batch, for good."""
+    logs = [log for log in checkpoint.glob("sources/0/[0-9]*") if int(log.name.partition(".")[0]) >= batch]
+    entries = [json.loads(line) for log in logs for line in log.read_text("utf-8").splitlines()[1:]]
+    return [unquote(entry["path"]) for entry in entries if entry["batchId"] >= batch]
 
 
 @contextmanager
@@ -84,7 +136,7 @@ def _cancelling(spark: "SparkSession", stop: threading.Event) -> Iterator[None]:
 
 
 class SparkWatch(Watch):
-    state_format = "Outwood watch state for Spark", 1
+    state_format = "Outwood watch state for Spark", 2
     progress: Queued
 
     def __post_init__(self) -> None:
@@ -105,11 +157,17 @@ class SparkWatch(Watch):
             # PySpark has put in a handler of its own, which would raise in the middle of a step.
             signal.signal(signal.SIGINT, interrupt)
         with self._streaming(spark, folder, stop, once) as query, _cancelling(spark, stop):
+            recheck_at = 0.0
             while not stop.is_set():
                 ended = not query.isActive
                 with self._turn:
+                    if (started := time.monotonic()) >= recheck_at:
+                        self._queue_changed(once)
+                        # Asking for many sizes must not take all of the driver's time.
+                        rest = max(RECHECK_SECONDS, 4 * (time.monotonic() - started))
+                        recheck_at = math.inf if once else time.monotonic() + rest
                     while self.progress.pending and not stop.is_set():
-                        self._take_some(spark)
+                        self._take_some(spark, once)
                     if failure := query.exception():
                         raise failure
                     if self.progress.unjudged and not stop.is_set() and (ended or not once):
@@ -142,7 +200,7 @@ class SparkWatch(Watch):
         query = None
         try:
             paths = source.load(self.path if "://" in self.path else f"file://{Path(self.path).resolve()}")
-            writer = paths.select("path").writeStream.foreachBatch(self._queue)
+            writer = paths.select("path").writeStream.foreachBatch(partial(self._queue, checkpoint))
             writer = writer.trigger(availableNow=True) if once else writer.trigger(processingTime=LOOK_EVERY)
             yield (query := writer.option("checkpointLocation", f"file://{checkpoint}").start())
         except (Py4JError, PySparkException, ConnectionError) as error:
@@ -154,8 +212,9 @@ class SparkWatch(Watch):
                 if query:
                     query.stop()
 
-    def _queue(self, files: "DataFrame", batch: int) -> None:
-        paths = sorted((row.path.removeprefix("file:") for row in files.collect()), key=reading_order)
+    def _queue(self, checkpoint: Path, files: "DataFrame", batch: int) -> None:
+        named = [*(row.path for row in files.collect()), *_listed(checkpoint, batch)]
+        paths = sorted({re.sub(r"^file:/+", "/", path) for path in named}, key=reading_order)
         with self._turn:
             if batch > self.progress.batch + 1:
                 raise InputError(f"{self.state} is older than Spark's checkpoint, and must be deleted")
@@ -163,26 +222,79 @@ class SparkWatch(Watch):
                 self.progress.batch, self.progress.pending = batch, self.progress.pending + paths
             self._checkpoint(now=True)
 
-    def _take_some(self, spark: "SparkSession") -> None:
-        context, with_uids = spark.sparkContext, "open" in self.window.tables
-        paths = self.progress.pending[: FILES_A_CORE * context.defaultParallelism]
-        read = partial(read_file, settings=self.job.settings, with_uids=with_uids)
-        for path, intake in zip(paths, context.parallelize(paths, len(paths)).map(read).collect(), strict=True):
-            if isinstance(intake, Intake):
-                # One bad file must not block the queue, since it would be first in it at every restart.
-                self._add(intake, from_start=False)
-            elif self._is_gone(path):
-                self._warn_of(path, "it was removed before it could be read.")
+    def _queue_changed(self, once: bool) -> None:
+        progress, now, due = self.progress, time.time(), []
+        for path, (size, since, unsure) in list(progress.recent.items()):
+            with suppress(InputError, OSError):
+                settled = once or now - since >= cursors.SETTLE_SECONDS
+                if (unsure and settled) or any(file.size != size for file in find_files([path])):
+                    due.append(path)
+                    continue
+            if now - since > FINISHED_AFTER_SECONDS:
+                del progress.recent[path]
+        progress.pending += sorted(set(due) - set(progress.pending), key=reading_order)
+        if len(progress.cursors) > MOST_CURSORS:
+            progress.cursors = dict(sorted(progress.cursors.items(), key=lambda entry: entry[1].seen)[-MOST_CURSORS:])
+
+    def _take_some(self, spark: "SparkSession", once: bool) -> None:
+        context, progress = spark.sparkContext, self.progress
+        with_uids, known = "open" in self.window.tables, dict(progress.cursors)
+        read = partial(read_file, known=known, settings=self.job.settings, with_uids=with_uids)
+        tasks = [
+            (path, None if once else self._settled_size(path))
+            for path in progress.pending[: FILES_A_CORE * context.defaultParallelism]
+        ]
+        readings = context.parallelize(tasks, len(tasks)).map(partial(read, seen=None)).collect()
+        for task, reading in zip(tasks, readings, strict=True):
+            if isinstance(reading, Reading):
+                # Another file of this step began as this one does, so this one is read again from the new cursors.
+                if any(progress.cursors.get(key) is not known.get(key) for key in reading.cursors):
+                    break
+                seen, copied = self._seen_after(reading)
+                if copied:
+                    # Summaries cannot give a row back, so the file is read again by a task that knows the copies.
+                    [reading] = context.parallelize([task], 1).map(partial(read, seen=self.seen)).collect()
+                    seen = self._seen_after(reading)[0] if isinstance(reading, Reading) else seen
+            if isinstance(reading, Reading):
+                self.seen = seen
+                self._accept(task[0], reading)
             else:
-                fault = self.job.mask.message(str(intake), [path])
-                raise InputError(f"An executor failed: {fault} Mend that, and start again to resume.")
-            del self.progress.pending[0]
+                self._pass_over(task[0], reading)
+            del progress.pending[0]
             if self._far_behind():
                 self._judge()
             # Once a connection is open, later files must tell which ones they close, so those are read again.
             if not with_uids and "open" in self.window.tables:
                 break
         self._checkpoint()
+
+    def _settled_size(self, path: str) -> int:
+        size, since, _ = self.progress.recent.get(path, (UNREAD, 0, False))
+        return size if time.time() - since >= cursors.SETTLE_SECONDS else UNREAD
+
+    def _seen_after(self, reading: Reading) -> tuple[Seen, bool]:
+        seen = replace(self.seen)
+        return seen, sum(seen.copies_among(keys).sum() for keys in reading.keys) > 0
+
+    def _accept(self, path: str, reading: Reading) -> None:
+        now = time.time()
+        for intake in reading.intakes:
+            # One bad file must not block the queue, since it would be first in it at every restart.
+            self._add(intake, from_start=False)
+        self.progress.cursors |= {key: replace(cursor, seen=now) for key, cursor in reading.cursors.items()}
+        size, since, _ = self.progress.recent.get(path, (UNREAD, now, False))
+        self.progress.recent[path] = reading.size, since if size == reading.size else now, reading.unsure
+
+    def _pass_over(self, path: str, error: InputError) -> None:
+        if self._is_gone(path):
+            if self.progress.recent.pop(path, None) is None:
+                self._warn_of(path, "it was removed before it could be read.")
+        elif "Permission denied" in str(error):
+            self._warn_of(path, "it cannot be read (Permission denied), and will be tried again.")
+            self.progress.recent[path] = UNREAD, time.time(), False
+        else:
+            fault = self.job.mask.message(str(error), [path])
+            raise InputError(f"An executor failed: {fault} Mend that, and start again to resume.")
 
     def _is_gone(self, path: str) -> bool:
         try:

@@ -1,0 +1,249 @@
+"""Hands out what is new in one file, on this machine or on an executor.
+
+A file is known by its content, not by its name, so a cursor follows it through rotation and compression. Its first
+line leads to the cursors that may be its own, and the bytes just before each of those tell which one is.
+"""
+
+import hashlib
+import io
+import re
+import secrets
+import time
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count, takewhile
+from typing import BinaryIO, NamedTuple
+
+from outwood.readers.batches import Vocabulary
+from outwood.readers.compression import DAMAGE, unpacked
+from outwood.readers.delimited import MOST_TITLE_LINES, is_header
+from outwood.readers.files import BLOCK_SIZE, HEAD_SIZE, LONGEST_LINE, LogFile, count_lines, opened
+from outwood.readers.zeek_kinds import is_read
+
+# A file that has not changed for this long is taken to be finished.
+SETTLE_SECONDS = 5
+# Enough to hold a whole row.
+TAIL_SIZE = 2048
+HEADER_LINE = re.compile(rb"#(?:path|fields|unset_field|empty_field)\W.*\n")
+# Parquet, UTF-16, a JSON array, JSON whose objects run over several lines, and lines that end in a bare return.
+NOT_IN_LINES = re.compile(
+    rb"PAR1|\xff\xfe|\xfe\xff|[^\n\0]\0[^\n\0]\0|\0[^\n\0]\0|[^\r\n]*\r[^\r\n]"
+    rb"|(?:\xef\xbb\xbf)?\s*(?:\[|\{(?:[^\n]*[,\[{])?[ \r]*\n(?!\{))"
+)
+
+
+@dataclass
+class Cursor:
+    offset: int = 0
+    """In bytes, before compression."""
+    line: int = 1
+    header: str = ""
+    """The lines that give the layout at this point."""
+    seen: float = 0
+    tail_size: int = 0
+    tail_sum: int = 0
+    """The checksum of that many bytes before `offset`."""
+    origin: int = field(default_factory=lambda: secrets.randbits(32))
+
+    def move(self, passed: bytes) -> None:
+        tail = passed[-TAIL_SIZE:]
+        self.offset, self.tail_size, self.tail_sum = self.offset + len(passed), len(tail), zlib.crc32(tail)
+
+
+class Piece(NamedTuple):
+    file: LogFile
+    header: bytes = b""
+    text: bytes = b""
+    line: int = 1
+    trouble: str = ""
+    """In place of text: what a user should be told of the file."""
+    whole: bool = False
+    """In place of text: the file has no lines to follow, and is to be read as a hunt would."""
+    origin: int = 0
+    """The same for every piece of one file, whatever it is called by then."""
+
+
+def overlong(file: LogFile, line: int) -> Piece:
+    return Piece(file, trouble=f"line {line:,} is over 16 MiB long, so it is skipped.")
+
+
+def advance(cursor: Cursor, file: LogFile, text: bytes, vocabulary: Vocabulary) -> Piece:
+    cursor.move(text)
+    text = text if text.endswith(b"\n") else text + b"\n"
+    piece = Piece(file, cursor.header.encode("latin-1"), text, cursor.line, origin=cursor.origin)
+    cursor.line += count_lines(text)
+    if b"#" in text and (
+        lines := [m[0] for m in HEADER_LINE.finditer(text) if text[m.start() - 1 : m.start()] in b"\n"]
+    ):
+        latest = {line[:5]: line for line in [*piece.header.splitlines(keepends=True), *lines]}
+        cursor.header = b"".join(latest.values()).decode("latin-1")
+    elif not cursor.header and piece.line <= MOST_TITLE_LINES and not text.startswith(b"{"):
+        headers = (
+            line
+            for line in text[:HEAD_SIZE].splitlines(keepends=True)[:MOST_TITLE_LINES]
+            if is_header(line, vocabulary)
+        )
+        cursor.header = next(headers, b"").decode("latin-1")
+    return piece
+
+
+@dataclass
+class Look:
+    """One look at a file. Its last three fields are complete once the last piece has been taken."""
+
+    file: LogFile
+    cursors: dict[str, Cursor]
+    vocabulary: Vocabulary
+    settled: bool
+    """The file has stopped changing."""
+    last: bool
+    """There may be no other look, so a last line that seems whole need not wait for its end."""
+    known_only: bool = False
+    """The file is read only if it has a cursor already."""
+    keys: list[str] = field(default_factory=list)
+    """Of the cursors of every file that begins as this one does."""
+    unsure: bool = False
+    """The file needs another look once it has settled."""
+    unused: bool = False
+    """Its rows show it to be one of Zeek's other logs."""
+
+    def pieces(self) -> Iterator[Piece]:
+        """Each cursor is already past the piece that is handed out."""
+        with opened(self.file) as raw:
+            stream = unpacked(raw)
+            head, damaged = _read(stream, HEAD_SIZE)
+            key, whole = self._identify(head), NOT_IN_LINES.match(head)
+            if (key or whole) and not is_read(self.file, self.vocabulary):
+                self.unused = True
+            elif whole:
+                yield from self._whole(raw, head)
+            elif key:
+                yield from self._lines(key, stream, packed=stream is not raw)
+            elif damaged:
+                yield from self._cut_off(1)
+            else:
+                self.unsure = not self.settled
+
+    def is_known(self) -> bool:
+        with opened(self.file) as raw:
+            stream = unpacked(raw)
+            key = self._identify(_read(stream, HEAD_SIZE)[0])
+            return bool(key) and self._own_cursor(key, stream)[0] is not None
+
+    def _whole(self, raw: io.BufferedReader, head: bytes) -> Iterator[Piece]:
+        if not self.settled:
+            self.unsure = True
+            return
+        raw.seek(max(raw.seek(0, io.SEEK_END) - HEAD_SIZE, 0))
+        self.keys = [key := _digest(head + raw.read(HEAD_SIZE) + b"%d" % raw.tell())]
+        if key not in self.cursors and not self.known_only:
+            self.cursors[key] = Cursor(seen=time.time())
+            yield Piece(self.file, whole=True, origin=self.cursors[key].origin)
+
+    def _identify(self, head: bytes) -> str:
+        """Empty until the file has a whole line that is no header."""
+        end = 0
+        for line in head.splitlines(keepends=True):
+            end += len(line)
+            whole = line.endswith(b"\n") or self.last or len(head) == HEAD_SIZE
+            if whole and line.strip() and not line.startswith(b"#") and not is_header(line, self.vocabulary):
+                return _digest(head[:end].rstrip())
+        return ""
+
+    def _own_cursor(self, key: str, stream: BinaryIO) -> tuple[Cursor | None, bool, bool]:
+        """The furthest cursor that fits the file; whether the file ends before some other; and whether in damage."""
+        self.keys = list(takewhile(self.cursors.__contains__, (_nth(key, place) for place in count())))
+        own = None
+        for cursor in sorted((self.cursors[key] for key in self.keys), key=lambda cursor: cursor.offset):
+            size = cursor.tail_size or min(cursor.offset, TAIL_SIZE)
+            try:
+                stream.seek(cursor.offset - size)
+            except DAMAGE:
+                return own, True, True
+            tail, damaged = _read(stream, size)
+            if len(tail) < size:
+                return own, True, damaged
+            # A cursor that was saved with no checksum belongs to the first file that has a line's end there.
+            if not cursor.tail_size and (tail[-1:] in b"\n" or _read(stream, 1)[0] in b"\r\n"):
+                cursor.tail_size, cursor.tail_sum = size, zlib.crc32(tail)
+            if cursor.tail_size == size and cursor.tail_sum == zlib.crc32(tail):
+                own = cursor
+        return own, False, False
+
+    def _lines(self, key: str, stream: BinaryIO, packed: bool) -> Iterator[Piece]:
+        cursor, short, damaged = self._own_cursor(key, stream)
+        if cursor is None:
+            if self.known_only:
+                return
+            # It may be a copy in the making, of a file that has been read.
+            if short and not self.settled:
+                self.unsure = True
+                return
+            if damaged:
+                yield Piece(
+                    self.file, trouble="it is cut off, and begins like a log that was read; it waits for its end."
+                )
+                return
+            self.keys.append(_nth(key, len(self.keys)))
+            cursor = self.cursors[self.keys[-1]] = Cursor(seen=time.time())
+        stream.seek(cursor.offset)
+        rest, damaged = b"", False
+        while not damaged:
+            chunk, damaged = _read(stream, BLOCK_SIZE)
+            if not chunk:
+                break
+            text, rest = whole_lines(rest + chunk)
+            if text:
+                yield advance(cursor, self.file, text, self.vocabulary)
+            elif len(rest) > LONGEST_LINE:
+                cursor.move(rest)
+                rest = b""
+                yield overlong(self.file, cursor.line)
+        if damaged:
+            yield from self._cut_off(cursor.line)
+        # In a finished file, a last line with no end will never get one.
+        elif rest and (packed or (self.last and _looks_whole(rest, cursor.header.encode("latin-1")))):
+            yield advance(cursor, self.file, rest, self.vocabulary)
+        elif rest and self.last:
+            yield Piece(self.file, trouble=f"line {cursor.line:,} is half written, and waits for its end.")
+        elif rest:
+            self.unsure = not self.settled
+
+    def _cut_off(self, line: int) -> Iterator[Piece]:
+        """An archive that is still being written looks just the same."""
+        self.unsure = not self.settled
+        if self.settled:
+            yield Piece(self.file, trouble=f"it is cut off or damaged at line {line:,}; whatever followed is lost.")
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:24]
+
+
+def _nth(key: str, place: int) -> str:
+    return f"{key}+{place}" if place else key
+
+
+def _read(stream: BinaryIO, most: int) -> tuple[bytes, bool]:
+    """What can be read, and whether an archive then proved unfinished."""
+    parts, size = [], 0
+    try:
+        while size < most and (part := stream.read1(most - size)):  # type: ignore[attr-defined]
+            parts.append(part)
+            size += len(part)
+    except DAMAGE:
+        return b"".join(parts), True
+    return b"".join(parts), False
+
+
+def _looks_whole(line: bytes, header: bytes) -> bool:
+    if line.startswith(b"{"):
+        return line.rstrip().endswith(b"}")
+    names = fields[1] if (fields := re.search(rb"#fields.(.*)", header)) else header
+    return all(line.count(separator) >= names.count(separator) for separator in b"\t,;|")
+
+
+def whole_lines(text: bytes) -> tuple[bytes, bytes]:
+    cut = text.rfind(b"\n") + 1
+    return text[:cut], text[cut:]

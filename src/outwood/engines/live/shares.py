@@ -1,0 +1,63 @@
+"""Which rows stay when one of a watch's tables is full.
+
+Whoever sends traffic can win any one order of merit, by trying more often or for longer. So rows stand in several
+queues at once, the queues take turns, and a row stays if any of them reaches it.
+"""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from outwood.features.places import Inside
+from outwood.features.summaries import CONVERSATION, IS_LOOKUP
+
+_PLACE = pl.int_range(pl.len())
+# A client can give any number of names in one conversation.
+_UNIT = (*CONVERSATION, "name")
+
+
+def stays(table: pl.DataFrame, most: int, hosts: Sequence[str], need: pl.Expr | None = None) -> pl.Series:
+    """For a table whose newest rows are last. The queues are the newest, a row from each host, and the most needed."""
+    if len(table) <= most:
+        return pl.repeat(True, len(table), eager=True)
+    queues = [-_PLACE, pl.max_horizontal(pl.int_range(pl.len(), 0, -1).over(host) for host in hosts)]
+    queues += [] if need is None else [-need]
+    turn = pl.min_horizontal(queue.rank("ordinal") for queue in queues)
+    return table.select(turn.rank("ordinal") <= most).to_series()
+
+
+def thinned(summaries: pl.DataFrame, most: int, inside: Inside, found: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """Whole conversations, in at most this many rows. `found` has the ends and `severity` of what is in findings."""
+    if len(summaries) <= most:
+        return summaries
+    units = (
+        summaries.with_row_index("rows")
+        .group_by(_UNIT)
+        .agg(
+            "rows", pl.min("first"), pl.max("last"), hours=pl.len(), answered=pl.col("failed").lt(pl.col("count")).any()
+        )
+        .with_columns(severity=pl.lit(-1), tie=pl.struct(_UNIT).hash())
+    )
+    for ends in found:
+        key = [name for name in ends.columns if name != "severity"]
+        units = units.join(ends.group_by(key).agg(worst=pl.max("severity")), on=key, how="left")
+        units = units.with_columns(severity=pl.max_horizontal("severity", "worst")).drop("worst")
+    local = inside.among(units["source"], units["destination"]).implode()
+    # Each sort of traffic has queues of its own, so that no flood from outside takes the room of what goes out.
+    sort = pl.struct(pl.col("source", "destination").is_in(local), "answered", IS_LOOKUP).hash()
+    units = units.sort(-pl.col("hours").cast(pl.Int64), "first", "tie").with_columns(
+        sort=sort, crowd=pl.max_horizontal(_PLACE.over(sort, end) for end in ("source", "destination"))
+    )
+
+    def turn(*order: pl.Expr | str) -> pl.Expr:
+        return pl.col("hours").cum_sum().over("sort", order_by=[*order, "tie"])
+
+    turns = pl.min_horizontal(
+        pl.when(pl.col("severity") >= 0).then(turn(-pl.col("severity"), "crowd")),
+        turn(-pl.col("hours").cast(pl.Int64), "first"),
+        turn("first"),
+        # Every host's longest conversation comes before any host's second. Here a newcomer gets its chance.
+        turn("crowd", -pl.col("last")),
+    )
+    kept = units.sort(turns, "tie").filter(pl.col("hours").cum_sum() <= most)
+    return summaries[kept["rows"].explode().drop_nulls().sort()]
