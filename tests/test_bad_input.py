@@ -31,9 +31,6 @@ def with_cell(column, value):
         (with_cell(2, b"10.0.0.256"), "not an IP address"),
         (with_cell(4, b"\xff\xfe"), "not an IP address"),
         (with_cell(5, b"70000"), "not a port"),
-        (with_cell(8, b"inf"), "not a number of seconds"),
-        (with_cell(9, b"-5"), "not a count"),
-        (with_cell(9, b"1.5"), "not a count"),
     ],
 )
 def test_a_bad_row_is_counted_and_named_and_the_rest_are_used(log, damage, cause):
@@ -44,6 +41,19 @@ def test_a_bad_row_is_counted_and_named_and_the_rest_are_used(log, damage, cause
     assert (summary.records, summary.skipped) == (len(lines) - HEADER_LINES - 1, 1)
     [warning] = summary.warnings
     assert str(log) in warning and "line 30," in warning and cause in warning
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "cause"), [(8, b"inf", "number of seconds"), (9, b"-5", "count"), (9, b"1.5", "count")]
+)
+def test_a_bad_optional_value_costs_only_itself(log, column, value, cause):
+    lines = log.read_bytes().splitlines()
+    lines[29:79] = map(with_cell(column, value), lines[29:79])
+    log.write_bytes(b"\n".join(lines) + b"\n")
+    summary = hunt(log).summary
+    assert (summary.records, summary.skipped) == (len(lines) - HEADER_LINES, 0)
+    [warning] = summary.warnings
+    assert "50 bad values" in warning and "line 30," in warning and f"not a {cause}" in warning
 
 
 def test_a_short_row_is_not_hidden_by_a_long_one(log):

@@ -1,6 +1,7 @@
 """However the same connections are written, the hunt is the same."""
 
 import gzip
+import json
 from datetime import timedelta
 
 import polars as pl
@@ -45,6 +46,20 @@ def spelled(rows, form):
     return rows.with_columns(ts=TIME.dt.strftime(form)).write_csv()
 
 
+def nested(rows):
+    ends = [name for name in rows.columns if name.startswith("id.")]
+    return rows.with_columns(id=pl.struct(**{name[3:]: name for name in ends})).drop(ends)
+
+
+def awkward(rows):
+    return rows.with_columns(remark=pl.lit('}] "{[\\')).to_dicts()
+
+
+def durations(rows, spell):
+    spellings = [None if seconds is None else spell(seconds) for seconds in rows["duration"]]
+    return rows.with_columns(duration=pl.Series(spellings)).write_csv()
+
+
 WRITERS = {
     "zeek": lambda rows, zeek: zeek(rows),
     "no final newline": lambda rows, zeek: zeek(rows).rstrip("\n"),
@@ -62,6 +77,19 @@ WRITERS = {
         rows[:, :7].with_columns(_path=pl.lit("dpd")).write_ndjson()
         + rows.with_columns(_path=pl.lit("conn")).write_ndjson()
     ),
+    "json array": lambda rows, _: json.dumps(awkward(rows)),
+    "json indented": lambda rows, _: "\n".join(json.dumps(row, indent=2) for row in awkward(rows)),
+    "json indented array": lambda rows, _: json.dumps(nested(rows).to_dicts(), indent=1).replace("\n", "\r\n"),
+    "json on one line": lambda rows, _: "".join(map(json.dumps, awkward(rows))),
+    "json nested": lambda rows, _: rows[:150].write_ndjson() + nested(rows[150:]).write_ndjson(),
+    "json records": lambda rows, _: "\n".join(json.dumps({"Records": awkward(part)}) for part in (rows[:9], rows[9:])),
+    "json value": lambda rows, _: json.dumps({"columns": [{"name": "ts"}], "value": awkward(rows), "n": 1}, indent=2),
+    "json result": lambda rows, _: rows.select(time=1, result=pl.struct(pl.all())).write_ndjson(),
+    "json hits": lambda rows, _: json.dumps(
+        {"_shards": {"total": 1}, "hits": {"hits": [{"_id": "1", "_source": row} for row in nested(rows).to_dicts()]}}
+    ),
+    "durations in seconds": lambda rows, _: durations(rows, lambda seconds: f"{seconds:.6f}s"),
+    "durations on a clock": lambda rows, _: durations(rows, lambda seconds: f"0 days {timedelta(seconds=seconds)}"),
     "zeek-cut": lambda rows, _: "".join(
         part.write_csv(separator="\t", null_value="-") for part in (rows[:9], rows[9:, ::-1])
     ),
@@ -95,6 +123,8 @@ def test_parquet_and_pandas_keep_their_own_types(rows, tmp_path):
     assert_same(hunt(tmp_path / "conn.parquet"), rows)
     assert_same(hunt(typed.to_pandas().set_index("ts")), rows)
     assert_same(hunt(typed.lazy()), rows)
+    nested(typed).write_parquet(tmp_path / "conn.parquet")
+    assert_same(hunt(tmp_path / "conn.parquet"), rows)
 
 
 def test_an_archive_is_read_once_and_its_other_logs_are_passed_over(rows, zeek, tmp_path):
@@ -175,11 +205,9 @@ def test_spreadsheet_day_numbers_are_not_taken_for_seconds(rows):
         hunt(rows.with_columns(pl.col("ts") / 86400 + 25569))
 
 
-def test_a_log_beside_its_compressed_copy_counts_once(small, tmp_path):
+def test_an_archive_that_starts_as_the_log_beside_it_is_still_read(small, tmp_path):
     rows = small.connections()
-    text = rows[100:].write_ndjson().encode()
-    (tmp_path / "conn.log").write_bytes(text)
-    (tmp_path / "conn.log.gz").write_bytes(gzip.compress(text))
-    assert hunt(tmp_path).summary.records == len(rows) - 100
-    (tmp_path / "conn.log.gz").write_bytes(gzip.compress(rows[:100].write_ndjson().encode()))
-    assert hunt(tmp_path).summary.records == len(rows)
+    (tmp_path / "conn.log").write_text(rows[:-20].write_ndjson())
+    (tmp_path / "conn.log.gz").write_bytes(gzip.compress(rows.write_ndjson().encode()))
+    summary = hunt(tmp_path).summary
+    assert (summary.files, summary.records) == (2, len(rows))

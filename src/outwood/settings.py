@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 
 import msgspec
 
+from outwood.decoding import as_text
 from outwood.errors import InputError
 
 DateOrder = Literal["day-first", "month-first"]
@@ -115,7 +116,7 @@ def load_settings(config: Settings | dict[str, Any] | str | os.PathLike[str] | N
     if config is None or isinstance(config, Settings):
         return config or Settings()
     try:
-        table = dict(config) if isinstance(config, dict) else tomllib.loads(Path(config).read_text("utf-8-sig"))
+        table = dict(config) if isinstance(config, dict) else tomllib.loads(as_text(Path(config).read_bytes()))
         if isinstance(table.get("columns"), dict):
             table["columns"] = _dotted(table["columns"])
         return msgspec.convert(table, Settings)

@@ -2,39 +2,26 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import date
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from outwood.errors import InputError
 from outwood.readers import values
+from outwood.readers.activity_columns import DETAILS, LOGS, is_activity, is_cert, vocabulary
 from outwood.readers.batches import LINE, Batch, Vocabulary, plain
 from outwood.readers.files import LogFile
-from outwood.readers.formats import UnknownFormatError, frame_batch, peek_columns, read_batches
-from outwood.readers.tally import Tally, strangers_warning
+from outwood.readers.formats import UnknownFormatError, column_again, frame_batch, peek_columns, read_batches
+from outwood.readers.layouts import explained, no_layout
+from outwood.readers.tally import Tally
 from outwood.readers.times import Clock
+from outwood.readers.unread import EMPTY, Stranger, claims_to_be, reason_for, strangers_warnings
 from outwood.settings import Settings
 
-LOGS = ("logon", "device", "file", "email", "http")
-DETAILS = {
-    "logon": ("activity",),
-    "device": ("activity",),
-    "file": ("filename", "activity", "to_removable_media", "from_removable_media"),
-    "email": ("to", "cc", "bcc", "from", "attachments", "activity"),
-    "http": ("url", "activity"),
-}
-SPELLINGS = {
-    "date": ("timestamp", "datetime", "date_time", "time"),
-    "user": ("user_id", "username", "user_name", "account"),
-    "pc": ("computer", "machine", "hostname", "workstation"),
-    "activity": ("action",),
-    "filename": ("file_name",),
-    **dict.fromkeys(["id", "url", "to", "cc", "bcc", "from", "attachments"], ()),
-    **dict.fromkeys(["to_removable_media", "from_removable_media", "role", "email"], ()),
-}
 WORDS = {
     "logon": ("logon", "login", "signin", "signon", "unlock"),
     "logoff": ("logoff", "logout", "signout", "signoff", "lock"),
@@ -43,25 +30,8 @@ WORDS = {
 }
 # CERT's other files. Outwood judges actions, not personality.
 PASSED_OVER = ("psychometric", "decoy_file", "license", "readme")
+CERT_SAMPLE = 100
 DIRECTORY = pl.Schema({"user": pl.String, "since": pl.Date, "role": pl.String, "email": pl.String})
-
-
-def vocabulary(renamed: Mapping[str, str]) -> Vocabulary:
-    """A mapping may be for every log, as in `user`, or for one, as in `logon.user`."""
-    theirs: dict[str, list[str]] = {}
-    for name, spelling in renamed.items():
-        theirs.setdefault(without_log(name), []).append(spelling)
-    return Vocabulary({name: [*theirs.get(name, []), name, *others] for name, others in SPELLINGS.items()}, hints={})
-
-
-def without_log(name: str) -> str:
-    return re.sub(f"^(?:{'|'.join(LOGS)}|ldap)_(?=.)", "", plain(name))
-
-
-def is_activity(columns: set[str]) -> bool:
-    return (
-        "user" in columns and bool(columns & {"date", "pc"}) and bool(columns & {"activity", "filename", "url", "to"})
-    )
 
 
 @dataclass
@@ -71,6 +41,8 @@ class ActivityReader:
     settings: Settings
     advance: Callable[[int], None] = lambda size: None
     files: int = 0
+    unread: Counter[str] = field(default_factory=Counter)
+    """The other files, by the reason."""
     skipped: int = 0
     rows: Counter[str] = field(default_factory=Counter)
     warnings: list[str] = field(default_factory=list)
@@ -82,27 +54,47 @@ class ActivityReader:
         self.finish()
 
     def read_log(self, file: LogFile) -> Iterator[tuple[str, pl.DataFrame]]:
-        return self._read(read_batches(file, vocabulary(self.settings.columns), self.advance), file.name)
+        wanted = vocabulary(self.settings.columns)
+        try:
+            batches = read_batches(file, wanted, self.advance)
+            yield from self._read(batches, file.name, partial(column_again, file, wanted, "date"))
+        except UnknownFormatError as error:
+            raise explained(error, file.name, self.settings.columns) from None
 
     def absorb(self, other: "ActivityReader") -> None:
         self.files, self.skipped = self.files + other.files, self.skipped + other.skipped
         self.rows.update(other.rows)
+        self.unread.update(other.unread)
         self.warnings += other.warnings
 
     def sort_out(self, files: Iterable[LogFile]) -> list[LogFile]:
         """Reads the directory, which tells the organisation's mail domains, and returns the logs."""
         wanted = vocabulary(self.settings.columns)
-        logs, strangers = [], []
-        seen = {file: peek_columns(file, wanted) for file in files if file.stem not in PASSED_OVER}
-        for file, columns in seen.items():
+        logs, strangers = [], list[Stranger]()
+        for file in files:
+            columns = peek_columns(file, wanted)
             if columns >= {"user", "role"} and "date" not in columns:
                 self._read_directory(file, wanted)
-            elif is_activity(columns) or file.named or file.stem in LOGS:
+            elif file.stem in PASSED_OVER and not is_activity(columns):
+                self.unread["another of the CERT data's files, which is not used"] += 1
+            elif is_activity(columns) or file.named or claims_to_be(file, LOGS):
                 logs.append(file)
+            elif error := self._why_no_log(file, wanted):
+                self.unread[reason_for(error)] += 1
+                strangers.append((file.name, str(error)))
             else:
-                strangers.append(file.name)
-        self.warnings += strangers_warning(strangers, "activity logs")
+                self.unread[EMPTY] += 1
+        self.warnings += strangers_warnings(strangers)
         return logs
+
+    def _why_no_log(self, file: LogFile, wanted: Vocabulary) -> UnknownFormatError | None:
+        try:
+            batch = next(read_batches(file, wanted, self.advance), None)
+        except UnknownFormatError as error:
+            return explained(error, file.name, self.settings.columns)
+        except InputError as error:
+            return UnknownFormatError(error)
+        return no_layout(file.name, batch.seen, self.settings.columns) if batch else None
 
     def read_frame(self, frame: Any) -> Iterator[tuple[str, pl.DataFrame]]:
         yield from self._read([frame_batch(frame, vocabulary(self.settings.columns))], "The data frame")
@@ -114,23 +106,28 @@ class ActivityReader:
                 " ".join([f"Found no events; expected one of the logs {', '.join(LOGS)}.", *self.warnings])
             )
 
-    def _read(self, batches: Iterable[Batch], name: str) -> Iterator[tuple[str, pl.DataFrame]]:
-        tally, clock = Tally(name), Clock(name, self.settings.date_order, zone=self.settings.timezone)
+    def _read(
+        self, batches: Iterable[Batch], name: str, whole_file: Callable[[], Iterable[pl.Series]] = tuple
+    ) -> Iterator[tuple[str, pl.DataFrame]]:
+        tally = Tally(name)
+        clock = Clock(name, self.settings.date_order, zone=self.settings.timezone, whole_file=whole_file)
         has_machines = True
         for batch in batches:
             tally.reject(batch.malformed, batch.fault)
-            if batch.rows.is_empty():
+            rows = self._without_ignored(batch.rows, tally)
+            if rows.is_empty():
                 continue
             if batch.unended and batch.header and plain(batch.header[-1]) == "content":
                 # Free text gives no other sign of having been cut.
-                tally.reject(batch.rows[LINE], "the file ends with no line break, so the row may be cut off")
+                tally.reject(rows[LINE], "the file ends with no line break, so the row may be cut off")
                 continue
-            log = _which_log(batch, tally)
+            log = _which_log(batch, tally, self.settings)
+            clock.usual_order = "month-first" if is_cert(rows.head(CERT_SAMPLE)) else None
             has_machines &= "pc" in batch.rows
             types = {"date": clock.value_type, "user": NAME, "pc": NAME, "id": values.TEXT}
             types |= {column: self._detail_type(log, column) for column in DETAILS[log]}
             needed = ("date", "user", *["activity"] * (log == "logon"))
-            events = values.typed(batch.rows, types, needed, tally, blanks=batch.header is not None).drop(LINE)
+            events = values.typed(rows, types, needed, tally, blanks=batch.header is not None).drop(LINE)
             clock.refuse_day_numbers(events["date"])
             for kind, part in _split_sessions(events) if log == "logon" else [(log, events)]:
                 self.rows[kind] += len(part)
@@ -138,6 +135,15 @@ class ActivityReader:
         if not has_machines:
             self.warnings.append(f"{name} has no pc column, so use of other people's machines is not checked in it.")
         self._close(tally)
+
+    def _without_ignored(self, rows: pl.DataFrame, tally: Tally) -> pl.DataFrame:
+        """Such rows are often a machine's own doings, so they need no user, nor anything else."""
+        is_logon = "activity" in rows and not {"url", "filename", "to"} & set(rows.columns)
+        if not is_logon or "ignore" not in self.settings.activities.values():
+            return rows
+        kept = rows.filter(self._detail_type("logon", "activity").quick(pl.col("activity")).ne_missing("ignore"))
+        tally.good += len(rows) - len(kept)
+        return kept
 
     def _detail_type(self, log: str, column: str) -> values.ValueType:
         if column.endswith("_media"):
@@ -168,9 +174,12 @@ class ActivityReader:
         self._close(tally)
 
     def _close(self, tally: Tally) -> None:
-        self.files += 1
+        if tally.good or tally.bad:
+            self.files += 1
+        else:
+            self.unread[EMPTY] += 1
         self.skipped += tally.bad
-        self.warnings += filter(None, [tally.verdict()])
+        self.warnings += tally.verdict()
 
 
 def _name(column: pl.Expr) -> pl.Expr:
@@ -181,16 +190,13 @@ def _name(column: pl.Expr) -> pl.Expr:
 NAME = values.ValueType("a name", _name, lambda text: text)
 
 
-def _which_log(batch: Batch, tally: Tally) -> str:
+def _which_log(batch: Batch, tally: Tally, settings: Settings) -> str:
     """Logon and device logs share their columns, so both are `logon` here."""
     telltales = {"url": "http", "filename": "file", "to": "email", "activity": "logon"}
     logs = [log for column, log in telltales.items() if column in batch.rows]
     missing = [name for name in ("date", "user") if name not in batch.rows]
     if not logs or (missing and (batch.header or not tally.good)):
-        raise UnknownFormatError(
-            f"{tally.name} has no {' or '.join(missing or telltales)} column; expected date, user, and one of"
-            f" {', '.join(telltales)}, or their names here under [columns] in the --config file."
-        )
+        raise no_layout(tally.name, batch.seen, settings.columns)
     if len(logs) > 2 or (len(logs) == 2 and "logon" not in logs):
         raise InputError(
             f"{tally.name} has the columns of both {logs[0]} and {logs[1]} logs; expected a file for each."

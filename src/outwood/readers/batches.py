@@ -3,11 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 
 import polars as pl
 
 LINE = "line"
 NO_LINES = pl.Series(LINE, [], pl.Int64)
+# This many wanted columns make a header or a record; a title or an envelope has fewer.
+FEWEST_TELLING_COLUMNS = 3
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,16 @@ class Batch:
     log: str = ""
     """The kind of log, where a header declares it."""
     unended: bool = False
+    keys: tuple[str, ...] = ()
+    """For JSON, those of the first rows."""
+
+    @property
+    def seen(self) -> tuple[str, ...]:
+        return self.header or self.keys
+
+
+def faulty(lines: list[int], fault: str) -> Batch:
+    return Batch(NO_LINES.to_frame(), pl.Series(LINE, lines, pl.Int64), fault)
 
 
 class Vocabulary:
@@ -46,6 +59,7 @@ class Vocabulary:
         return {name: candidates[0] for name, candidates in found.items() if candidates}
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """Case, padding and the choice of dot, space or underscore do not tell columns apart."""
     return re.sub(r"[\s._-]+", "_", name.strip().lower())

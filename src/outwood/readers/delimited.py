@@ -6,17 +6,16 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from statistics import mode
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from outwood.readers.batches import LINE, NO_LINES, Batch, Vocabulary
+from outwood.readers.batches import FEWEST_TELLING_COLUMNS, LINE, NO_LINES, Batch, Vocabulary
 from outwood.readers.files import Block
 
 SEPARATORS = "\t,;| "
-# A line that names this many wanted columns is a header; a title or a row does not.
-HEADER_COLUMNS = 3
 LONGEST_HEADER = 2**16
 # How far down a header is looked for, and how many lines one quoted cell may run over.
 MOST_TITLE_LINES = 100
@@ -46,6 +45,20 @@ def find_header(block: Block, vocabulary: Vocabulary) -> tuple[str, ...] | None:
     return None
 
 
+def likely_header(block: Block) -> tuple[str, ...]:
+    """Where no line names the wanted columns: the first row of the usual width, if the text is a table at all."""
+    lines = [line.decode().rstrip("\n") for line in _opening_lines(block.text) if 1 < len(line) <= LONGEST_HEADER]
+    lines = [line for line in lines if line.replace("\t", "").isprintable()]
+    best: list[list[str]] = []
+    for separator in SEPARATORS.strip(" "):
+        rows = [next(csv.reader([line], delimiter=separator)) for line in lines]
+        width = mode([*map(len, rows), 0])
+        alike = [row for row in rows if len(row) == width]
+        if width > 1 and 2 * len(alike) > len(rows) > 1 and (not best or width > len(best[0])):
+            best = alike
+    return tuple(best[0]) if best else ()
+
+
 def is_header(line: bytes, vocabulary: Vocabulary) -> bool:
     return _plain_header(line, vocabulary) is not None
 
@@ -70,7 +83,7 @@ def _plain_header(line: bytes, vocabulary: Vocabulary) -> Layout | None:
     if len(line) > LONGEST_HEADER or line.startswith(b"#fields"):
         return None
     for separator in SEPARATORS:
-        if line.count(separator.encode()) < HEADER_COLUMNS - 1:
+        if line.count(separator.encode()) < FEWEST_TELLING_COLUMNS - 1:
             continue
         cells = next(
             csv.reader(
@@ -79,7 +92,7 @@ def _plain_header(line: bytes, vocabulary: Vocabulary) -> Layout | None:
             [],
         )
         # A title such as "Source, destination and port by time" names columns too, but holds prose.
-        least = 2 * HEADER_COLUMNS if separator == " " else HEADER_COLUMNS
+        least = 2 * FEWEST_TELLING_COLUMNS if separator == " " else FEWEST_TELLING_COLUMNS
         if len(vocabulary.locate(cells)) >= least:
             while not cells[-1].strip():
                 cells.pop()
@@ -206,7 +219,7 @@ def _headless(block: Block, separator: str) -> Iterator[Batch]:
     """Above the first header, a title is no loss. A row is."""
     if re.search(rb"(?m)^[^#\n]", block.text):
         filled = pl.col("text").str.count_matches(rf"[^\x{ord(separator):02x}]+")
-        rows = _lines(block, separator).filter(filled > 2 * HEADER_COLUMNS)
+        rows = _lines(block, separator).filter(filled > 2 * FEWEST_TELLING_COLUMNS)
         yield Batch(NO_LINES.to_frame(), rows[LINE], "it comes before the header")
 
 

@@ -1,20 +1,22 @@
 """Finds log files and reads them as blocks of whole lines."""
 
-import gzip
 import io
 import os
+import re
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 
+from outwood.decoding import as_utf8
 from outwood.errors import InputError
+from outwood.readers.compression import DAMAGE, LONGEST_MAGIC, opener
 from outwood.storage.hdfs import HdfsPath
 from outwood.storage.places import PathLike as PathLike
 from outwood.storage.places import locate
@@ -24,6 +26,7 @@ LONGEST_LINE = 16 * 2**20
 # Large enough to keep polars' threads busy, and no larger than the longest line.
 BLOCK_SIZE = 12 * 2**20
 HEAD_SIZE = 2**16
+PACKED_ENDING = r"\.(?:gz|zstd?|xz|bz2)$"
 GZIP_MAGIC = b"\x1f\x8b"
 
 
@@ -51,6 +54,11 @@ class LogFile:
         return self.path.name.split(".")[0].lower() if self.path else ""
 
     @property
+    def plain_name(self) -> str:
+        """The last part of its name, in lower case and as it was before it was compressed."""
+        return re.sub(PACKED_ENDING, "", self.path.name.lower()) if self.path else ""
+
+    @property
     def size(self) -> int:
         if self.remote:
             return self.remote_size
@@ -65,6 +73,13 @@ class LogFile:
             # A buffer of its own, which Python will not wait for when it exits.
             return open(sys.stdin.fileno(), "rb", HEAD_SIZE, closefd=False)  # type: ignore[return-value]
         return None if self.path.is_file() else self.path.open("rb", HEAD_SIZE)  # type: ignore[return-value]
+
+    @cached_property
+    def piped(self) -> tuple[bytes, Iterator[bytes]]:
+        """A pipe's first chunk, which is kept so that it can be looked at, and the chunks to come."""
+        assert self.pipe
+        chunks = _chunks(self.pipe, lambda size: None, BLOCK_SIZE)
+        return next(chunks, b""), chunks
 
 
 class Block(NamedTuple):
@@ -122,24 +137,11 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         for entry in entries:
             if entry.is_dir() and entry.resolve() not in seen:
                 yield from _walk(entry, seen)
-            elif entry.is_file() and not _is_packed_copy(entry):
+            elif entry.is_file():
                 yield entry
     except OSError as error:
         # Quoted, so that pseudonyms withhold it: the user may never have typed this name.
         raise InputError(f"Cannot read the folder {str(folder)!r}: {error.strerror}.") from None
-
-
-def _is_packed_copy(path: Path) -> bool:
-    """While a log is being compressed, its rows are in the folder twice."""
-    if path.suffix != ".gz":
-        return False
-    try:
-        with path.with_suffix("").open("rb") as plain, path.open("rb") as packed:
-            return plain.read(HEAD_SIZE).startswith(
-                zlib.decompressobj(31).decompress(packed.read(HEAD_SIZE), HEAD_SIZE)
-            )
-    except (OSError, zlib.error):
-        return False
 
 
 @contextmanager
@@ -157,10 +159,18 @@ def opened(file: LogFile) -> Iterator[io.BufferedReader]:
         raise InputError(f"Cannot read {file.name}: {error.strerror or error}.") from None
 
 
-def read_blocks(stream: BinaryIO, start: bytes, name: str, advance: Callable[[int], None]) -> Iterator[Block]:
-    """Lines of a plain or gzip stream whose first bytes, `start`, were peeked at."""
-    counted = _Counted(stream, advance)
-    chunks = _inflate(counted) if start.startswith(GZIP_MAGIC) else iter(lambda: counted.read(BLOCK_SIZE), b"")
+def read_start(file: LogFile, stream: io.BufferedReader) -> bytes:
+    """The first bytes of an opened file, uncompressed. Only a pipe is still at its start afterwards."""
+    return file.piped[0][:HEAD_SIZE] if file.pipe else next(_chunks(stream, lambda size: None, HEAD_SIZE), b"")
+
+
+def read_chunks(file: LogFile, stream: io.BufferedReader, advance: Callable[[int], None]) -> Iterator[bytes]:
+    """An opened file's content, uncompressed. The first chunk comes even from a damaged file."""
+    return chain(file.piped[:1], file.piped[1]) if file.pipe else _chunks(stream, advance, BLOCK_SIZE)
+
+
+def read_blocks(chunks: Iterable[bytes], name: str) -> Iterator[Block]:
+    """The lines in chunks of UTF-8."""
     line, rest = 1, b""
     try:
         for chunk in chunks:
@@ -173,23 +183,13 @@ def read_blocks(stream: BinaryIO, start: bytes, name: str, advance: Callable[[in
             if not cut:
                 rest += chunk
                 continue
-            text, rest = as_lines(b"".join((rest, memoryview(chunk)[:cut]))), chunk[cut:]
+            text, rest = _line_feeds(b"".join((rest, memoryview(chunk)[:cut]))), chunk[cut:]
             yield Block(text, line)
             line += count_lines(text)
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except DAMAGE:
         raise DamagedError(line) from None
     if rest:
-        yield Block(as_lines(rest + b"\n"), line, unended=not rest.endswith(b"\r"))
-
-
-def head_block(start: bytes) -> Block:
-    """The text in a file's first bytes."""
-    if start.startswith(GZIP_MAGIC):
-        try:
-            start = zlib.decompressobj(wbits=31).decompress(start, HEAD_SIZE)
-        except zlib.error:
-            start = b""
-    return Block(as_lines(start + b"\n"), 1)
+        yield Block(_line_feeds(rest + b"\n"), line, unended=not rest.endswith(b"\r"))
 
 
 def count_lines(text: bytes) -> int:
@@ -197,22 +197,27 @@ def count_lines(text: bytes) -> int:
 
 
 def as_lines(text: bytes) -> bytes:
-    if not text.isascii():
-        text = text.decode("utf-8-sig", "replace").encode()
+    return _line_feeds(b"".join(as_utf8([text])))
+
+
+def _line_feeds(text: bytes) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def _inflate(stream: "_Counted") -> Iterator[bytes]:
+def _chunks(stream: io.BufferedReader, advance: Callable[[int], None], size: int) -> Iterator[bytes]:
     """Yields all that came before any damage, which one large `read` would throw away."""
-    held = bytearray()
+    counted, held = _Counted(stream, advance), bytearray()
+    if not (opens := opener(stream.peek(LONGEST_MAGIC))):
+        yield from iter(lambda: counted.read(size), b"")
+        return
     try:
-        with gzip.GzipFile(fileobj=stream, mode="rb") as inflated:  # type: ignore[call-overload]
-            while piece := inflated.read1(BLOCK_SIZE - len(held)):
+        with opens(counted) as unpacked:
+            while piece := unpacked.read1(size - len(held)):
                 held += piece
-                if len(held) == BLOCK_SIZE:
+                if len(held) == size:
                     yield bytes(held)
                     held.clear()
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except DAMAGE:
         yield bytes(held)
         raise
     yield bytes(held)
@@ -227,3 +232,6 @@ class _Counted:
         data = self.stream.read(size)
         self.advance(len(data))
         return data
+
+    def seekable(self) -> bool:
+        return False

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
+from outwood.decoding import as_text
 from outwood.errors import InputError
 from outwood.readers.files import PathLike
 from outwood.readers.times import MICROSECONDS, Clock
@@ -16,7 +17,7 @@ LINE_FORM = r'^\s*"?(?P<user>[^",;\t]*?)"?\s*(?:[,;\t]\s*"?(?P<day>[^",;\t]*?)"?
 def read_leavers(path: PathLike, settings: Settings) -> dict[str, date | None]:
     """A user a line, each with an optional last day. Keys are in lower case."""
     try:
-        lines = Path(path).read_text("utf-8-sig", "replace").splitlines()
+        lines = as_text(Path(path).read_bytes()).splitlines()
     except OSError as error:
         raise InputError(f"Cannot read the leavers file {path}: {error.strerror}.") from None
     rows = pl.Series(lines, dtype=pl.String).str.extract_groups(LINE_FORM).struct.unnest().with_row_index("line", 1)

@@ -9,7 +9,6 @@ from outwood.errors import InputError
 # Past both of these, the file is probably not what it was taken for.
 MOST_BAD_ROWS = 10
 MOST_BAD_SHARE = 0.05
-MOST_FILES_NAMED = 3
 
 
 @dataclass
@@ -18,6 +17,8 @@ class Tally:
     good: int = 0
     bad: int = 0
     first_bad: tuple[int, str] | None = None
+    bad_values: int = 0
+    first_bad_value: tuple[int, str] | None = None
 
     def reject(self, lines: pl.Series, fault: str) -> None:
         """Count bad lines, given in order, with what is wrong with the first."""
@@ -26,8 +27,24 @@ class Tally:
             first = (int(lines[0]), fault)
             self.first_bad = min(self.first_bad or first, first)
 
-    def verdict(self, lenient: bool = False) -> str | None:
-        """A warning if some rows were bad. Refuses the file if many were."""
+    def leave_unset(self, lines: pl.Series, fault: str) -> None:
+        """Count bad values whose rows are used without them."""
+        self.bad_values += len(lines)
+        first = (int(lines[0]), fault)
+        self.first_bad_value = min(self.first_bad_value or first, first)
+
+    def verdict(self, lenient: bool = False) -> list[str]:
+        """Warnings of bad rows and bad values. Refuses the file if many rows were bad."""
+        return [*filter(None, [self._of_rows(lenient), self._of_values()])]
+
+    def _of_values(self) -> str | None:
+        if self.first_bad_value is None:
+            return None
+        line, fault = self.first_bad_value
+        which = "a bad value, on" if self.bad_values == 1 else f"{self.bad_values:,} bad values; the first is on"
+        return f"{self.name}: left out {which} line {line:,}, where {fault}."
+
+    def _of_rows(self, lenient: bool) -> str | None:
         if self.first_bad is None:
             return None
         line, fault = self.first_bad
@@ -37,9 +54,3 @@ class Tally:
         if self.bad == 1:
             return f"{self.name}: skipped {first}."
         return f"{self.name}: skipped {self.bad:,} bad rows; the first is {first}."
-
-
-def strangers_warning(names: list[str], expected: str) -> list[str]:
-    """Names the files in a folder that were not read."""
-    more = f" and {len(names) - MOST_FILES_NAMED} more" * (len(names) > MOST_FILES_NAMED)
-    return [f"Not {expected}, so not read: {', '.join(names[:MOST_FILES_NAMED])}{more}."] if names else []

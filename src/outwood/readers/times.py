@@ -1,5 +1,7 @@
 """Reads times however they are spelled, into microseconds since 1970 in UTC."""
 
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -7,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from outwood.errors import InputError
-from outwood.readers.values import ValueType, decimal
+from outwood.readers.values import ValueType, decimal, trimmed
 from outwood.settings import DateOrder
 
 MICROSECONDS = 1_000_000
@@ -17,7 +19,6 @@ SPREADSHEET_DAYS = (36_526, 54_789)  # the years 2000 to 2049
 ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
 PLAIN_FORM = r"^[0-9/.-]{10}[ T](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]$"
 CLOCK_DIGITS = {11: 36_000, 12: 3600, 14: 600, 15: 60, 17: 10, 18: 1}
-CERT_FORM = r"^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d$"
 PARTS = (
     r"(?i)^(?P<date>.*?\w)[T\s,_@]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
     r"\s*(?P<half>[ap]m)?\s*(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?: UTC)?$"
@@ -33,6 +34,10 @@ PLAIN_DATES = {
 ORDERS: dict[DateOrder, str] = {"day-first": "%d %m", "month-first": "%m %d"}
 
 
+class OpenOrderError(InputError):
+    """Nothing says whether the day or the month comes first."""
+
+
 @dataclass
 class Clock:
     """Reads one file's times. It remembers the file's date order from one batch to the next."""
@@ -40,9 +45,13 @@ class Clock:
     name: str
     order: DateOrder | None = None
     assumed: bool = False
-    """The order came from the form of the dates, not from their values or a setting."""
+    """The order came from custom, not from the dates or a setting."""
     zone: str = "UTC"
     """Times are returned as this zone's clocks show them. Those with no offset are taken to be so already."""
+    whole_file: Callable[[], Iterable[pl.Series]] = tuple
+    """Reads the file's times again, for when those at hand leave the order open."""
+    usual_order: DateOrder | None = None
+    """That of the program that wrote the file, where it is known. The dates themselves overrule it."""
 
     @property
     def value_type(self) -> ValueType:
@@ -70,7 +79,7 @@ class Clock:
             return None
         dates = text.str.head(10).rle().struct.unnest()
         spellings = dates["value"].unique().drop_nulls()
-        days = self._days(spellings, cert_form=spellings.str.contains(r"^\d\d/\d\d/\d{4}$").all())
+        days = self._days(spellings)
         runs = dates["value"].replace_strict(spellings, days, default=None, return_dtype=pl.Int64)
         day = runs.gather(np.arange(len(runs)).repeat(dates["len"].to_numpy()))
         digits = np.frombuffer(text.fill_null("0" * 19).str.join().item().encode(), np.uint8).reshape(-1, 19)
@@ -93,7 +102,7 @@ class Clock:
     def _read_words(self, text: pl.Series) -> pl.Series:
         parts = text.str.extract_groups(PARTS).struct.unnest()
         spellings = parts["date"].unique().drop_nulls()
-        days = self._days(spellings, cert_form=text.filter(parts["date"].is_not_null()).str.contains(CERT_FORM).all())
+        days = self._days(spellings)
         hour, minute, hours, minutes = (
             pl.col(name).cast(pl.Int64, strict=False) for name in ("hour", "minute", "hours", "minutes")
         )
@@ -107,7 +116,7 @@ class Clock:
         time = pl.when(pl.coalesce("utc", "sign").is_null()).then(time).otherwise(self._local(time))
         return parts.select(pl.when(hour < 24, minute < 60, second < 61).then(time)).to_series()
 
-    def _days(self, spellings: pl.Series, cert_form: bool) -> pl.Series:
+    def _days(self, spellings: pl.Series) -> pl.Series:
         dates = spellings.str.to_lowercase().str.replace_all(r"[^a-z0-9]+", " ")
         dates = dates.str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]* ", "")
         readings = {
@@ -115,25 +124,41 @@ class Clock:
             for order, form in ORDERS.items()
         }
         if self.order is None or self.assumed:
-            self._settle_order(spellings, readings, cert_form)
+            self._settle_order(spellings, readings)
         return _first_fit(dates, PLAIN_DATES).fill_null(readings[self.order or "month-first"])
 
-    def _settle_order(self, spellings: pl.Series, readings: dict[DateOrder, pl.Series], cert_form: bool) -> None:
+    def _settle_order(self, spellings: pl.Series, readings: dict[DateOrder, pl.Series]) -> None:
         day_first, month_first = readings["day-first"], readings["month-first"]
         differ = day_first.ne_missing(month_first)
         if not differ.any():
             return
         only_day = (month_first.is_null() & differ).any()
         only_month = (day_first.is_null() & differ).any()
-        if only_day != only_month and not (only_day and self.assumed):
-            self.order, self.assumed = "day-first" if only_day else "month-first", False
-        elif cert_form and not only_day:
-            self.order, self.assumed = "month-first", True
-        else:
-            raise InputError(
-                f"{self.name} has dates such as {spellings.filter(differ).min()!r} that could be day-first or"
-                ' month-first; set date_order = "day-first" or "month-first" in the --config file.'
-            )
+        shown: DateOrder | None = None if only_day == only_month else "day-first" if only_day else "month-first"
+        if shown and self.order in (None, shown):
+            self.order, self.assumed = shown, False
+            return
+        if not only_day and not only_month:
+            self.order = self.order or self._order_further_on()
+            if self.order is None:
+                # Wherever dates are written with dots, the day comes first.
+                dotted = spellings.filter(differ).str.contains(r"^\d+\. ?\d+\. ?\d{4}$").all()
+                self.order, self.assumed = "day-first" if dotted else self.usual_order, True
+            if self.order:
+                return
+        raise OpenOrderError(
+            f"{self.name} has dates such as {spellings.filter(differ).min()!r} that could be day-first or"
+            ' month-first; set date_order = "day-first" or "month-first" in the --config file.'
+        )
+
+    def _order_further_on(self) -> DateOrder | None:
+        for text in self.whole_file():
+            scout = Clock(self.name)
+            with suppress(OpenOrderError):
+                scout.read(trimmed(text))
+            if scout.order and not scout.assumed:
+                return scout.order
+        return None
 
 
 def _first_fit(dates: pl.Series, forms: dict[str, str]) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Gives columns their types, and rejects the rows whose values fit none."""
+"""Gives columns their types, and accounts for the values that fit none."""
 
 import socket
 from collections.abc import Callable, Mapping
@@ -17,6 +17,15 @@ LONGEST_SECONDS = 1e9
 OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 IPV4 = rf"^{OCTET}\.{OCTET}\.{OCTET}\.{OCTET}$"
 MOST_QUOTED = 60
+NUMBER = r"\d+(?:[.,]\d+)?"
+# As Go, Zed, ISO 8601 and people write a duration. Each unit has its length in seconds.
+UNITS = {
+    "d(?:ays?)?": 86_400, "h(?:ours?|rs?)?": 3600, "m(?:in(?:ute)?s?)?": 60, "s(?:ec(?:ond)?s?)?": 1,
+    "ms(?:ecs?)?": 1e-3, "[uµμ]s(?:ecs?)?": 1e-6, "ns": 1e-9,
+}  # fmt: skip
+IN_UNITS = "^p?" + "".join(rf"t?(?:({NUMBER})\s*{unit}[\s,]*)?" for unit in UNITS) + "$"
+# As pandas, Python, .NET and spreadsheets do.
+ON_A_CLOCK = rf"^(?:(-?\d+)(?: days?,? \+?|\.))?(\d+):([0-5]\d):({NUMBER})$"
 
 
 @dataclass(frozen=True)
@@ -37,7 +46,7 @@ class ValueType:
 def typed(
     rows: pl.DataFrame, types: Mapping[str, ValueType], needed: tuple[str, ...], tally: Tally, blanks: bool = True
 ) -> pl.DataFrame:
-    """The good rows, with a column for each of `types`. The bad ones go to the tally.
+    """The good rows, with a column for each of `types`. A bad value costs its row only if the column is `needed`.
 
     With `blanks`, a row that holds nothing is no row at all, as in a spreadsheet.
     """
@@ -53,13 +62,17 @@ def typed(
             result = result.with_columns(kind.patient(given).alias(name))
         if result[name].null_count() > (0 if name in needed else given.null_count()):
             faults[name] = result[name].is_null() & (given.is_not_null() | (name in needed))
-    if faults:
+    bad = pl.repeat(False, len(rows), eager=True)
+    if fatal := {name: fault for name, fault in faults.items() if name in needed}:
         blank = pl.DataFrame([trimmed(rows[name]) for name in types]).select(pl.all_horizontal(pl.all().is_null()))
-        bad = pl.DataFrame(faults).select(pl.any_horizontal(pl.all())).to_series()
+        bad = pl.DataFrame(fatal).select(pl.any_horizontal(pl.all())).to_series()
         if len(counted := (bad & ~(blank.to_series() & blanks)).arg_true()):
-            name = next(name for name, fault in faults.items() if fault[counted[0]])
+            name = next(name for name, fault in fatal.items() if fault[counted[0]])
             tally.reject(rows[LINE].gather(counted), _fault(name, rows[name][counted[0]], types[name]))
         result = result.filter(~bad)
+    for name, fault in faults.items():
+        if len(unset := (fault & ~bad).arg_true()):
+            tally.leave_unset(rows[LINE].gather(unset), _fault(name, rows[name][unset[0]], types[name]))
     tally.good += len(result)
     return result
 
@@ -80,8 +93,6 @@ def _comparable(name: str, kind: pl.DataType | None) -> pl.Expr:
         return column.dt.total_microseconds() / 1e6
     if isinstance(kind, pl.List):
         return column.cast(pl.List(pl.String)).list.join(",")
-    if isinstance(kind, pl.Struct):
-        return column.struct.json_encode()
     return column.cast(pl.String)
 
 
@@ -121,6 +132,18 @@ def _seconds(column: pl.Expr) -> pl.Expr:
     number = column.cast(pl.Float64, strict=False)
     # Zeek writes a slightly negative duration when packets arrive out of order.
     return pl.when(number.abs() < LONGEST_SECONDS).then(number.clip(lower_bound=0))
+
+
+def _duration(text: pl.Series) -> pl.Series:
+    seconds = decimal(text)
+    if seconds.null_count() > text.null_count():
+        for form in (IN_UNITS, ON_A_CLOCK):
+            parts = text.str.to_lowercase().str.extract_groups(form).struct.unnest()
+            amounts = parts.select(pl.all().str.replace(",", ".").cast(pl.Float64, strict=False))
+            total = pl.sum_horizontal(pl.nth(n) * unit for n, unit in enumerate([*UNITS.values()][: parts.width]))
+            spelled = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(total)
+            seconds = seconds.fill_null(amounts.select(spelled).to_series())
+    return _apply(_seconds, seconds)
 
 
 def _flag(column: pl.Expr) -> pl.Expr:
@@ -170,6 +193,6 @@ PORT = ValueType(
     _whole(pl.UInt16),
     pl.UInt16(),
 )
-SECONDS = ValueType("a number of seconds", _seconds, lambda text: _apply(_seconds, decimal(text)), pl.Float64())
+SECONDS = ValueType("a number of seconds", _seconds, _duration, pl.Float64())
 FLAG = ValueType("T or F", _flag, _worded_flag)
 ADDRESS = ValueType("an IP address", lambda column: column.map_batches(_addresses, pl.Categorical), _addresses)

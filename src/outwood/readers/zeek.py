@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
@@ -12,13 +13,16 @@ from outwood.readers import labels, side_logs, zeek_columns
 from outwood.readers.background import Background
 from outwood.readers.batches import LINE, Batch
 from outwood.readers.files import LogFile
-from outwood.readers.formats import UnknownFormatError, frame_batch, read_batches
+from outwood.readers.formats import UnknownFormatError, column_again, frame_batch, read_batches
+from outwood.readers.layouts import explained, no_layout
 from outwood.readers.lookups import lookups
-from outwood.readers.tally import Tally, strangers_warning
+from outwood.readers.reflections import turned
+from outwood.readers.tally import Tally
 from outwood.readers.times import Clock
+from outwood.readers.unread import EMPTY, Stranger, claims_to_be, reason_for, strangers_warnings
 from outwood.readers.values import TEXT, ValueType, typed
-from outwood.readers.zeek_columns import CHECKS, CONN_TYPES, LOOKUP, NEEDED, PROTOCOLS
-from outwood.readers.zeek_kinds import OTHER_LOGS, by_log, is_conn, is_read, names_open_connections
+from outwood.readers.zeek_columns import CHECKS, CONN_TYPES, LOOKUP, NEEDED, PROTOCOLS, TELLTALES
+from outwood.readers.zeek_kinds import CONN_LOGS, by_log, is_read, names_open_connections, why_unused
 from outwood.settings import Settings
 
 # For open rows that come after their closed one, in a file whose name does not announce them.
@@ -49,6 +53,8 @@ class ZeekReader:
     lenient: bool = False
     """Many bad rows get a warning, not a refusal. A live log cannot be mended and tried again."""
     files: int = 0
+    unread: Counter[str] = field(default_factory=Counter)
+    """The other files, by the reason."""
     skipped: int = 0
     rows: Counter[str] = field(default_factory=Counter)
     """Good rows by kind of log."""
@@ -58,7 +64,7 @@ class ZeekReader:
     background: Background = field(default_factory=Background)
     still_open: list[pl.DataFrame] = field(default_factory=list)
     _closed_uids: list[pl.Series] = field(default_factory=list)
-    _strangers: list[str] = field(default_factory=list)
+    _strangers: list[Stranger] = field(default_factory=list)
 
     def connections(self, logs: list[LogFile] | Any) -> pl.DataFrame:
         """All of them at once, without labels."""
@@ -76,16 +82,20 @@ class ZeekReader:
         yield from self.finish()
 
     def read_file(self, file: LogFile) -> Iterator[Part]:
-        if not is_read(file):
+        vocabulary = zeek_columns.vocabulary(self.settings.columns, self.extra)
+        if not is_read(file, vocabulary):
+            self.unread[str(why_unused(file))] += 1
             self.advance(file.size)
             return
-        vocabulary = zeek_columns.vocabulary(self.settings.columns, self.extra)
         try:
-            yield from self.read_batches(read_batches(file, vocabulary, self.advance), file)
-        except UnknownFormatError:
-            if file.stem not in OTHER_LOGS and (file.named or is_conn(file.stem)):
-                raise
-            self._strangers += [file.name] * (file.stem not in OTHER_LOGS)
+            batches = read_batches(file, vocabulary, self.advance)
+            yield from self.read_batches(batches, file, whole_file=partial(column_again, file, vocabulary, "ts"))
+        except UnknownFormatError as error:
+            error = explained(error, file.name, self.settings.columns)
+            if file.named or claims_to_be(file, CONN_LOGS):
+                raise error from None
+            self.unread[reason_for(error)] += 1
+            self._strangers.append((file.name, str(error)))
 
     def blank(self) -> "ZeekReader":
         return ZeekReader(self.settings, extra=self.extra)
@@ -99,22 +109,31 @@ class ZeekReader:
     def absorb(self, other: "ZeekReader") -> None:
         self.files, self.skipped = self.files + other.files, self.skipped + other.skipped
         self.rows.update(other.rows)
+        self.unread.update(other.unread)
         self.checks_off = other.checks_off | self.checks_off
         self.background.absorb(other.background)
         for name in ("warnings", "still_open", "_closed_uids", "_strangers"):
             getattr(self, name).extend(getattr(other, name))
 
-    def read_batches(self, batches: Iterable[Batch], file: LogFile, name: str = "") -> Iterator[Part]:
+    def read_batches(
+        self,
+        batches: Iterable[Batch],
+        file: LogFile,
+        name: str = "",
+        whole_file: Callable[[], Iterable[pl.Series]] = tuple,
+    ) -> Iterator[Part]:
         tally = Tally(name or file.name)
-        clock = Clock(tally.name, self.settings.date_order)
+        clock = Clock(tally.name, self.settings.date_order, whole_file=whole_file)
         types = {"ts": clock.value_type, **CONN_TYPES, **dict.fromkeys(self.extra, TEXT)}
         columns: set[str] = set()
         beside = side_logs.Columns()
+        used, first = False, None
         for batch in batches:
             tally.reject(batch.malformed, batch.fault)
             for log, rows in by_log(batch, file):
+                used, first = used or log != "other", first or replace(batch, rows=batch.rows.head(1))
                 if log in ("conn", "open_conn"):
-                    _require_columns(batch, rows, tally)
+                    _require_columns(batch, rows, tally, self.settings)
                     self.columns.update(batch.header or set(rows.columns) - {LINE})
                     # JSON leaves out the duration of a connection that had none.
                     columns |= {*rows.columns, *["duration"] * (batch.header is None)}
@@ -135,13 +154,17 @@ class ZeekReader:
                 elif log in labels.LOGS:
                     yield Part("labels", labels.labels(rows, log))
                 self.background.read(rows, log)
+        if not used and (first or not tally.bad):
+            if not (reason := why_unused(file, first) if first else EMPTY):
+                raise no_layout(tally.name, first.seen if first else (), self.settings.columns)
+            self.unread[reason] += 1
+            return
         lacking = [(check, needs[0]) for check, needs in CHECKS.items() if columns and columns.isdisjoint(needs)]
         for check, column in [*lacking, *beside.lacking()]:
             self.checks_off.setdefault(check, f"{tally.name} has no {column} column, so these are off for it: {check}.")
         self.files += 1
         self.skipped += tally.bad
-        if warning := tally.verdict(self.lenient):
-            self.warnings.append(warning)
+        self.warnings += tally.verdict(self.lenient)
 
     def _strike_off(self, uids: pl.Series) -> None:
         self.still_open = [
@@ -155,7 +178,7 @@ class ZeekReader:
 
     def finish(self) -> Iterator[Part]:
         """Yields the connections that never closed."""
-        self.warnings += strangers_warning(self._strangers, "Zeek logs")
+        self.warnings += strangers_warnings(self._strangers)
         self.warnings += self.checks_off.values()
         if self.still_open:
             closed = pl.concat([NO_UIDS.hash(), *self._closed_uids])
@@ -173,7 +196,8 @@ class ZeekReader:
 
 def _as_connections(rows: pl.DataFrame) -> pl.DataFrame:
     unlabelled = {name: pl.lit(None, kind) for name, kind in labels.LABEL_COLUMNS.items()}
-    return rows.drop(LINE).rename(RENAMED).with_columns(pl.col("proto").to_physical().cat.to(PROTOCOLS), **unlabelled)
+    rows = rows.drop(LINE).rename(RENAMED).with_columns(pl.col("proto").to_physical().cat.to(PROTOCOLS), **unlabelled)
+    return turned(rows)
 
 
 def _lookups(rows: pl.DataFrame, types: Mapping[str, ValueType], tally: Tally) -> Iterator[Part]:
@@ -184,14 +208,13 @@ def _lookups(rows: pl.DataFrame, types: Mapping[str, ValueType], tally: Tally) -
         yield Part("lookups", _as_connections(checked).with_columns(own))
 
 
-def _require_columns(batch: Batch, rows: pl.DataFrame, tally: Tally) -> None:
+def _require_columns(batch: Batch, rows: pl.DataFrame, tally: Tally, settings: Settings) -> None:
     # In JSON a missing key is one row's fault, unless no row of the file has had it.
-    missing = [name for name in NEEDED if name not in rows]
-    if missing and (batch.header or not tally.good):
-        raise InputError(
-            f"{tally.name} has no {' or '.join(missing)} column; expected {', '.join(NEEDED)}, or their"
-            f' names here under [columns] in the --config file, as in "{missing[0]}" = "its name".'
-        )
+    if any(name not in rows for name in NEEDED) and (batch.header or not tally.good):
+        error = no_layout(tally.name, batch.seen, settings.columns)
+        # A conn log that lacks a column is damaged. Any other table may merely lie in the folder.
+        damaged = tally.good or batch.log or any(name in rows for name in TELLTALES["conn"])
+        raise InputError(error) if damaged else error
 
 
 def latest_open(still_open: pl.DataFrame) -> pl.DataFrame:

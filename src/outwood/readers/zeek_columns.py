@@ -70,7 +70,7 @@ TELLTALES = {
     "x509": ("certificate.subject",),
     "dhcp": ("assigned_addr", "host_name"),
     "capture_loss": ("percent_lost",),
-    "other": ("facility", "failure_reason", "fuid", "call_id", "mailfrom", "helo"),
+    "other": ("facility", "failure_reason", "fuid", "fuids", "call_id", "mailfrom", "helo", "wan_addrs"),
     "http": ("trans_depth", "uri"),
 }
 SIDE_COLUMNS = (
