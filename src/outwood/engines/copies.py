@@ -14,13 +14,14 @@ from outwood.readers.times import MICROSECONDS
 SENSOR_LAG = 400_000
 # More rows than this from one socket at one moment are a flood, not one from each worker.
 MOST_WORKERS = 64
+FEWEST_EMPTY_ECHOES = 8
 # Copies are looked for within one hour and one pair of hosts, so that any such group can be judged alone.
 GROUP_SECONDS = 3600
 MOST_SEEN = 500_000
 
 KEYS = pl.Schema(
     {"group": pl.UInt64, "socket": pl.UInt64, "identity": pl.UInt64, "has_id": pl.Boolean, "has_socket": pl.Boolean,
-     "file": pl.UInt32, "ts": pl.Int64, "size": pl.Int64}
+     "file": pl.UInt32, "ts": pl.Int64, "size": pl.Int64, "empty": pl.Boolean}
 )  # fmt: skip
 
 
@@ -39,18 +40,22 @@ def keys_of(records: pl.DataFrame, file: int) -> pl.DataFrame:
     proto, uid = pl.col("proto").to_physical(), pl.col("uid")
     # Several queries share a socket and a uid. Their text and transaction ids tell them apart.
     query = pl.when(pl.col("context").is_not_null()).then(pl.col("context").hash() ^ pl.col("history").hash(1))
-    second = pl.col("ts") // MICROSECONDS
+    # A socket and a uid make one connection, however exactly an export gives its time.
+    grain = pl.when(query.is_not_null()).then(1000).when(pl.col("source_port").is_null()).then(MICROSECONDS)
+    record = (
+        pl.when(uid.is_null()).then(fingerprint("ts", "size")).otherwise(fingerprint(uid.hash(), pl.col("ts") // grain))
+    )
     return (
         records.lazy()
         .with_columns(group_of(records), size=pl.sum_horizontal("orig_ip_bytes", "resp_ip_bytes", "orig_bytes"))
         .with_columns(socket=fingerprint("group", "source_port", "port", proto, query))
         .select(
             "group", "socket",
-            identity=pl.col("socket") ^ pl.when(uid.is_null()).then(fingerprint("ts", "size")).otherwise(uid.hash()),
+            identity=pl.col("socket") ^ record,
             has_id=uid.is_not_null(), has_socket=pl.col("source_port").is_not_null(),
             file=pl.lit(file % 2**32, pl.UInt32), ts="ts", size="size",
+            empty=(pl.col("proto") == "tcp") & (pl.sum_horizontal("orig_bytes", "resp_bytes") == 0),
         )
-        .with_columns(pl.col("identity") ^ pl.when(~pl.col("has_socket")).then(second.hash()).otherwise(0))
         .collect()
     )  # fmt: skip
 
@@ -85,6 +90,7 @@ def _echoes(keys: pl.DataFrame, sizes: pl.DataFrame) -> pl.Series:
     # Where times are in whole seconds, a socket that is busy second after second is still one run of rows.
     close = (gap <= SENSOR_LAG) | ((gap == MICROSECONDS) & (ts % MICROSECONDS == 0))
     follows = (close & (pl.col("socket") == pl.col("socket").shift())).fill_null(False)
+    several_files = pl.col("file").n_unique().over("run") > 1
     return (
         keys.lazy()
         .with_row_index("merit")
@@ -95,6 +101,8 @@ def _echoes(keys: pl.DataFrame, sizes: pl.DataFrame) -> pl.Series:
         .join(sizes.lazy(), on="group")
         # A second sensor sees all that passes between two hosts. In a flood, a few random ports meet by chance.
         .filter(2 * pl.len().over("group") > pl.col("total"))
+        # A refused attempt may really come again at once, so two of those in one file prove nothing alone.
+        .filter(~pl.col("empty").all().over("run") | several_files | (pl.len().over("group") >= FEWEST_EMPTY_ECHOES))
         .filter(pl.col("merit") > pl.col("merit").min().over("run"))
         .collect(engine="in-memory")["row"]
     )

@@ -9,6 +9,8 @@ import polars as pl
 
 from outwood.detectors.spec import Spec
 from outwood.errors import InputError
+from outwood.features import units
+from outwood.features.periods import wild_times
 from outwood.findings.baseline import Baseline, Habits, Normal
 from outwood.findings.detail import Detail
 from outwood.findings.pseudonyms import Mask
@@ -63,6 +65,8 @@ class Reader(Protocol):
 
     @property
     def rows(self) -> Mapping[str, int]: ...
+    @property
+    def unread(self) -> Mapping[str, int]: ...
 
 
 @dataclass(frozen=True)
@@ -125,11 +129,22 @@ class Job:
         order: pl.DataFrame,
         allowed: int,
         warnings: list[str],
+        duplicates: int,
+        days: pl.DataFrame,
         zone: str = "UTC",
     ) -> Summary:
+        wild, clock_warnings = wild_times(days)
+        warnings = [*clock_warnings, *warnings]
+        if duplicates:
+            warnings.append(
+                f"Dropped {units.counted(duplicates, 'duplicate record')}: the logs overlap, or several workers or"
+                " sensors logged the same traffic."
+            )
         return Summary(
             records=records,
-            skipped=reader.skipped,
+            skipped=reader.skipped + wild,
+            duplicates=duplicates,
+            unread=dict(sorted(reader.unread.items())),
             files=reader.files,
             rows_by_log=dict(sorted(reader.rows.items())),
             first_seen=iso_time(spans.select(pl.min("first")).item(), zone),

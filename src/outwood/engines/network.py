@@ -8,19 +8,17 @@ from msgspec.structs import replace
 from outwood.detectors.forest import load_kernels
 from outwood.engines.ahead import ahead
 from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
-from outwood.engines.joining import in_period, joined, unjoined
+from outwood.engines.joining import Count, in_period, joined
 from outwood.engines.network_records import Connections, KeptConnections, NetworkRecords
 from outwood.engines.spark.reading import summarise_on_spark
 from outwood.engines.spool import Spool, SpooledShards
 from outwood.errors import InputError
 from outwood.features import units
-from outwood.features.summaries import IS_LOOKUP, merge, summarise
+from outwood.features.summaries import merge, summarise
 from outwood.findings.baseline import Normal
 from outwood.findings.shards import Shards
 from outwood.findings.verdict import Judge
-from outwood.readers import labels
 from outwood.readers.zeek import ZeekReader
-from outwood.readers.zeek_kinds import may_hold_labels
 
 # Few floors can be reached with fewer.
 FEWEST_RECORDS = 20
@@ -35,13 +33,9 @@ COMPRESSION, SHARDS_FOR_A_PIPE = 6, 64
 def hunt_network(job: Job) -> Hunt:
     judge = Judge(job.settings, job.spec, job.seed, job.normal(Normal))
     summarise_logs = summarise_on_spark if job.engine == "spark" else _summarise_here
-    # Joining costs time and disk, so a conn log is taken at its word. If it held other logs too, it is read again.
-    for joining in (any(map(may_hold_labels, job.files)), True):
-        reader = ZeekReader(job.settings, job.reading())
-        summaries, connections, records = summarise_logs(job, reader, _shard_count(job), joining)
-        if joining or not any(reader.rows[log] for log in labels.LOGS):
-            break
-    if not records:
+    reader, count = ZeekReader(job.settings, job.reading()), Count()
+    summaries, connections = summarise_logs(job, reader, _shard_count(job), count)
+    if not (records := count.records):
         raise InputError(NOTHING_IN_PERIOD)
 
     job.progress("Scoring", 0, 0)
@@ -49,11 +43,14 @@ def hunt_network(job: Job) -> Hunt:
     findings = verdict.findings(verdict.order.head(job.top or len(verdict.order)), job.mask)
     sensor, faults = verdict.sensor(job.mask)
     warnings = list(faults.values())
+    unjudged = None
     if records < FEWEST_RECORDS and not job.baseline:
         warnings.append(f"Only {units.counted(records, 'record')}: too few to judge what is typical.")
-    summary = replace(
-        job.summary(reader, records, verdict.pulses, verdict.order, verdict.allowed, warnings), sensor=sensor
+        unjudged = None if findings else warnings[-1]
+    summary = job.summary(
+        reader, records, verdict.pulses, verdict.order, verdict.allowed, warnings, count.duplicates, count.all_days
     )
+    summary = replace(summary, sensor=sensor, unjudged=unjudged)
     return Hunt(findings, summary, NetworkRecords(verdict, connections, job.mask))
 
 
@@ -65,16 +62,14 @@ def _shard_count(job: Job) -> int:
 
 
 def _summarise_here(
-    job: Job, reader: ZeekReader, shards: int, joining: bool
-) -> tuple[pl.DataFrame | Shards, Connections, int]:
-    kept, spilled, records, parts = Spool(KEPT_IN_MEMORY), SpooledShards(shards), 0, []
+    job: Job, reader: ZeekReader, shards: int, count: Count
+) -> tuple[pl.DataFrame | Shards, Connections]:
+    kept, spilled, parts = Spool(KEPT_IN_MEMORY), SpooledShards(shards), []
     spilling = job.partitions > 1
-    read = in_period(ahead(reader.read(job.logs)), job.period("UTC"))
-    frames = joined(read) if joining else unjoined(read)
-    for place, connections in enumerate(frames):
+    read = ahead((reader.files, part) for part in in_period(reader.read(job.logs), job.period("UTC")))
+    for place, connections in enumerate(ahead(joined(read, count))):
         if place == 1:
             Thread(target=load_kernels).start()
-        records += connections.select((~IS_LOOKUP).sum()).item()
         if job.keep_records:
             kept.add(connections)
         parts.append(summarise(connections))
@@ -83,4 +78,4 @@ def _summarise_here(
             parts, spilling = [], True
     if spilling and parts:
         spilled.scatter(pl.concat(parts), "source")
-    return spilled if spilling else merge(parts), KeptConnections(kept), records
+    return spilled if spilling else merge(parts), KeptConnections(kept)

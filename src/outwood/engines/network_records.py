@@ -83,7 +83,7 @@ class NetworkRecords:
         return (
             rows.sort("ts", "uid")
             .with_columns(*hosts, self.mask.column("site", rows["name"]), query=query)
-            .drop("context")
+            .drop("context", "history")
         )
 
 

@@ -3,10 +3,12 @@
 from threading import Thread
 
 import polars as pl
+from msgspec.structs import replace
 
 from outwood.detectors.forest import load_kernels
 from outwood.engines.ahead import ahead
 from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
+from outwood.engines.people_copies import EventCopies, event_keys
 from outwood.engines.people_records import PeopleRecords
 from outwood.engines.spark.reading import tally_on_spark
 from outwood.errors import InputError
@@ -17,6 +19,7 @@ from outwood.findings.baseline import Habits
 from outwood.findings.case_notes import CaseWriter
 from outwood.findings.cases import fit_days, open_cases
 from outwood.readers.activity import ActivityReader
+from outwood.settings import several
 
 # So few people may really be the first to appear in a log.
 MOST_PIONEERS = 3
@@ -24,10 +27,14 @@ MOST_PIONEERS = 3
 
 def _tally_here(job: Job, reader: ActivityReader, counter: DayCounter, until: int) -> None:
     logs = reader.read_files(job.logs) if isinstance(job.logs, list) else reader.read_frame(job.logs)
-    for place, (log, events) in enumerate(ahead(logs)):
+    copies = EventCopies()
+    for place, (file, log, events) in enumerate(ahead((reader.files, *each) for each in logs)):
         if place == 1:
             Thread(target=load_kernels).start()
-        counter.add(log, events.filter(pl.col("time") < until), reader.directory["email"])
+        events = events.filter(pl.col("time") < until)
+        copies.add(log, counter.add(log, events, reader.directory["email"]).hstack(event_keys(events, file)))
+    for log, events in copies.found():
+        counter.take_back(log, events)
 
 
 def count_days(job: Job) -> tuple[ActivityReader, UserDays, History]:
@@ -45,7 +52,8 @@ def count_days(job: Job) -> tuple[ActivityReader, UserDays, History]:
         raise InputError(NOTHING_IN_PERIOD)
     if past:
         _check_same_logs(user_days, past)
-    return reader, user_days, History.of(user_days.counts, roles_on_the_day(user_days.counts, reader.directory))
+    staff = reader.directory.with_columns(user_days.people.column(reader.directory["user"]))
+    return reader, user_days, History.of(user_days.counts, roles_on_the_day(user_days.counts, staff))
 
 
 def _check_same_logs(user_days: UserDays, past: Habits) -> None:
@@ -75,25 +83,33 @@ def hunt_people(job: Job) -> Hunt:
     job.progress("Scoring", 0, 0)
     signals = history.signals()
     normal_days = signals[~user_days.counts["fresh"].to_numpy()] if job.baseline else signals
-    book = open_cases(history, signals, fit_days(normal_days, job.spec, job.seed), reported, job.settings.allow)
-    findings = list(CaseWriter(book, user_days, job.leavers, zone, job.mask).findings(job.top))
+    rules = [replace(rule, user=tuple(map(user_days.people, several(rule.user)))) for rule in job.settings.allow]
+    book = open_cases(history, signals, fit_days(normal_days, job.spec, job.seed), reported, rules)
+    leavers = {user_days.people(user).lower(): last_day for user, last_day in job.leavers.items()}
+    findings = list(CaseWriter(book, user_days, leavers, zone, job.mask).findings(job.top))
     warnings = []
     if unjudged := len(days) - int(days["judged"].sum()):
         warnings.append(
             f"History is too short to judge {unjudged:,} of {len(days):,} user-days: at the start of the logs, a person"
             f" needs about {2 * FEWEST_DAYS} active days."
         )
+    nothing_judged = warnings[0] if unjudged == len(days) else None
     if "file" in reader.rows and not user_days.tallies["file"]["to_media"].any():
         warnings.append("No file event counts as a copy to removable media; expected an activity such as Copy.")
     if "email" in reader.rows and not user_days.mail_domains:
         warnings.append("Outside recipients are not checked; set mail_domains in the --config file.")
 
+    records = int(days["events"].sum())
+    summary = job.summary(
+        reader, records, days, book.order, book.allowed, warnings, user_days.duplicates, user_days.days, zone
+    )
     return Hunt(
         findings,
-        job.summary(reader, int(days["events"].sum()), days, book.order, book.allowed, warnings, zone),
+        replace(summary, unjudged=nothing_judged),
         PeopleRecords(
             book,
             job,
+            user_days.people,
             Habits(
                 user_days.counts.drop("fresh"), user_days.machine_use, reader.directory.unique(), user_days.mail_domains
             ),

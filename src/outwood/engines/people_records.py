@@ -5,7 +5,10 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from outwood.engines.copies import repeated
 from outwood.engines.job import Job
+from outwood.engines.people_copies import KEYS, event_keys
+from outwood.entities.spellings import Spellings
 from outwood.errors import InputError
 from outwood.findings.baseline import Habits
 from outwood.findings.case_notes import ACT_NAMED, masked_detail
@@ -17,13 +20,13 @@ from outwood.readers.activity import ActivityReader
 from outwood.storage.places import PathLike
 
 _NAMED = ("user", "user"), ("pc", "pc"), ("event", "id")
-_PERSON = pl.col("user").cast(pl.String).str.to_lowercase()
 
 
 @dataclass(frozen=True)
 class PeopleRecords:
     book: Casebook
     job: Job
+    people: Spellings
     habits: Habits
 
     def normal(self) -> Habits:
@@ -43,21 +46,26 @@ class PeopleRecords:
         """Events are too many to keep, so the logs are read again."""
         if any(file.pipe for file in self.job.files):
             raise InputError("A case's records are read a second time, so they need files, not a pipe.")
-        days = self.book.suspicious.filter(user=self._user(finding)).select(person=_PERSON, day="day")
+        days = self.book.suspicious.filter(user=self._user(finding)).select(
+            person=pl.col("user").cast(pl.String), day="day"
+        )
         reader, mask, parts = ActivityReader(self.job.settings), self.job.mask, []
         for log, events in reader.read_files(self.job.files) if self.job.files else reader.read_frame(self.job.logs):
             time = pl.col("time").cast(pl.Datetime("us"))
-            own = events.with_columns(time, person=_PERSON, day=time.dt.date()).join(
-                days, on=["person", "day"], how="semi"
+            own = events.with_columns(person=self.people.column(events["user"]), day=time.dt.date()).join(
+                days, on=["person", "day"], how="semi", maintain_order="left"
             )
-            own = own.drop("person", "day")
+            keys = event_keys(own.drop("person", "day"), reader.files)
+            # Under a mask, each spelling would have a stand-in of its own.
+            own = own.with_columns(time, user="person" if mask.key else "user").drop("person", "day")
             if mask.key:
                 text = next((name for name in ("filename", "url", "to") if name in own), "activity")
                 detail = pl.Series("detail", [masked_detail(log, each, mask) for each in own[text]], pl.String)
                 names = [mask.column(kind, own[column]) for kind, column in _NAMED]
                 own = own.select("time", *names, detail)
-            parts.append(own.select(pl.lit(log).alias("log"), pl.all()))
-        return pl.concat(parts, how="diagonal").sort("time", "log", maintain_order=True)
+            parts.append(own.select(pl.lit(log).alias("log"), pl.all()).hstack(keys))
+        events = pl.concat(parts, how="diagonal")
+        return events.filter(~repeated(events)).drop(KEYS).sort("time", "log", maintain_order=True)
 
     def details(self, findings: Sequence[Finding]) -> list[Detail]:
         acts = [ACT_NAMED[finding.reasons[0].feature] for finding in findings]

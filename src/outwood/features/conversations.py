@@ -42,6 +42,15 @@ def _rejoined(table: pl.LazyFrame) -> pl.LazyFrame:
     count, lowest, highest = pl.col("count"), pl.col("lowest_source_port"), pl.col("highest_source_port")
     pieces = (pl.col("proto") == "udp") & (lowest == highest) & (2 * pl.col("failed") < count) & ~HOUSEKEEPING_PORT
     pieces &= (count >= FEWEST_PIECES) & (SPAN <= count * LONGEST_PAUSE)
+    # So are TCP packets that were each logged alone, if they share a port or the other end takes part.
+    answered = (lowest == highest) | (20 * pl.col("replies") >= pl.col("packets"))
+    packets = (2 * pl.col("fragments") > count) & (count >= FEWEST_PIECES) & answered
+    table = table.with_columns(
+        pl.when(packets).then(1).otherwise(pl.col("busiest_hour", "connection_rate")).name.keep(),
+        fragments=pl.col("fragments") * packets.fill_null(False),
+        failed=pl.col("failed") * ~packets.fill_null(False),
+    )
+    pieces |= packets
     return table.with_columns(
         strays=pl.when(pieces).then(pl.max_horizontal("strays", count - 1)).otherwise("strays"),
         longest=pl.when(pieces).then(pl.col("end") - pl.col("first")).otherwise("longest"),

@@ -10,6 +10,9 @@ MISSING_SHARE = 0.05
 QUIET_HOUR_RECORDS = 30
 
 
+FAULTS = ("one_sided", "gapped", "checksums", "fragments", "unasked")
+
+
 def pulse(summaries: pl.DataFrame) -> pl.DataFrame:
     """Counts by hour, which add up over shards."""
     sessions = pl.col("carried") * (pl.col("proto") == "tcp")
@@ -18,7 +21,7 @@ def pulse(summaries: pl.DataFrame) -> pl.DataFrame:
         .filter(~IS_LOOKUP)
         .with_columns(sessions=sessions)
         .group_by("bucket")
-        .agg(pl.col("count", "sessions", "one_sided", "gapped").cast(pl.Int64).sum(), pl.min("first"), pl.max("last"))
+        .agg(pl.col("count", "sessions", *FAULTS).cast(pl.Int64).sum(), pl.min("first"), pl.max("last"))
         .collect()
     )
 

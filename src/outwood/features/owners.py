@@ -50,7 +50,7 @@ _COUNT, _PACKETS, _PORT = pl.col("count"), pl.col("packets"), pl.col("port")
 _PAIR, _SWEEP = ("source", "destination"), ("source", "proto", "port", "direction")
 _UDP = pl.col("proto") == "udp"
 _EMPTY = pl.col("carried") == 0
-_ATTEMPTED = (pl.col("strays") < _COUNT) & ~pl.col("broadcast") & ~IS_LOOKUP
+_ATTEMPTED = (pl.col("strays") + pl.col("unknown") < _COUNT) & ~pl.col("broadcast") & ~IS_LOOKUP
 _DEAD = _ATTEMPTED & (pl.col("failed") == _COUNT)
 _PROBE = _DEAD | (_ATTEMPTED & _EMPTY & (_PACKETS <= PROBE_PACKETS))
 _SLIGHT = (
@@ -58,7 +58,11 @@ _SLIGHT = (
     & (pl.col("largest") < BULKY_BYTES)
     & (pl.col("longest") < SLIGHT_SECONDS * MICROSECONDS)
 )
-_STUFFED = _UDP & _DEAD & (pl.col("sent") > STUFFED_PACKET_BYTES * _PACKETS.clip(1))
+_STUFFED = (
+    _UDP
+    & (_DEAD | (INBOUND & (pl.col("failed") == _COUNT) & ~pl.col("broadcast")))
+    & (pl.col("sent") > STUFFED_PACKET_BYTES * _PACKETS.clip(1))
+)
 _MOMENT = pl.col("first") // (CROWD_SECONDS * MICROSECONDS)
 _TRACEROUTE = _UDP & _PORT.is_between(*protocols.TRACEROUTE_PORTS)
 _LOGIN_PORT = (pl.col("proto") == "tcp") & _PORT.is_in([*protocols.LOGIN_PORTS, *protocols.REMOTE_SERVICES])

@@ -32,6 +32,19 @@ _STATE = pl.col("conn_state")
 # Zeek puts an ICMP message's type in the source port. The type is what tells conversations apart.
 PORT = pl.when(_ICMP).then(pl.col("source_port").fill_null(0)).otherwise("port").alias("port")
 
+ENDED = pl.col("ts") + (pl.col("duration").fill_null(0) * MICROSECONDS).cast(pl.Int64)
+
+# With checksum offload Zeek drops one end's packets, so what it calls silence there says nothing.
+_BAD_CHECKSUM = pl.col("history").str.contains("[Cc]").fill_null(False) & ~IS_LOOKUP
+_UNSEEN = _BAD_CHECKSUM & (pl.col("resp_pkts").fill_null(0) == 0)
+# One packet with no handshake: a sensor that has lost track of a connection logs each of its packets so.
+_FRAGMENT = (_TCP & (_STATE == "OTH") & (pl.col("orig_pkts") + pl.col("resp_pkts") == 1)).fill_null(False)
+# Zeek takes whoever has the well-known port for the responder, even when the other end sent nothing.
+_UNASKED = (
+    _TCP & (pl.col("orig_pkts") == 0) & (pl.col("resp_pkts") > 0) & (pl.col("resp_bytes").fill_null(0) == 0)
+    & ~_BAD_CHECKSUM & ~_FRAGMENT
+).fill_null(False)  # fmt: skip
+
 # Nobody sends data, or closes in good order, before the other end has answered. So the sensor missed the answer.
 _OWN_DATA = pl.coalesce(pl.col("orig_bytes") > 0, pl.col("orig_ip_bytes") > HEADER_BYTES * pl.col("orig_pkts"))
 _UNHEARD = _TCP & (pl.col("resp_pkts") == 0) & (pl.col("orig_pkts") >= 2) & _OWN_DATA
@@ -52,12 +65,16 @@ _SILENT = pl.coalesce("resp_pkts", "resp_ip_bytes", "resp_bytes") == 0
 _REFUSED = _STATE.is_in(["S0", "REJ", "RSTOS0", "RSTRH", "SH"])
 # With no state to go by, one empty packet each way is a reset.
 _RESET = _STATE.is_null() & _TCP & (pl.col("orig_pkts") == 1) & (pl.col("resp_pkts") == 1)
-FAILED = pl.when(_STATE != "OTH").then(_REFUSED).otherwise(_SILENT | _RESET).fill_null(False) & ~ONE_SIDED
+_NO_ANSWER = pl.when(_STATE != "OTH").then(_REFUSED).otherwise(_SILENT | _RESET).fill_null(False)
+# A host whose SYN was seen, and that got no packet back at all, was not answered whatever else Zeek dropped.
+_UNKNOWN = _UNSEEN & (pl.col("history").str.contains("c", literal=True) | (pl.col("orig_pkts") == 0)).fill_null(False)
+FAILED = _NO_ANSWER & ~ONE_SIDED & ~_UNKNOWN
 """Nobody answered, or the answer was a refusal."""
 
 TOTALS = [
     pl.col("count", "failed", "carried", "strays", "sent", "received", "packets", "replies").sum(),
     pl.col("size_sum", "size_squares", "bulky", "bulky_bytes", "one_sided", "gapped").sum(),
+    pl.col("checksums", "unknown", "fragments", "unasked").sum(),
     pl.col("first", "lowest_source_port").min(),
     pl.col("highest_source_port").max(),
     pl.col("last", "end", "longest", "largest", "service", "source_flagged", "destination_flagged").max(),
@@ -135,6 +152,10 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
             strays=_stray().cast(pl.UInt32),
             one_sided=pl.col("one_sided").cast(pl.UInt32),
             gapped=(_TCP & (pl.col("missed_bytes") > 0)).fill_null(False).cast(pl.UInt32),
+            checksums=_BAD_CHECKSUM.cast(pl.UInt32),
+            unknown=_UNKNOWN.cast(pl.UInt32),
+            fragments=_FRAGMENT.cast(pl.UInt32),
+            unasked=_UNASKED.cast(pl.UInt32),
             variety=_variety(connections),
             sent=sent,
             received=received,
@@ -196,6 +217,7 @@ def _stray() -> pl.Expr:
     both_ways = pl.min_horizontal("orig_pkts", "resp_pkts") > 0
     under_way = (pl.col("orig_bytes") + pl.col("resp_bytes") > 0) | ((_STATE == "OTH") & both_ways)
     tcp = (_STATE.is_in(["OTH", "SHR", "RSTRH"]) & backwards) | (_STATE.is_in(["OTH", "RSTRH"]) & under_way)
+    tcp |= _UNASKED | (_FRAGMENT & (pl.col("orig_pkts") == 0))
     return (
         pl.when(_ICMP)
         .then(~PORT.is_in(protocols.ICMP_REQUESTS))

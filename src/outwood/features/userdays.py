@@ -11,7 +11,9 @@ from importlib.resources import files
 
 import polars as pl
 
+from outwood.entities.spellings import Spellings, account_parts, machine_parts
 from outwood.features.acts import ACTS, WATCHED, Act
+from outwood.features.periods import tame_period
 from outwood.readers.times import MICROSECONDS
 from outwood.settings import Settings
 
@@ -36,6 +38,10 @@ class UserDays:
     tallies: dict[str, pl.DataFrame]
     mail_domains: tuple[str, ...]
     machine_use: pl.DataFrame
+    people: Spellings
+    days: pl.DataFrame
+    """How many events each day had, wild times included."""
+    duplicates: int
 
     def examples(self, days: pl.DataFrame) -> pl.DataFrame:
         """For these user-days, events that stand for each watched act, with the `amount` that each stands for."""
@@ -56,6 +62,7 @@ class UserDays:
 class DayCounter:
     settings: Settings
     mail_domains: tuple[str, ...] | None = None
+    duplicates: int = 0
     _tallies: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
     _merged_rows: dict[str, int] = field(default_factory=dict)
 
@@ -67,26 +74,42 @@ class DayCounter:
         for log, parts in other._tallies.items():
             self._tallies.setdefault(log, []).extend(parts)
 
-    def add(self, log: str, events: pl.DataFrame, staff_emails: pl.Series) -> None:
+    def add(self, log: str, events: pl.DataFrame, staff_emails: pl.Series) -> pl.DataFrame:
+        """Returns the events as they were counted, without their text."""
         if log == "email" and not self.mail_domains:
             self.learn_mail_domains(events, staff_emails)
         parts = self._tallies.setdefault(log, [])
-        parts.append(_tally(_describe(log, events, self.settings, self.mail_domains or ())))
+        described = _describe(log, events, self.settings, self.mail_domains or ()).collect()
+        parts.append(_tally(described.lazy()))
         if sum(map(len, parts)) > 2 * self._merged_rows.get(log, 0) + MERGE_ROWS:
             parts[:] = [_tally(pl.concat(parts).lazy())]
             self._merged_rows[log] = len(parts[0])
+        return described.drop("id", "detail", "first", "last")
+
+    def take_back(self, log: str, copies: pl.DataFrame) -> None:
+        """Of events as `add` returned them, or their `tally_of`. A copy changes no time and no example, only sums."""
+        self.duplicates += int(copies["events"].sum())
+        owed = tally_of(copies).with_columns(-pl.col(name) for name in _SUMS if name in copies)
+        self._tallies[log].append(pl.concat([self._tallies[log][0].clear(), owed], how="diagonal"))
 
     def settle(self, past_counts: pl.DataFrame | None = None, past_use: pl.DataFrame | None = None) -> UserDays:
         """The past is what a baseline holds. Where it and these logs have the same user-day, the logs stand."""
         tallies = {log: pl.concat(parts) for log, parts in self._tallies.items()}
-        spellings = _spellings(tallies.values(), past_counts)
-        if spellings:
-            tallies = {
-                log: tally.with_columns(pl.col("user").cast(pl.String).replace(spellings).cast(pl.Categorical))
-                for log, tally in tallies.items()
-            }
-        uses = [table.select(_PLACE).unique() for table in [*tallies.values(), past_use] if table is not None]
-        use = pl.concat(uses).unique()
+        days = pl.concat(tally.group_by("day").agg(rows=pl.sum("events")) for tally in tallies.values())
+        tame = (pl.col("day").cast(pl.Int64) * DAY).is_between(*tame_period(days), closed="left")
+        tallies = {log: tally.filter(tame) for log, tally in tallies.items()}
+        use = pl.concat(tally.select(_PLACE).unique() for tally in tallies.values())
+        past_use = use.clear() if past_use is None else past_use
+        people, machines = (
+            Spellings.of(parts, *(table[column].unique().drop_nulls() for table in (use, past_use)))
+            for parts, column in ((account_parts, "user"), (machine_parts, "pc"))
+        )
+
+        def respelled(table: pl.DataFrame) -> pl.DataFrame:
+            return table.with_columns(people.column(table["user"]), machines.column(table["pc"]))
+
+        tallies = {log: respelled(tally) for log, tally in tallies.items()}
+        use = respelled(pl.concat([use, past_use])).unique()
         foreign = _foreign_machines(use)
         for log, tally in tallies.items():
             rows = (
@@ -111,9 +134,13 @@ class DayCounter:
         )
         counts = counts.with_columns(fresh=True)
         if past_counts is not None:
+            past_counts = past_counts.with_columns(people.column(past_counts["user"]))
+            past_counts = past_counts.group_by("user", "day").agg(*totals, pl.exclude("events", "first", "last").sum())
             earlier = past_counts.lazy().join(counts, on=["user", "day"], how="anti").with_columns(fresh=False)
             counts = pl.concat([counts, earlier], how="diagonal").with_columns(pl.col(none.columns).fill_null(0))
-        return UserDays(counts.sort("user", "day").collect(), tallies, self.mail_domains or (), use)
+        return UserDays(
+            counts.sort("user", "day").collect(), tallies, self.mail_domains or (), use, people, days, self.duplicates
+        )
 
 
 def _amount(act: Act) -> pl.Expr:
@@ -197,6 +224,11 @@ def _with_sites(events: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     )
 
 
+def tally_of(counted: pl.DataFrame) -> pl.DataFrame:
+    sums = [name for name in _SUMS if name in counted]
+    return counted.group_by(pl.exclude(sums)).agg(pl.sum(*sums))
+
+
 def _tally(rows: pl.LazyFrame) -> pl.DataFrame:
     """Events that every act treats alike become one row, which keeps the earliest as its example."""
     sums = [name for name in _SUMS if name in rows.collect_schema()]
@@ -215,13 +247,6 @@ def _tally(rows: pl.LazyFrame) -> pl.DataFrame:
     # Text is copied out, since a mere slice of it would keep its whole block of the file in memory.
     examples = table["id", "detail"][tally["row"]].select(pl.all().str.head(LONGEST_DETAIL) + "")
     return tally.hstack(examples).select(table.columns)
-
-
-def _spellings(tallies: Iterable[pl.DataFrame], past: pl.DataFrame | None) -> dict[str, str]:
-    """Names that differ only in case are one person, spelled as in the past or else as sorts first."""
-    users = sorted(pl.concat([tally["user"].unique() for tally in tallies]).unique())
-    chosen = {user.lower(): user for user in [*reversed(users), *([] if past is None else past["user"].unique())]}
-    return {user: chosen[user.lower()] for user in users if chosen[user.lower()] != user}
 
 
 def _likely_domains(staff_emails: pl.Series, emails: pl.DataFrame) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from outwood.features import units
-from outwood.features.health import missing_hours
+from outwood.features.health import FAULTS, missing_hours
 from outwood.features.places import Inside
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Sensor, iso_time
@@ -14,13 +14,31 @@ WORTH_SAYING = 0.01
 FEWEST_AFFECTED = 10
 HEAVY_LOSS, FEWEST_ACKS = 0.1, 100
 MOST_GAPS_LISTED, MOST_GAPS_SAID = 100, 3
+# For each fault, the share of all rows from which it is told, and how. Every sensor logs a few lone packets.
+FAULTY_ROWS = {
+    "checksums": (
+        WORTH_SAYING,
+        "Zeek dropped packets of {rows} for a bad checksum, so it could not see how they went."
+        " Turn off checksum offload on the sensor, or run Zeek with -C.",
+    ),
+    "fragments": (
+        5 * WORTH_SAYING,
+        "The sensor logged a row for each packet in {rows}, which count as pieces of longer ones."
+        " Check its load balancing and its timeouts.",
+    ),
+    "unasked": (
+        WORTH_SAYING,
+        "Zeek swapped the ends of {rows} in which the originator sent nothing, such as stray resets."
+        " They do not count as attempts by that host.",
+    ),
+}
 
 
 def check_sensor(
     pulses: pl.DataFrame, losses: pl.DataFrame, inside: Inside, mask: Mask
 ) -> tuple[Sensor, dict[str, str]]:
     """The figures, and a sentence for each fault."""
-    totals = pulses.select(pl.sum("sessions", "one_sided", "gapped")).row(0, named=True)
+    totals = pulses.select(pl.sum("count", "sessions", *FAULTS)).row(0, named=True)
     one_sided, gapped = (min(totals[name] / max(totals["sessions"], 1), 1) for name in ("one_sided", "gapped"))
     lost = losses.select((pl.col("share") * pl.col("acks")).sum() / pl.col("acks").sum()).fill_nan(None).item()
     gaps = missing_hours(pulses)
@@ -38,6 +56,9 @@ def check_sensor(
             f"{units.percent(one_sided)} of TCP sessions are one-sided: the sensor saw only one end's packets."
             " Check its tap and the routing."
         )
+    for fault, (least_share, sentence) in FAULTY_ROWS.items():
+        if totals[fault] >= max(FEWEST_AFFECTED, least_share * totals["count"]):
+            faults[fault] = sentence.format(rows=units.counted(totals[fault], "connection"))
     signs = [f"Zeek missed {lost:.1%} of TCP data"] if (lost or 0) >= WORTH_SAYING else []
     spells = losses.filter(pl.col("share") >= HEAVY_LOSS, pl.col("acks") >= FEWEST_ACKS)
     for moment, _, share in spells.sort("share", "ts").tail(1).iter_rows():

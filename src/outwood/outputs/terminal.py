@@ -9,7 +9,17 @@ from rich.text import Text
 from outwood.features import units
 from outwood.features.places import PRIVATE
 from outwood.findings.record import Finding, Severity, Summary
-from outwood.outputs.text import course, described, kind_label, parties, period, printable, stories, story_line
+from outwood.outputs.text import (
+    course,
+    described,
+    kind_label,
+    parties,
+    period,
+    printable,
+    stories,
+    story_line,
+    unread_line,
+)
 
 STYLES = {
     Severity.CRITICAL: "bold reverse red",
@@ -58,13 +68,16 @@ def _wrapped(text: Text, console: Console, width: int) -> list[Text]:
 def _headline(summary: Summary) -> str:
     tally = ", ".join(f"{count:,} {severity}" for severity, count in summary.by_severity.items() if count)
     found = f"{units.counted(summary.findings, 'finding')} ({tally})" if tally else "Nothing stands out"
+    found = "Could not judge anything" if summary.unjudged else found
     skipped = f", {summary.skipped:,} skipped" * (summary.skipped > 0)
     assumed = "; private addresses assumed inside" * bool(
         summary.sensor and set(PRIVATE) <= set(summary.sensor.assumed_networks)
     )
     when = period(summary.first_seen, summary.last_seen)
     skipped += f"; allow rules hid {summary.allowed:,}" * (summary.allowed > 0)
-    return f"{found} in {units.counted(summary.records, 'record')}{skipped}\n{when} {summary.timezone}{assumed}"
+    skipped += f"; {units.counted(summary.duplicates, 'duplicate')} dropped" * (summary.duplicates > 0)
+    lines = [f"{found} in {units.counted(summary.records, 'record')}{skipped}", f"{when} {summary.timezone}{assumed}"]
+    return "\n".join(map(printable, filter(None, [*lines, unread_line(summary), summary.unjudged])))
 
 
 def _lines(finding: Finding, alone: bool) -> list[Text]:

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 
-from outwood.findings.record import Finding
+from outwood.findings.record import Finding, Summary
 
 # Controls, and the invisible characters that reorder or break a line.
 UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
@@ -59,6 +59,11 @@ def story_line(story: Sequence[Finding]) -> str:
 def course(kinds: Iterable[str]) -> str:
     runs = [(kind.replace("-", " ").replace("dns", "DNS"), len(list(run))) for kind, run in groupby(kinds)]
     return ", then ".join(label + f" ({times})" * (times > 1) for label, times in runs)
+
+
+def unread_line(summary: Summary) -> str:
+    reasons = "; ".join(f"{reason} ({count:,})" for reason, count in summary.unread.items())
+    return f"Files not read: {reasons}" * bool(reasons)
 
 
 def period(first: str, last: str) -> str:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
@@ -10,14 +10,17 @@ from typing import Any
 
 import polars as pl
 
+from outwood.engines.copies import copies, group_of, keys_of
 from outwood.engines.job import Job
-from outwood.engines.joining import in_period, unjoined
+from outwood.engines.joining import Count, in_period
+from outwood.engines.people_copies import by_identity, copies_among, event_keys
 from outwood.engines.spark.session import spark_session
-from outwood.engines.spark.shards import SparkShards, on_disk, scattered, spark_failures, tables_of, unpacked
+from outwood.engines.spark.shards import SparkShards, on_disk, packed, scattered, spark_failures, tables_of, unpacked
 from outwood.errors import InputError
 from outwood.features.peers import routes_of
+from outwood.features.periods import tame_period
 from outwood.features.summaries import merge, summarise
-from outwood.features.userdays import DayCounter
+from outwood.features.userdays import DayCounter, tally_of
 from outwood.findings.facts import ROUTES
 from outwood.findings.scores import record_scores
 from outwood.findings.shards import scatter
@@ -25,9 +28,9 @@ from outwood.findings.verdict import Verdict
 from outwood.outputs.records import write_scores
 from outwood.readers.activity import ActivityReader
 from outwood.readers.files import LogFile
-from outwood.readers.labels import LABELS, labelled, one_each
+from outwood.readers.labels import LABELS, LOGS, labelled, one_each
 from outwood.readers.zeek import Part, ZeekReader
-from outwood.readers.zeek_kinds import is_read, names_open_connections
+from outwood.readers.zeek_kinds import names_open_connections
 from outwood.settings import Settings
 from outwood.storage.hdfs import HdfsPath
 from outwood.storage.places import PathLike, locate
@@ -35,9 +38,7 @@ from outwood.storage.places import PathLike, locate
 ACCOUNT = -1
 """In place of a shard's number: what a task read, or the error that stopped it."""
 SUMMARIES_A_PIECE = 500_000
-
-Deal = Callable[[Iterable[Part]], Iterator[tuple[int, Any]]]
-"""Turns what was read into pieces, each with its shard's number."""
+TEXT_A_SHARD = 500_000_000
 
 
 def _context(job: Job) -> Any:
@@ -46,17 +47,15 @@ def _context(job: Job) -> Any:
     return spark_session(job.master).sparkContext
 
 
-def _tasks(context: Any, files: list[LogFile]) -> Any:
+def _tasks(context: Any, files: list[tuple[int, LogFile]]) -> Any:
     # Small files share a task, but there are always several tasks a core.
     return context.parallelize(files, max(1, min(len(files), max(4 * context.defaultParallelism, len(files) // 8))))
 
 
 @dataclass(frozen=True)
 class SparkConnections:
-    """The logs' rows, to be read again whenever records are wanted."""
-
     frames: Any
-    """An RDD. Nothing of it is kept but what Spark shuffled."""
+    """An RDD of the records, which wait on the executors' disks."""
 
     def gather(self, work: Any) -> Iterator[Any]:
         with spark_failures():
@@ -111,58 +110,80 @@ def _join_scores(no_routes: pl.DataFrame, records: Any, scores: Any, routes: Any
         yield from (record_scores(frame, scored) for frame in records)
 
 
-def summarise_on_spark(
-    job: Job, reader: ZeekReader, shards: int, joining: bool
-) -> tuple[SparkShards, SparkConnections, int]:
-    """Shards of whole sources, the way back to the records, and their number. `reader` gets the account of them."""
+def summarise_on_spark(job: Job, reader: ZeekReader, shards: int, count: Count) -> tuple[SparkShards, SparkConnections]:
+    """Shards of whole sources, and the way back to the records. `reader` and `count` get the account of them."""
     context, period = _context(job), job.period("UTC")
     shards = max(shards, context.defaultParallelism)
     # Logs of open connections are small, and every task must know what is in them.
     opens = [file for file in job.files if names_open_connections(file)]
     stray = [part for file in opens for part in reader.read_file(file)]
-    files = _tasks(context, [file for file in job.files if file not in opens and is_read(file)])
+    files = _tasks(context, list(enumerate((file for file in job.files if file not in opens), start=1)))
     start = replace(reader.blank(), still_open=reader.still_open)
-    # With nothing to join, a flood or a proxy shrinks to its summaries before anything is shuffled.
-    deal = partial(_by_uid if joining else _summaries_of_parts, shards)
-    pieces = on_disk(files.flatMap(partial(_deal_file, start, period, deal)))
+    pieces = on_disk(files.flatMap(partial(_deal_file, start, period, shards)))
+    for read, counted in _accounts(pieces):
+        reader.absorb(read)
+        count.add(counted)
+    left = list(_deal(in_period([*stray, *reader.finish()], period), 0, shards, count))
+    pieces = pieces.filter(lambda piece: piece[0] != ACCOUNT).union(context.parallelize(left, 1))
+    records = pieces.filter(lambda piece: piece[1][0] != "labels").partitionBy(shards, int)
+    kept = on_disk(records.mapPartitions(partial(_without_copies, tame_period(count.all_days))))
+    for counted in _accounts(kept):
+        count.add(counted)
+    kept = kept.filter(lambda piece: piece[0] != ACCOUNT)
+    if any(reader.rows[log] for log in LOGS):
+        by_uid = kept.flatMap(lambda piece: _by_uid(Part(piece[0], unpacked(piece[1])), shards))
+        labels = pieces.filter(lambda piece: piece[1][0] == "labels")
+        frames = by_uid.union(labels).partitionBy(shards, int).mapPartitions(_join_shard)
+    else:
+        frames = kept.values().map(unpacked)
+    summaries = SparkShards.of(frames.mapPartitions(partial(_summaries, shards)), shards)
+    return replace(summaries, rdd=on_disk(summaries.rdd)), SparkConnections(frames)
+
+
+def _accounts(pieces: Any) -> list[Any]:
     with spark_failures():
         accounts = pieces.filter(lambda piece: piece[0] == ACCOUNT).values().collect()
-    for account in accounts:
-        if isinstance(account, InputError):
-            raise account
-        reader.absorb(account[0])
-    left = list(in_period([*stray, *reader.finish()], period))
-    records = sum(count for _, count in accounts) + sum(part.records for part in left)
-    pieces = pieces.filter(lambda piece: piece[0] != ACCOUNT).union(context.parallelize(list(deal(left)), 1))
-    if joining:
-        frames = pieces.partitionBy(shards, int).mapPartitions(_join_shard)
-        pieces = frames.mapPartitions(partial(_summaries, shards))
-    else:
-        again = files.flatMap(lambda file: in_period(start.blank().read_file(file), period))
-        frames = again.union(context.parallelize(left, 1)).mapPartitions(unjoined)
-    summaries = SparkShards.of(pieces, shards)
-    return replace(summaries, rdd=on_disk(summaries.rdd)), SparkConnections(frames), records
+    if error := next((each for each in accounts if isinstance(each, InputError)), None):
+        raise error
+    return accounts
 
 
-def _deal_file(start: ZeekReader, period: tuple[int, int], deal: Deal, file: LogFile) -> Iterator[tuple[int, Any]]:
-    reader, records = replace(start.blank(), still_open=list(start.still_open)), 0
-
-    def counted() -> Iterator[Part]:
-        nonlocal records
-        for part in in_period(reader.read_file(file), period):
-            records += part.records
-            yield part
-
+def _deal_file(
+    start: ZeekReader, period: tuple[int, int], shards: int, numbered: tuple[int, LogFile]
+) -> Iterator[tuple[int, Any]]:
+    reader, count = replace(start.blank(), still_open=list(start.still_open)), Count()
     try:
-        yield from deal(counted())
+        yield from _deal(in_period(reader.read_file(numbered[1]), period), numbered[0], shards, count)
     except InputError as error:
         yield ACCOUNT, error
     else:
-        yield ACCOUNT, (reader.account(start), records)
+        yield ACCOUNT, (reader.account(start), count)
 
 
-def _by_uid(shards: int, parts: Iterable[Part]) -> Iterator[tuple[int, Any]]:
-    return ((shard, (kind, content)) for kind, rows in parts for shard, content in scattered(rows, "uid", shards))
+def _deal(parts: Iterable[Part], file: int, shards: int, count: Count) -> Iterator[tuple[int, Any]]:
+    """Records go where they will meet their copies, and labels where they will meet their connections."""
+    for part in parts:
+        if part.kind == "labels":
+            yield from _by_uid(part, shards)
+        else:
+            count.note_times(part.rows)
+            rows = part.rows.with_columns(group_of(part.rows))
+            yield from ((shard, (part.kind, file, content)) for shard, content in scattered(rows, "group", shards))
+
+
+def _without_copies(period: tuple[int, int], pieces: Iterable[tuple[int, Any]]) -> Iterator[tuple[Any, Any]]:
+    held, count = defaultdict(list), Count()
+    for _, (kind, file, content) in pieces:
+        rows = unpacked(content).drop("group")
+        held[kind].append((rows, keys_of(rows, file)))
+    for kind, parts in held.items():
+        rows, keys = map(pl.concat, zip(*parts, strict=True))
+        yield kind, packed(count.kept(rows, period, copies(keys).arg_true()))
+    yield ACCOUNT, count
+
+
+def _by_uid(part: Part, shards: int) -> Iterator[tuple[int, Any]]:
+    return ((shard, (part.kind, content)) for shard, content in scattered(part.rows, "uid", shards))
 
 
 def _join_shard(pieces: Iterable[tuple[int, tuple[str, bytes]]]) -> Iterator[pl.DataFrame]:
@@ -172,10 +193,6 @@ def _join_shard(pieces: Iterable[tuple[int, tuple[str, bytes]]]) -> Iterator[pl.
     yield from held["lookups"]
     if held["connections"]:
         yield labelled(pl.concat(held["connections"]), one_each(pl.concat([LABELS.to_frame(), *held["labels"]])))
-
-
-def _summaries_of_parts(shards: int, parts: Iterable[Part]) -> Iterator[tuple[int, Any]]:
-    return _summaries(shards, unjoined(parts))
 
 
 def _summaries(shards: int, frames: Iterable[pl.DataFrame]) -> Iterator[tuple[int, Any]]:
@@ -199,23 +216,36 @@ def tally_on_spark(job: Job, reader: ActivityReader, counter: DayCounter, until:
             and first[0] == "email"
         ):
             counter.learn_mail_domains(first[1], reader.directory["email"])
+    shards = max(context.defaultParallelism, sum(file.size for file in logs) // TEXT_A_SHARD)
+    tally = partial(_tally_file, job.settings, counter.mail_domains, until, shards)
+    pieces = on_disk(_tasks(context, list(enumerate(logs))).flatMap(tally))
+    for read, counted in _accounts(pieces):
+        reader.absorb(read)
+        counter.absorb(counted)
+    events = pieces.filter(lambda piece: piece[0] != ACCOUNT).partitionBy(shards, int)
     with spark_failures():
-        results = _tasks(context, logs).map(partial(_tally_file, job.settings, counter.mail_domains, until)).collect()
-    for result in results:
-        if isinstance(result, InputError):
-            raise result
-        reader.absorb(result[0])
-        counter.absorb(result[1])
+        for log, tally_of_copies in events.mapPartitions(_copied_events).collect():
+            counter.take_back(log, unpacked(tally_of_copies))
     reader.finish()
 
 
 def _tally_file(
-    settings: Settings, mail_domains: tuple[str, ...] | None, until: int, file: LogFile
-) -> tuple[ActivityReader, DayCounter] | InputError:
+    settings: Settings, mail_domains: tuple[str, ...] | None, until: int, shards: int, numbered: tuple[int, LogFile]
+) -> Iterator[tuple[int, Any]]:
     reader, counter = ActivityReader(settings), DayCounter(settings, mail_domains)
     try:
-        for log, events in reader.read_log(file):
-            counter.add(log, events.filter(pl.col("time") < until), reader.directory["email"])
+        for log, events in reader.read_log(numbered[1]):
+            events = events.filter(pl.col("time") < until)
+            counted = counter.add(log, events, reader.directory["email"]).hstack(event_keys(events, numbered[0]))
+            yield from ((shard, (log, packed(part))) for shard, part in by_identity(counted, shards).items())
     except InputError as error:
-        return error
-    return reader, counter
+        yield ACCOUNT, error
+    else:
+        yield ACCOUNT, (reader, counter)
+
+
+def _copied_events(pieces: Iterable[tuple[int, tuple[str, bytes]]]) -> Iterator[tuple[str, bytes]]:
+    held = defaultdict(list)
+    for _, (log, content) in pieces:
+        held[log].append(unpacked(content))
+    return ((log, packed(tally_of(copies_among(pl.concat(parts))))) for log, parts in held.items())

@@ -9,7 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
 from outwood.features import units
-from outwood.outputs.text import printable
+from outwood.outputs.text import printable, unread_line
 from outwood.storage.atomic import replacing
 from outwood.storage.places import PathLike
 
@@ -28,7 +28,12 @@ def write_page(template: str, path: PathLike, **context: Any) -> None:
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, finalize=_shown,
         trim_blocks=True, lstrip_blocks=True,
     )  # fmt: skip
-    environment.filters |= {"counted": units.counted, "number": units.number, "whole": escape}
+    environment.filters |= {
+        "counted": units.counted,
+        "number": units.number,
+        "whole": escape,
+        "unread_line": unread_line,
+    }
     style, script = (
         files(__package__).joinpath("templates", name).read_text("utf-8") for name in ("page.css", "page.js")
     )

@@ -1,0 +1,1 @@
+"""Hosts, accounts and names: which of them are one."""
