@@ -124,6 +124,17 @@ def test_durations_are_read_in_their_units(small, tmp_path):
     assert connections(tmp_path)[0]["duration"].to_list() == pytest.approx(list(seconds.values()))
 
 
+@pytest.mark.parametrize("spellings", [["3.000", "42.452", "7"], ["3000.000", "42452.000", "7.000"]])
+def test_a_point_in_a_count_is_read_as_its_column_uses_it(small, tmp_path, spellings):
+    small.connections().head(3).with_columns(orig_bytes=pl.Series(spellings)).write_csv(tmp_path / "log")
+    assert connections(tmp_path)[0]["orig_bytes"].to_list() == [3000, 42_452, 7]
+
+
+def test_pythons_nan_in_json_costs_only_that_value(small, tmp_path):
+    (tmp_path / "log").write_text(json.dumps(small.connections()[:2].with_columns(duration=float("nan")).to_dicts()))
+    assert connections(tmp_path)[0]["duration"].to_list() == [None, None]
+
+
 def test_a_mapping_reaches_nested_fields_whose_keys_hold_dots(tmp_path):
     who = [{"login": "ann"}, {"login": "bob"}, "nobody"]
     rows = [{"date": 1.7e9, "user": user, "event.data": {"os.host": "desk"}, "action": "Logon"} for user in who]

@@ -16,6 +16,8 @@ from outwood.readers.json_shapes import Keys, Shape
 # A file cut out of a larger one may start in the middle of a record.
 OPENING_LINES = 20
 NOT_WHOLE = "it is not a whole JSON object"
+# JSON forbids these, but Python writes them.
+NOT_A_NUMBER = r'":\s*(NaN|-?Infinity)(\s*[,}])'
 OBJECT_KEY = r'"[^"\\]+"\s*:\s*\{'
 
 
@@ -120,6 +122,7 @@ def _valid_lines(block: Block) -> tuple[bytes, pl.Series, pl.Series]:
         pl.scan_lines(block.text, name="text", row_index_name=LINE)
         .with_columns(pl.col(LINE).cast(pl.Int64) + block.first_line, text.str.strip_chars(" \t\ufeff"))
         .filter(text != "", ~text.str.starts_with("#"))
+        .with_columns(text.str.replace_all(NOT_A_NUMBER, '":"${1}"${2}'))
         .with_columns(valid=text.str.starts_with("{") & text.str.json_path_match("$").is_not_null())
         .collect()
     )

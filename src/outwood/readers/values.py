@@ -116,6 +116,9 @@ def _apply(reading: Callable[[pl.Expr], pl.Expr], column: pl.Series) -> pl.Serie
 
 def _whole(kind: type[pl.DataType]) -> Callable[[pl.Series], pl.Series]:
     def patient(text: pl.Series) -> pl.Series:
+        # No count is 42.452, so a column that is all written so has points for thousands marks.
+        if text.str.contains(r"^(?:\d{1,3}|[1-9]\d{0,2}(?:\.\d{3})+)$").all() and not text.str.ends_with(".000").all():
+            text = text.str.replace_all(".", "", literal=True)
         grouped = text.str.contains(r"^\d{1,3}(?:,\d{3})+$")
         number = decimal(text.str.replace_all(",", "", literal=True).zip_with(grouped, text))
         number = number.set(((number != number.floor()) | (number > 2**64)).fill_null(False), None)
