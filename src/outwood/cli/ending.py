@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from outwood.errors import InputError
 from outwood.outputs.text import printable
@@ -99,9 +100,11 @@ def _silence_libraries() -> None:
     sys.stderr = os.fdopen(os.dup(2), "w", buffering=1, encoding=sys.stderr.encoding, errors="backslashreplace")
     _discard(2)
     warnings.simplefilter("ignore")
-    threading.excepthook = sys.unraisablehook = lambda failure: print(
-        f"warning: An unexpected {failure.exc_type.__name__} arose in the background.", file=sys.stderr
-    )
+    threading.excepthook = sys.unraisablehook = _mention
+
+
+def _mention(failure: Any) -> None:
+    print(f"warning: An unexpected {failure.exc_type.__name__} arose in the background.", file=sys.stderr)
 
 
 def _drop_unwritable_output() -> None:

@@ -66,8 +66,9 @@ class Baseline:
 def load_baseline(path: PathLike) -> Baseline:
     """What `learn` could not have written is refused here, since later it would fail obscurely or mislead."""
     with reading_bundle(path, FORMAT, VERSION, "make one with outwood learn") as (note, tables):
-        read = {"zeek": _normal, "activity": _habits}[note["logs"]]
-        return Baseline(read(note, tables), _detector(note["detector"]))
+        _require(note["logs"] in ("zeek", "activity"))
+        normal = _normal(note, tables) if note["logs"] == "zeek" else _habits(note, tables)
+        return Baseline(normal, _detector(note["detector"]))
 
 
 def _detector(spec: str) -> str:
