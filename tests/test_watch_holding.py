@@ -262,10 +262,12 @@ def test_drafts_of_the_killed_are_removed_and_those_of_the_living_are_not(site):
     dead, alive = (Path(writer.stdout.readline().strip()) for writer in writers)
     writers[0].kill()
     writers[0].communicate()
+    (kept := site.state.with_name(".outwood-notes")).mkdir()
+    (kept / "notes.txt").touch()
     site.watch(scan())
-    assert not dead.parent.exists() and alive.exists()
+    assert not dead.parent.exists() and alive.exists() and (kept / "notes.txt").exists()
     writers[1].communicate("\n")
-    assert site.state.with_name("living").exists() and not list(site.state.parent.glob(".outwood-*"))
+    assert site.state.with_name("living").exists() and list(site.state.parent.glob(".outwood-*")) == [kept]
 
 
 EDITS = [

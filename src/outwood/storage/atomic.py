@@ -1,7 +1,7 @@
 """Writes a file whole, or not at all."""
 
 import os
-import shutil
+import re
 import sys
 import tempfile
 import time
@@ -24,7 +24,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     place = locate(path)
     try:
         beside = place.resolve().parent if isinstance(place, Path) else None
-        remove_stale_drafts(beside or Path(tempfile.gettempdir()))
+        _remove_stale_drafts(beside or Path(tempfile.gettempdir()), place.name)
         with tempfile.TemporaryDirectory(dir=beside, prefix=PREFIX) as folder, _locked(Path(folder), wait=True):
             draft = Path(folder, place.name)
             draft.touch(0o600)
@@ -39,12 +39,18 @@ def replacing(path: PathLike) -> Iterator[Path]:
         raise InputError(f"Cannot write {place}: {error.strerror or error}.") from None
 
 
-def remove_stale_drafts(parent: Path) -> None:
+def _remove_stale_drafts(parent: Path, name: str) -> None:
     """Those that a killed process left. A live one holds the lock on its folder."""
     for folder in parent.glob(f"{PREFIX}*"):
         with suppress(OSError), _locked(folder, wait=False) as ours:
-            if ours and (any(folder.iterdir()) or time.time() - folder.stat().st_mtime > LOCKING_SECONDS):
-                shutil.rmtree(folder)
+            held, status = [entry.name for entry in folder.iterdir()], folder.stat()
+            # A user may have a folder of a like name, but hardly one made just as `tempfile` makes them.
+            temporary = re.fullmatch(r"\w{8}", folder.name.removeprefix(PREFIX)) and status.st_mode & 0o777 == 0o700
+            draft = held == [name] or (temporary and len(held) <= 1)
+            if ours and draft and (held or time.time() - status.st_mtime > LOCKING_SECONDS):
+                for entry in held:
+                    (folder / entry).unlink()
+                folder.rmdir()
 
 
 @contextmanager

@@ -125,11 +125,12 @@ class Look:
             else:
                 self.unsure = not self.settled
 
-    def is_known(self) -> bool:
+    def missing_key(self) -> str | None:
+        """The key for a new cursor, or None if the file has one. It is empty until the file has a row."""
         with opened(self.file) as raw:
             stream = unpacked(raw)
             key = self._identify(_read(stream, HEAD_SIZE)[0])
-            return bool(key) and self._own_cursor(key, stream)[0] is not None
+            return key and (None if self._own_cursor(key, stream)[0] else _nth(key, len(self.keys)))
 
     def _whole(self, raw: io.BufferedReader, head: bytes) -> Iterator[Piece]:
         if not self.settled:

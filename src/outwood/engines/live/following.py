@@ -36,7 +36,6 @@ class FileFollower:
     own_files: set[Path]
     finished = False
     _visits: dict[Path, Visit] = field(default_factory=dict)
-    _missed: set[str] = field(default_factory=set)
 
     def pieces(self, last_pass: bool) -> Iterator[Piece]:
         """One pass over what is new. Each cursor is already past the piece that is handed out."""
@@ -51,9 +50,7 @@ class FileFollower:
         self._visits = {file.path: known[file.path] for file in files if file.path in known}
         for file in files:
             if file.path and file.path.resolve() not in self.own_files:
-                yield from self._follow(
-                    file, file.path, last_pass, known_only=alone and not (file.named or file.name in self._missed)
-                )
+                yield from self._follow(file, file.path, last_pass, known_only=alone and not file.named)
         for key in [key for key, cursor in self.cursors.items() if now - cursor.seen > FORGET_AFTER_SECONDS]:
             del self.cursors[key]
 
@@ -66,15 +63,17 @@ class FileFollower:
         with suppress(OSError, InputError):
             others = [other for other in sorted(path.parent.iterdir()) if other.name.startswith(stem) and other != path]
             rotated = [LogFile(other, named=False) for other in others if other.is_file()]
-            if live and self.cursors and not Look(live[0], self.cursors, self.vocabulary, False, False).is_known():
+            if live and self.cursors and self._missing_key(live[0]) is not None:
                 looked = max(cursor.seen for cursor in self.cursors.values())
-                self._missed |= {
-                    file.name
-                    for file in rotated
-                    if file.stem == live[0].stem and Path(file.name).stat().st_mtime > looked
-                }
-        self._missed &= {file.name for file in rotated}
+                for file in rotated:
+                    missed = file.stem == live[0].stem and Path(file.name).stat().st_mtime > looked
+                    if missed and (key := self._missing_key(file)):
+                        self.cursors[key] = Cursor(seen=looked)
+                        self._visits.pop(Path(file.name), None)
         return rotated
+
+    def _missing_key(self, file: LogFile) -> str | None:
+        return Look(file, self.cursors, self.vocabulary, settled=False, last=False).missing_key()
 
     def _follow(self, file: LogFile, path: Path, last_pass: bool, known_only: bool) -> Iterator[Piece]:
         now = time.time()
@@ -88,7 +87,7 @@ class FileFollower:
                 visit = Visit(signature, min(now, status.st_mtime))
             settled = last_pass or now - visit.unchanged_since >= cursors.SETTLE_SECONDS
             look = visit.look
-            if look is None or last_pass or (look.unsure and settled) or look.known_only != known_only:
+            if look is None or last_pass or (look.unsure and settled):
                 look = Look(file, self.cursors, self.vocabulary, settled, last_pass, known_only)
                 yield from look.pieces()
         except (OSError, InputError) as error:
