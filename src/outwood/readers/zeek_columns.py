@@ -34,7 +34,7 @@ def _service(column: pl.Series) -> pl.Series:
         distinct = lists.gather(unread).unique()
         words = values.trimmed(distinct).str.to_lowercase().str.extract_all(r"[\w-]+")
         best = words.list.eval(pl.element().cast(SERVICES, strict=False).fill_null("other")).list.max()
-        services = services.scatter(unread, lists.gather(unread).replace_strict(distinct, best.fill_null("none")))
+        services = services.scatter(unread, lists.gather(unread).replace_strict(distinct, best))
     return services
 
 
