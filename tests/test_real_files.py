@@ -102,9 +102,9 @@ def faulty(office, times, destination, port, **columns):
 @pytest.mark.parametrize(
     ("columns", "word"),
     [
-        (dict(conn_state="OTH", history="C"), "checksum"),
-        (dict(conn_state="S0", history="Sc", orig_pkts=1), "checksum"),
-        (dict(conn_state="RSTRH", history="^r", resp_pkts=1, resp_ip_bytes=40), "swapped"),
+        ({"conn_state": "OTH", "history": "C"}, "checksum"),
+        ({"conn_state": "S0", "history": "Sc", "orig_pkts": 1}, "checksum"),
+        ({"conn_state": "RSTRH", "history": "^r", "resp_pkts": 1, "resp_ip_bytes": 40}, "swapped"),
     ],
 )
 def test_a_sensors_fault_is_no_sweep(office, targets, columns, word):
@@ -123,7 +123,13 @@ def test_a_row_for_each_packet_is_no_flood(office, end):
 
 @pytest.mark.parametrize(("port", "packets", "size"), [(123, 5000, 468), (53, 3, 1400), (11211, 40, 1400)])
 def test_a_reflection_flood_whose_ends_were_swapped(office, port, packets, size):
-    columns = dict(proto="udp", conn_state="SHR", history="^d", resp_pkts=packets, resp_ip_bytes=packets * size)
+    columns = {
+        "proto": "udp",
+        "conn_state": "SHR",
+        "history": "^d",
+        "resp_pkts": packets,
+        "resp_ip_bytes": packets * size,
+    }
     flood = faulty(office, np.linspace(1, 8, 600), STRANGERS[:600], port, **columns).findings[0]
     assert (flood.kind, flood.severity, flood.destination, flood.source_count) == ("flood", "high", HOST, 600)
 

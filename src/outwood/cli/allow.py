@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from outwood.cli.options import default_settings
+from outwood.decoding import as_text
 from outwood.errors import InputError
 from outwood.findings.record import Finding
 from outwood.outputs.rules import as_toml, rule_for
@@ -63,7 +64,7 @@ def allow(
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with taking_turns(path), replacing(path) as file:
-            before = path.read_text("utf-8-sig") if path.exists() else ""
+            before = as_text(path.read_bytes()) if path.exists() else ""
             file.write_text(before if rule in before else f"{before.rstrip()}\n\n{rule}".lstrip(), "utf-8")
             if path.exists():
                 load_settings(path)

@@ -154,7 +154,7 @@ class Office:
     def write(self, folder: Path) -> None:
         (folder / "LDAP").mkdir(parents=True, exist_ok=True)
         for log, rows in self.logs().items():
-            rows.write_csv(folder / f"{log}.csv", datetime_format="%m/%d/%Y %H:%M:%S")
+            rows.write_csv(folder / f"{log}.csv", datetime_format="%Y-%m-%d %H:%M:%S")
         staff = pl.DataFrame({"user_id": list(self.roles), "role": list(self.roles.values())})
         staff.with_columns(email=pl.col("user_id") + f"@{DOMAIN}").write_csv(folder / "LDAP" / f"{START:%Y-%m}.csv")
 
