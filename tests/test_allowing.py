@@ -9,7 +9,7 @@ from outwood import InputError, hunt
 from outwood.demo.intrusions import generated_domains
 from outwood.demo.network import BACKUP_SERVER, CONTROLLER, DROP_SITE, FILE_SERVER, Network
 from outwood.demo.office import Office
-from outwood.demo.premises import Company
+from outwood.demo.topology import Company
 from outwood.demo.traffic import DAY, HOUR
 
 HOST = "10.0.1.12"

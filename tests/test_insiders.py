@@ -8,7 +8,7 @@ import pytest
 
 from outwood import InputError, hunt
 from outwood.demo.office import Office, demo_office
-from outwood.features.acts import ACTS
+from outwood.views.people.acts import ACTS
 
 PLANTED = {"U008", "U017", "U030"}
 
@@ -69,7 +69,7 @@ def test_a_days_score_inputs_use_no_later_day(team, tmp_path):
     from outwood.detectors.spec import parse_spec
     from outwood.engines.job import Job
     from outwood.engines.people import count_days
-    from outwood.readers.files import find_files
+    from outwood.formats.files import find_files
     from outwood.settings import Settings
 
     team.innocent_oddities().write(tmp_path)

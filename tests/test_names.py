@@ -12,9 +12,9 @@ from publicsuffixlist import PublicSuffixList
 from outwood import hunt
 from outwood.demo.archive import SELF_SIGNED
 from outwood.demo.intrusions import generated_domains, tunnel
-from outwood.demo.premises import PROXY, RESOLVERS, Company
+from outwood.demo.topology import PROXY, RESOLVERS, Company
 from outwood.demo.traffic import HOUR, START, write_zeek_log
-from outwood.readers.domains import registered
+from outwood.entities.domains import registered
 
 HOST, OTHER, NAME = "10.1.0.10", "10.1.0.11", "cdn.bad.example"
 SUFFIXES = PublicSuffixList()

@@ -11,11 +11,11 @@ import pytest
 
 from outwood import InputError, Settings, hunt
 from outwood.demo.traffic import write_zeek_log
-from outwood.readers import files
-from outwood.readers.activity import ActivityReader
-from outwood.readers.compression import zstd
-from outwood.readers.leavers import read_leavers
-from outwood.readers.zeek import ZeekReader
+from outwood.formats import files
+from outwood.sources.cert import ActivityReader
+from outwood.formats.compression import zstd
+from outwood.entities.leavers import read_leavers
+from outwood.sources.reader import ZeekReader
 from outwood.settings import load_settings
 
 PACKERS = {"gzip": gzip.compress, "zstd": zstd.compress, "xz": lzma.compress, "bzip2": bz2.compress}

@@ -14,7 +14,7 @@ from hdfs_native import Client
 
 import outwood
 from outwood.demo.office import Office
-from outwood.readers.files import find_files
+from outwood.formats.files import find_files
 from outwood.storage.atomic import replacing
 
 
@@ -103,7 +103,7 @@ def test_each_file_is_found_once_and_unfinished_ones_not_at_all(logs, upload):
 
 def test_another_process_can_read_a_file_that_was_found_here(logs, upload):
     read = (
-        "import pickle, sys; from outwood.readers.files import opened\n"
+        "import pickle, sys; from outwood.formats.files import opened\n"
         "with opened(pickle.load(sys.stdin.buffer)) as stream: sys.stdout.buffer.write(stream.read())"
     )
     [file] = find_files([upload(logs / "conn.log")])
@@ -176,7 +176,7 @@ def test_a_name_node_that_does_not_answer_is_given_up_on(cli, request, port):
 @pytest.mark.parametrize(
     ("module", "call", "extra"),
     [
-        ("hdfs_native", "from outwood.readers.files import find_files; find_files(['{hdfs}/'])", "hdfs"),
+        ("hdfs_native", "from outwood.formats.files import find_files; find_files(['{hdfs}/'])", "hdfs"),
         ("pyspark", "from outwood.engines.spark.session import spark_session; spark_session(None)", "spark"),
     ],
 )

@@ -19,7 +19,7 @@ from outwood.demo.network import Network
 from outwood.detectors.forest import Forest
 from outwood.engines.job import Job
 from outwood.evaluation.trials import Plan, evaluate
-from outwood.readers.files import find_files
+from outwood.formats.files import find_files
 from outwood.spark import ExtendedIsolationForest, ExtendedIsolationForestModel
 from outwood.spark.packing import pack, unpack
 from outwood.spark.rows import fit_sample

@@ -65,7 +65,7 @@ def evaluate(
         from outwood.engines.job import Job
         from outwood.evaluation import trials
         from outwood.outputs.records import check_output
-        from outwood.readers.files import find_files
+        from outwood.formats.files import find_files
         from outwood.settings import load_settings
 
         if report:

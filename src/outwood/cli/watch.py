@@ -72,8 +72,8 @@ def watch(
     from outwood.engines.job import Job
     from outwood.engines.live.watching import Watch
     from outwood.engines.spark.streaming import SparkWatch
-    from outwood.findings.allowing import check_kinds
-    from outwood.findings.baseline import load_baseline
+    from outwood.ranking.allowing import check_kinds
+    from outwood.views.baseline import load_baseline
     from outwood.findings.pseudonyms import make_mask
     from outwood.outputs.stream import FindingStream
 

@@ -5,8 +5,8 @@ Outside addresses come from the ranges reserved for documentation and testing, a
 """
 
 from outwood.demo.intrusions import plant
-from outwood.demo.machinery import MACHINERY
-from outwood.demo.premises import Company
+from outwood.demo.benign_traffic import MACHINERY
+from outwood.demo.topology import Company
 
 # Fewer hosts leave too few victims of each kind, and more would use up the outside addresses.
 FEWEST_HOSTS, MOST_HOSTS = 20, 8000

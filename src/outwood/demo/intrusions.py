@@ -3,7 +3,7 @@
 import numpy as np
 
 from outwood.demo.archive import SELF_SIGNED
-from outwood.demo.premises import ONE_SIDED, Company, Planted
+from outwood.demo.topology import ONE_SIDED, Company, Planted
 from outwood.demo.traffic import DAY, HOUR
 
 BASE32 = "abcdefghijklmnopqrstuvwxyz234567"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from outwood.readers.times import MICROSECONDS
+from outwood.formats.times import MICROSECONDS
 
 # Two sensors' clocks differ by less than this. Windows waits half a second before it tries a socket again.
 SENSOR_LAG = 400_000

@@ -9,14 +9,14 @@ import polars as pl
 
 from outwood.detectors.spec import Spec
 from outwood.errors import InputError
-from outwood.features import units
-from outwood.features.periods import wild_times
-from outwood.findings.baseline import Baseline, Habits, Normal
+from outwood import units
+from outwood.views.periods import wild_times
+from outwood.views.baseline import Baseline, Habits, Normal
 from outwood.findings.detail import Detail
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, Severity, Summary, iso_time
-from outwood.readers.files import LogFile, PathLike
-from outwood.readers.times import parse_moment
+from outwood.formats.files import LogFile, PathLike
+from outwood.formats.times import parse_moment
 from outwood.settings import Settings
 
 T = TypeVar("T", Normal, Habits)

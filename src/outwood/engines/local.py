@@ -10,15 +10,15 @@ import polars as pl
 from outwood.detectors.spec import parse_spec
 from outwood.engines.forks import check_not_forked
 from outwood.engines.job import Hunt, Job, Progress
-from outwood.engines.network import hunt_network
+from outwood.engines.hunting import hunt_network
 from outwood.engines.people import hunt_people
 from outwood.errors import InputError
-from outwood.findings.allowing import check_kinds
-from outwood.findings.baseline import Baseline, load_baseline
+from outwood.ranking.allowing import check_kinds
+from outwood.views.baseline import Baseline, load_baseline
 from outwood.findings.pseudonyms import make_mask
-from outwood.readers.files import LogFile, PathLike, find_files
-from outwood.readers.leavers import read_leavers
-from outwood.readers.recognising import holds_activity
+from outwood.formats.files import LogFile, PathLike, find_files
+from outwood.entities.leavers import read_leavers
+from outwood.sources.recognising import holds_activity
 from outwood.settings import Settings, load_settings
 
 Logs = PathLike | Iterable[PathLike] | Any

@@ -6,19 +6,19 @@ import polars as pl
 from msgspec.structs import replace
 
 from outwood.detectors.forest import load_kernels
-from outwood.engines.ahead import ahead
+from outwood.engines.prefetch import prefetched
 from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
 from outwood.engines.people_copies import EventCopies, event_keys
 from outwood.engines.people_records import PeopleRecords
 from outwood.engines.spark.reading import tally_on_spark
 from outwood.errors import InputError
-from outwood.features.acts import ACTS
-from outwood.features.history import FEWEST_DAYS, History, roles_on_the_day
-from outwood.features.userdays import DayCounter, UserDays
-from outwood.findings.baseline import Habits
-from outwood.findings.case_notes import CaseWriter
-from outwood.findings.cases import fit_days, open_cases
-from outwood.readers.activity import ActivityReader
+from outwood.views.people.acts import ACTS
+from outwood.views.people.standing import FEWEST_DAYS, History, roles_on_the_day
+from outwood.views.people.days import DayCounter, UserDays
+from outwood.views.baseline import Habits
+from outwood.detections.insider_case import CaseWriter
+from outwood.views.people.grading import fit_days, open_cases
+from outwood.sources.cert import ActivityReader
 from outwood.settings import several
 
 # So few people may really be the first to appear in a log.
@@ -28,7 +28,7 @@ MOST_PIONEERS = 3
 def _tally_here(job: Job, reader: ActivityReader, counter: DayCounter, until: int) -> None:
     logs = reader.read_files(job.logs) if isinstance(job.logs, list) else reader.read_frame(job.logs)
     copies = EventCopies()
-    for place, (file, log, events) in enumerate(ahead((reader.files, *each) for each in logs)):
+    for place, (file, log, events) in enumerate(prefetched((reader.files, *each) for each in logs)):
         if place == 1:
             Thread(target=load_kernels).start()
         events = events.filter(pl.col("time") < until)

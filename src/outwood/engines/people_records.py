@@ -10,13 +10,13 @@ from outwood.engines.job import Job
 from outwood.engines.people_copies import KEYS, event_keys
 from outwood.entities.spellings import Spellings
 from outwood.errors import InputError
-from outwood.findings.baseline import Habits
-from outwood.findings.case_notes import ACT_NAMED, masked_detail
-from outwood.findings.cases import Casebook
+from outwood.views.baseline import Habits
+from outwood.detections.insider_case import ACT_NAMED, masked_detail
+from outwood.views.people.grading import Casebook
 from outwood.findings.detail import CaseDetail, Detail
 from outwood.findings.record import Finding
 from outwood.outputs.records import write_scores
-from outwood.readers.activity import ActivityReader
+from outwood.sources.cert import ActivityReader
 from outwood.storage.places import PathLike
 
 _NAMED = ("user", "user"), ("pc", "pc"), ("event", "id")

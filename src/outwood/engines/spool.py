@@ -15,7 +15,7 @@ import polars as pl
 import polars.selectors as cs
 
 from outwood.errors import InputError
-from outwood.findings.shards import ROWS, OnDemand, T, Tables, scatter
+from outwood.shards import ROWS, OnDemand, T, Tables, scatter
 
 
 class _Extent(NamedTuple):

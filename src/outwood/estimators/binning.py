@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from outwood.errors import InputError
-from outwood.features.binning import ATTRIBUTES, EXTRA_COLUMNS, Bins
-from outwood.readers.zeek import ZeekReader
+from outwood.estimators.bins import ATTRIBUTES, EXTRA_COLUMNS, Bins
+from outwood.sources.reader import ZeekReader
 from outwood.settings import Settings
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from outwood.detectors.base import Fitted
 from outwood.engines.spark.shards import spark_failures
-from outwood.features.binning import Bins
+from outwood.estimators.bins import Bins
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -17,12 +17,12 @@ from outwood.errors import InputError
 from outwood.evaluation import labels
 from outwood.evaluation.matrices import Matrix, binned_here, binned_on_spark, held_here
 from outwood.evaluation.splits import Split
-from outwood.features.acts import ACTS
-from outwood.features.binning import EXTRA_COLUMNS, Bins
-from outwood.features.summaries import summarise
-from outwood.findings.cases import fit_days
-from outwood.findings.verdict import Judge
-from outwood.readers.zeek import ZeekReader
+from outwood.views.people.acts import ACTS
+from outwood.estimators.bins import EXTRA_COLUMNS, Bins
+from outwood.views.traffic.summaries import summarise
+from outwood.views.people.grading import fit_days
+from outwood.ranking.pipeline import Judge
+from outwood.sources.reader import ZeekReader
 
 Scorer = Callable[[Spec, int], tuple[np.ndarray, np.ndarray]]
 """Given a detector and a seed, the scores of the training rows and of the judged ones."""

@@ -15,8 +15,8 @@ from outwood.evaluation import subjects
 from outwood.evaluation.metrics import Figures, information_gain, insiders_caught, measure, over_repeats
 from outwood.evaluation.splits import Split, choosing_half, split
 from outwood.evaluation.subjects import Subject
-from outwood.features.binning import ATTRIBUTES, Bins
-from outwood.readers.recognising import holds_activity
+from outwood.estimators.bins import ATTRIBUTES, Bins
+from outwood.sources.recognising import holds_activity
 
 DEFAULT_DETECTORS = {
     "behaviour": ["eif"],

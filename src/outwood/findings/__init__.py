@@ -1,1 +1,1 @@
-"""Scores become ranked, folded and explained findings."""
+"""What a hunt gives back: the finding record, and its stand-ins for names."""

@@ -11,7 +11,7 @@ import polars as pl
 from outwood.errors import InputError
 from outwood.findings.record import Finding, Summary
 from outwood.outputs.text import CONTROLS, FORMULA_START
-from outwood.readers.files import find_files
+from outwood.formats.files import find_files
 from outwood.storage.atomic import replacing
 from outwood.storage.places import PathLike, locate
 

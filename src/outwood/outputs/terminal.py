@@ -6,8 +6,8 @@ from itertools import groupby
 from rich.console import Console
 from rich.text import Text
 
-from outwood.features import units
-from outwood.features.places import PRIVATE
+from outwood import units
+from outwood.entities.networks import PRIVATE
 from outwood.findings.record import Finding, Severity, Summary
 from outwood.outputs.text import (
     course,

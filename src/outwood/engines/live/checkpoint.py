@@ -9,10 +9,10 @@ import polars as pl
 from outwood.engines.copies import KEYS
 from outwood.engines.live.cursors import Cursor
 from outwood.engines.live.window import SET_ASIDE_AT, as_text
-from outwood.features.summaries import summarise
-from outwood.readers.background import TABLES
-from outwood.readers.labels import LABELS
-from outwood.readers.zeek import ZeekReader
+from outwood.views.traffic.summaries import summarise
+from outwood.entities.background import TABLES
+from outwood.events.enrichment import LABELS
+from outwood.sources.reader import ZeekReader
 from outwood.settings import Settings
 from outwood.storage.bundle import Tables
 

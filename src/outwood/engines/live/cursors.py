@@ -15,11 +15,11 @@ from dataclasses import dataclass, field
 from itertools import count, takewhile
 from typing import BinaryIO, NamedTuple
 
-from outwood.readers.batches import Vocabulary
-from outwood.readers.compression import DAMAGE, unpacked
-from outwood.readers.delimited import MOST_TITLE_LINES, is_header
-from outwood.readers.files import BLOCK_SIZE, HEAD_SIZE, LONGEST_LINE, LogFile, count_lines, opened
-from outwood.readers.zeek_kinds import is_read
+from outwood.formats.batches import Vocabulary
+from outwood.formats.compression import DAMAGE, unpacked
+from outwood.formats.delimited import MOST_TITLE_LINES, is_header
+from outwood.formats.files import BLOCK_SIZE, HEAD_SIZE, LONGEST_LINE, LogFile, count_lines, opened
+from outwood.sources.zeek_logs import is_read
 
 # A file that has not changed for this long is taken to be finished.
 SETTLE_SECONDS = 5

@@ -13,10 +13,10 @@ from typing import NamedTuple
 from outwood.engines.live import cursors
 from outwood.engines.live.cursors import NOT_IN_LINES, Cursor, Look, Piece, advance, overlong, whole_lines
 from outwood.errors import InputError
-from outwood.readers.batches import Vocabulary
-from outwood.readers.compression import opener
-from outwood.readers.files import BLOCK_SIZE, HEAD_SIZE, LONGEST_LINE, LogFile, find_files
-from outwood.readers.zeek_kinds import reading_order
+from outwood.formats.batches import Vocabulary
+from outwood.formats.compression import opener
+from outwood.formats.files import BLOCK_SIZE, HEAD_SIZE, LONGEST_LINE, LogFile, find_files
+from outwood.sources.zeek_logs import reading_order
 
 # How long a cursor outlives its file, which may come back compressed.
 FORGET_AFTER_SECONDS = 7 * 86_400

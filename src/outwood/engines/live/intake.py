@@ -10,14 +10,14 @@ from outwood.engines.copies import keys_of
 from outwood.engines.live.cursors import Piece
 from outwood.engines.live.window import as_text
 from outwood.errors import InputError
-from outwood.features.summaries import FAILED, merge, summarise
-from outwood.readers import zeek_columns
-from outwood.readers.background import Background
-from outwood.readers.batches import Batch
-from outwood.readers.files import Block, as_lines, count_lines
-from outwood.readers.formats import UnknownFormatError, column_again, read_batches, text_batches
-from outwood.readers.layouts import explained
-from outwood.readers.zeek import ZeekReader
+from outwood.views.traffic.summaries import FAILED, merge, summarise
+from outwood.sources import zeek_columns
+from outwood.entities.background import Background
+from outwood.formats.batches import Batch
+from outwood.formats.files import Block, as_lines, count_lines
+from outwood.formats.reading import UnknownFormatError, column_again, read_batches, text_batches
+from outwood.sources.layouts import explained
+from outwood.sources.reader import ZeekReader
 from outwood.settings import Settings
 
 MOST_UNMERGED = 16

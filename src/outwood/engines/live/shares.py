@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from outwood.features.places import Inside
-from outwood.features.summaries import CONVERSATION, IS_LOOKUP
+from outwood.entities.networks import Inside
+from outwood.views.traffic.summaries import CONVERSATION, IS_LOOKUP
 
 _PLACE = pl.int_range(pl.len())
 # A client can give any number of names in one conversation.

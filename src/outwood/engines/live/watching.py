@@ -19,15 +19,15 @@ from outwood.engines.live.following import FileFollower, PipeFollower
 from outwood.engines.live.intake import Intake, take_piece
 from outwood.engines.live.window import Window
 from outwood.errors import InputError
-from outwood.features import units
-from outwood.features.summaries import IS_LOOKUP
-from outwood.findings.baseline import Normal
+from outwood import units
+from outwood.views.traffic.summaries import IS_LOOKUP
+from outwood.views.baseline import Normal
 from outwood.findings.record import Finding, finding_id
-from outwood.findings.verdict import Judge, Verdict
+from outwood.ranking.pipeline import Judge, Verdict
 from outwood.outputs.stream import FindingStream
-from outwood.readers import zeek_columns
-from outwood.readers.files import STANDARD_INPUT, find_files
-from outwood.readers.times import MICROSECONDS
+from outwood.sources import zeek_columns
+from outwood.formats.files import STANDARD_INPUT, find_files
+from outwood.formats.times import MICROSECONDS
 from outwood.storage.bundle import reading_bundle, write_bundle
 
 FORMAT, VERSION = "Outwood watch state", 2

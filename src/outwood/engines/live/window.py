@@ -12,12 +12,12 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from outwood.engines.live.shares import stays, thinned
-from outwood.features.places import Inside
-from outwood.features.summaries import BUCKET_SECONDS, IS_LOOKUP, merge, summarise
-from outwood.readers.background import TABLES, Background
-from outwood.readers.labels import FINGERPRINT, LABELS, labelled, one_each
-from outwood.readers.times import MICROSECONDS
-from outwood.readers.zeek import latest_open
+from outwood.entities.networks import Inside
+from outwood.views.traffic.summaries import BUCKET_SECONDS, IS_LOOKUP, merge, summarise
+from outwood.entities.background import TABLES, Background
+from outwood.events.enrichment import FINGERPRINT, LABELS, labelled, one_each
+from outwood.formats.times import MICROSECONDS
+from outwood.sources.reader import latest_open
 from outwood.storage.bundle import Tables
 
 MOST_SUMMARIES = 400_000

@@ -12,25 +12,25 @@ import polars as pl
 
 from outwood.engines.copies import copies, group_of, keys_of
 from outwood.engines.job import Job
-from outwood.engines.joining import Count, in_period
+from outwood.engines.settling import Count, in_period
 from outwood.engines.people_copies import by_identity, copies_among, event_keys
 from outwood.engines.spark.session import spark_session
 from outwood.engines.spark.shards import SparkShards, on_disk, packed, scattered, spark_failures, tables_of, unpacked
 from outwood.errors import InputError
-from outwood.features.peers import routes_of
-from outwood.features.periods import tame_period
-from outwood.features.summaries import merge, summarise
-from outwood.features.userdays import DayCounter, tally_of
-from outwood.findings.facts import ROUTES
-from outwood.findings.scores import record_scores
-from outwood.findings.shards import scatter
-from outwood.findings.verdict import Verdict
+from outwood.views.traffic.destinations import routes_of
+from outwood.views.periods import tame_period
+from outwood.views.traffic.summaries import merge, summarise
+from outwood.views.people.days import DayCounter, tally_of
+from outwood.views.evidence import ROUTES
+from outwood.ranking.scores import record_scores
+from outwood.shards import scatter
+from outwood.ranking.pipeline import Verdict
 from outwood.outputs.records import write_scores
-from outwood.readers.activity import ActivityReader
-from outwood.readers.files import LogFile
-from outwood.readers.labels import LABELS, LOGS, labelled, one_each
-from outwood.readers.zeek import Part, ZeekReader
-from outwood.readers.zeek_kinds import names_open_connections
+from outwood.sources.cert import ActivityReader
+from outwood.formats.files import LogFile
+from outwood.events.enrichment import LABELS, LOGS, labelled, one_each
+from outwood.sources.reader import Part, ZeekReader
+from outwood.sources.zeek_logs import names_open_connections
 from outwood.settings import Settings
 from outwood.storage.hdfs import HdfsPath
 from outwood.storage.places import PathLike, locate

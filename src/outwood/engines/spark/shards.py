@@ -12,7 +12,7 @@ import polars.selectors as cs
 
 from outwood.engines.spark.session import first_cause
 from outwood.errors import InputError
-from outwood.findings.shards import ROWS, OnDemand, T, Tables, scatter
+from outwood.shards import ROWS, OnDemand, T, Tables, scatter
 
 Packed = dict[str, bytes]
 # Marks the columns that were categories.

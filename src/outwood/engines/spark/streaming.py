@@ -32,10 +32,10 @@ from outwood.engines.live.intake import Intake, take_piece
 from outwood.engines.live.watching import POLL_SECONDS, Watch
 from outwood.engines.spark.session import first_cause, spark_session
 from outwood.errors import InputError
-from outwood.features.summaries import merge
-from outwood.readers import zeek_columns
-from outwood.readers.files import BLOCK_SIZE, STANDARD_INPUT, find_files, opened
-from outwood.readers.zeek_kinds import reading_order
+from outwood.views.traffic.summaries import merge
+from outwood.sources import zeek_columns
+from outwood.formats.files import BLOCK_SIZE, STANDARD_INPUT, find_files, opened
+from outwood.sources.zeek_logs import reading_order
 from outwood.settings import Settings
 
 if TYPE_CHECKING:

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from outwood.features import units
+from outwood import units
 from outwood.findings import attack
 from outwood.findings.detail import Detail, TrafficDetail
 from outwood.findings.record import Event, Finding, Severity, Summary, iso_time
 from outwood.outputs.html.page import write_page
 from outwood.outputs.html.pictures import pictures
 from outwood.outputs.text import described, kind_label, parties, period, stories, story_line
-from outwood.readers.files import PathLike
-from outwood.readers.zeek_columns import LOOKUP
+from outwood.formats.files import PathLike
+from outwood.sources.zeek_columns import LOOKUP
 
 # These keep the page under 5 MB, however large the logs.
 MOST_LISTED, MOST_DRAWN, MOST_ON_TIMELINE, MOST_STORIES = 150, 25, 20, 10

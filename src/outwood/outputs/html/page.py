@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from outwood.features import units
+from outwood import units
 from outwood.outputs.text import printable, unread_line
 from outwood.storage.atomic import replacing
 from outwood.storage.places import PathLike

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, num2date
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from outwood.features import units
+from outwood import units
 from outwood.findings.detail import CaseDetail, Detail, TrafficDetail
 from outwood.findings.record import Finding
 from outwood.outputs.html.charts import ALERT, FAINT, INK, MAIN, QUIET, Chart, chart, legend_above

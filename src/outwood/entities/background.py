@@ -1,0 +1,116 @@
+"""What the other logs say of the network at large: names, leases, certificates and capture loss."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from outwood.events.enrichment import FINGERPRINT_DIGITS, certificate, host_name, with_text
+
+# A client states the name that it wants in ssl and http. One dns answer may serve many names.
+TRUST = {"ssl": 2, "http": 1, "dns": 0}
+# Longer names than this carry data, and would each be kept for nothing.
+LONGEST_USEFUL_NAME = 80
+MOST_UNCOMPACTED = 64
+UNSTATED_ACKS = 1000
+
+
+def _sightings(rows: pl.DataFrame, log: str) -> pl.DataFrame:
+    """How often each name was seen for each address."""
+    name = {"dns": "query", "ssl": "server_name", "http": "host"}[log]
+    address = "answers" if log == "dns" else "id.resp_h"
+    return (
+        with_text(rows, name, address)
+        .group_by(name, address)
+        .len("count")
+        .select("count", name=host_name(pl.col(name)), address=pl.col(address).str.extract_all(r"[^\s,\[\]\"']+"))
+        .filter(pl.col("name").str.len_bytes() <= LONGEST_USEFUL_NAME)
+        .explode("address")
+        .drop_nulls()
+        .with_columns(log=pl.lit(log))
+    )
+
+
+def _leases(rows: pl.DataFrame, log: str) -> pl.DataFrame:
+    text = with_text(rows, "assigned_addr", "client_addr", "host_name")
+    return text.select(rows["ts"], address=pl.coalesce("assigned_addr", "client_addr"), name="host_name").drop_nulls()
+
+
+def _changes_of_hands(leases: pl.DataFrame) -> pl.DataFrame:
+    """One lease a day is enough to tell who held an address."""
+    day = pl.col("ts") // 86_400_000_000
+    return leases.group_by("address", "name", day.alias("day"), maintain_order=True).agg(pl.min("ts")).drop("day")
+
+
+def _certificates(rows: pl.DataFrame, log: str) -> pl.DataFrame:
+    rows = with_text(rows, "fingerprint", "certificate.subject", "certificate.issuer")
+    text = certificate(pl.col("certificate.subject"), pl.col("certificate.issuer"))
+    return rows.select(pl.col("fingerprint").str.head(FINGERPRINT_DIGITS), text=text).drop_nulls()
+
+
+def _losses(rows: pl.DataFrame, log: str) -> pl.DataFrame:
+    acks = pl.col("acks").fill_null(UNSTATED_ACKS)
+    return rows.select("ts", acks, share=pl.col("percent_lost") / 100).drop_nulls("share")
+
+
+class Table(NamedTuple):
+    logs: tuple[str, ...]
+    columns: dict[str, type[pl.DataType]]
+    read: Callable[[pl.DataFrame, str], pl.DataFrame]
+    compact: Callable[[pl.DataFrame], pl.DataFrame]
+    most_live: int
+    """How many rows a watch keeps."""
+
+
+TABLES = {
+    "sightings": Table(
+        tuple(TRUST), {"address": pl.String, "name": pl.String, "log": pl.String, "count": pl.Int64}, _sightings,
+        lambda seen: seen.group_by("address", "name", "log", maintain_order=True).agg(pl.sum("count")), 100_000,
+    ),
+    "leases": Table(
+        ("dhcp",), {"address": pl.String, "name": pl.String, "ts": pl.Int64}, _leases, _changes_of_hands, 100_000
+    ),
+    "certificates": Table(
+        ("x509",), {"fingerprint": pl.String, "text": pl.String}, _certificates,
+        lambda seen: seen.unique(maintain_order=True), 100_000,
+    ),
+    "losses": Table(
+        ("capture_loss",), {"ts": pl.Int64, "acks": pl.Float64, "share": pl.Float64}, _losses, lambda seen: seen, 400
+    ),
+}  # fmt: skip
+
+
+@dataclass
+class Background:
+    parts: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
+
+    def read(self, rows: pl.DataFrame, log: str) -> None:
+        """The rows' times and numbers are already typed."""
+        for name, table in TABLES.items():
+            if log in table.logs:
+                self._add(name, table.read(rows, log).select(*table.columns).cast(pl.Schema(table.columns)))
+
+    def absorb(self, other: "Background") -> None:
+        for name in other.parts:
+            self._add(name, other[name])
+
+    def forget_oldest(self) -> None:
+        self.parts = {name: [self[name].tail(TABLES[name].most_live)] for name in self.parts}
+
+    def _add(self, name: str, rows: pl.DataFrame) -> None:
+        self.parts.setdefault(name, []).append(rows)
+        if len(self.parts[name]) > MOST_UNCOMPACTED:
+            self.parts[name] = [self[name]]
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        table = TABLES[name]
+        return table.compact(pl.concat([pl.DataFrame(schema=table.columns), *self.parts.get(name, [])], how="diagonal"))
+
+    def names(self) -> pl.DataFrame:
+        """One name for each address, with the log that gave it."""
+        return (
+            self["sightings"]
+            .sort(pl.col("log").replace_strict(TRUST), "count", "name", descending=[True, True, False])
+            .unique("address", keep="first", maintain_order=True)
+        )

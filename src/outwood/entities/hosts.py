@@ -1,0 +1,57 @@
+"""What is known of the hosts in a finding: their names, roles and certificates."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from outwood.findings.record import Clue
+from outwood.entities.background import Background
+from outwood.events.enrichment import FINGERPRINT, NOTICE
+
+MOST_CLUES_A_TOPIC = 3
+TOPICS = (NOTICE, "certificate", "user_agent", "uri", "query")
+# Zeek may log a lease a little after the first packets that use it.
+LEASE_LAG = 60_000_000
+
+
+@dataclass(frozen=True)
+class Hosts:
+    background: Background
+    roles: pl.DataFrame
+
+    @cached_property
+    def names(self) -> pl.DataFrame:
+        """A proxy is asked for other servers' names, which are not its own."""
+        borrowed = pl.col("address").is_in(self.roles.filter("relay")["address"].implode()) & (pl.col("log") != "dns")
+        return self.background.names().filter(~borrowed)
+
+    @cached_property
+    def _leases(self) -> pl.DataFrame:
+        return self.background["leases"].sort("ts", "name")
+
+    @cached_property
+    def _certificates(self) -> dict[str, str]:
+        return dict(self.background["certificates"].sort("text").iter_rows())
+
+    def names_at(self, addresses: list[str], moment: int) -> dict[str, str]:
+        """An address changes hands, so its name is that of the lease then in force, or else of the first after."""
+        wanted = pl.col("address").is_in(addresses)
+        leases, then = self._leases.filter(wanted), pl.col("ts") <= moment + LEASE_LAG
+        ordered = [self.names.filter(wanted), leases.filter(~then).reverse(), leases.filter(then)]
+        return {address: name for table in ordered for address, name in table.select("address", "name").iter_rows()}
+
+    def roles_of(self, addresses: list[str]) -> dict[str, str]:
+        return dict(self.roles.filter(pl.col("address").is_in(addresses)).select("address", "role").iter_rows())
+
+    def clues(self, contexts: list[str]) -> list[Clue]:
+        lines = dict.fromkeys(line.partition("\t")[::2] for context in contexts for line in context.split("\n"))
+        told = dict.fromkeys(
+            ("certificate", self._certificates.get(text, "")) if topic == FINGERPRINT else (topic, text)
+            for topic, text in lines
+        )
+        return [
+            Clue(topic, text)
+            for topic in TOPICS
+            for text in [text for each, text in told if each == topic and text][:MOST_CLUES_A_TOPIC]
+        ]

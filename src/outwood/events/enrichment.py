@@ -1,0 +1,124 @@
+"""What ssl, http and notice logs say of single connections, and how that is joined to them by `uid`.
+
+A label's `name` is the server that the client asked for. When it asked a proxy, the name ends in the port that it
+wanted there, as in `example.com:443`. Its `context` is lines for an analyst to read: a topic, a tab and the text.
+"""
+
+import polars as pl
+
+from outwood.formats.values import trimmed
+
+LOGS = ("http", "ssl", "notice")
+LABELS = pl.Schema({"uid": pl.String, "name": pl.String, "context": pl.String, "order": pl.UInt8})
+"""Of the names for one connection, the first in `order` counts: a proxy's target, then TLS's, then HTTP's."""
+# Types, not expressions: one that lived here would stop polars from ever freeing its categories.
+LABEL_COLUMNS = {"name": pl.Categorical, "context": pl.String}
+# A name has at most 253 bytes, and Zeek may write each as four characters.
+LONGEST_NAME, LONGEST_TEXT = 4 * 253, 200
+FINGERPRINT_DIGITS = 16
+NOTICE, FINGERPRINT = "notice", "fingerprint"
+HAS_NOTICE = pl.col("context").str.contains(f"{NOTICE}\t", literal=True)
+
+
+def with_text(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
+    """These columns as trimmed text, null where they are unset or absent."""
+
+    def text(name: str) -> pl.Series:
+        if name not in rows:
+            return pl.repeat(None, len(rows), dtype=pl.String, eager=True).alias(name)
+        column = rows[name]
+        return trimmed(column.cast(pl.List(pl.String)).list.join(",") if column.dtype == pl.List else column)
+
+    return pl.DataFrame([text(name) for name in columns])
+
+
+def host_name(text: pl.Expr) -> pl.Expr:
+    """In lower case and without a port. An address is no name."""
+    name = text.str.to_lowercase().str.replace(r"\.?(?::\d+)?$", "").str.tail(LONGEST_NAME)
+    # A colon is kept for the port that a proxy was asked for.
+    return pl.when(~name.str.contains(r"^(?:[\d.]*|\[?[\da-f]*:[\da-f:.]*\]?)$")).then(name.str.replace_all(":", "%3a"))
+
+
+def certificate(subject: pl.Expr, issuer: pl.Expr) -> pl.Expr:
+    signer = pl.when(issuer == subject).then(pl.lit(", self-signed")).otherwise(", issued by " + issuer)
+    return subject.str.head(LONGEST_TEXT // 2) + signer.str.head(LONGEST_TEXT // 2).fill_null("")
+
+
+def context(**topics: pl.Expr) -> pl.Expr:
+    lines = [
+        f"{topic}\t" + text.str.head(LONGEST_TEXT).str.replace_all("\n", " ", literal=True)
+        for topic, text in topics.items()
+    ]
+    return pl.concat_str(lines, separator="\n", ignore_nulls=True).replace("", None)
+
+
+def labels(rows: pl.DataFrame, log: str) -> pl.DataFrame:
+    found = {"http": _http, "ssl": _ssl, "notice": _notice}[log](rows)
+    useful = pl.col("uid").is_not_null() & pl.any_horizontal(pl.col("name", "context").is_not_null())
+    return found.filter(useful).select(LABELS.names()).cast(LABELS)
+
+
+def _http(rows: pl.DataFrame) -> pl.DataFrame:
+    uri, host, connect = pl.col("uri"), pl.col("host"), pl.col("method").str.to_uppercase() == "CONNECT"
+    # Only a proxy is sent a whole URL.
+    target = (
+        pl.when(connect).then(pl.coalesce(uri, host)).otherwise(uri.str.extract(r"^(?i:http)://(?:[^/@]*@)?([^/?]+)"))
+    )
+    port = target.str.extract(r":(\d+)$").cast(pl.UInt16, strict=False)
+    relayed = pl.concat_str(
+        pl.coalesce(host_name(target), target.str.extract(r"^([\d.]+)(?::|$)"), host_name(host)),
+        pl.coalesce(port, pl.when(connect).then(443).otherwise(80)),
+        separator=":",
+    )
+    via_proxy = target.is_not_null() & relayed.is_not_null()
+    return (
+        with_text(rows, "uid", "trans_depth", "method", "host", "uri", "user_agent")
+        .lazy()
+        .filter(pl.col("trans_depth").cast(pl.Float64, strict=False).fill_null(1) <= 1)
+        .select(
+            "uid",
+            name=pl.when(via_proxy).then(relayed).otherwise(host_name(host)),
+            context=context(user_agent=pl.col("user_agent"), uri=pl.when(~connect.fill_null(False)).then(uri)),
+            order=pl.when(via_proxy).then(0).otherwise(2),
+        )
+        .collect()
+    )
+
+
+def _ssl(rows: pl.DataFrame) -> pl.DataFrame:
+    stated = certificate(pl.col("subject"), pl.col("issuer"))
+    # Since Zeek 4.1 the subject is only in the x509 log.
+    chain = pl.when(stated.is_null()).then(pl.col("cert_chain_fps").str.extract(r"(\w+)").str.head(FINGERPRINT_DIGITS))
+    return with_text(rows, "uid", "server_name", "subject", "issuer", "cert_chain_fps").select(
+        "uid",
+        name=host_name(pl.col("server_name")),
+        context=context(certificate=stated, **{FINGERPRINT: chain}),
+        order=1,
+    )
+
+
+def _notice(rows: pl.DataFrame) -> pl.DataFrame:
+    text = pl.col("note") + (": " + pl.col("msg")).fill_null("")
+    return with_text(rows, "uid", "note", "msg").select("uid", name=None, context=context(**{NOTICE: text}), order=3)
+
+
+def one_each(labels: pl.DataFrame) -> pl.DataFrame:
+    """One label for each `uid`, with its best name and all its context."""
+    shared = labels["uid"].hash().is_duplicated()
+    if not shared.any():
+        return labels
+    together = (
+        labels.filter(shared)
+        .unique()
+        .sort("order", pl.col("name").hash(), pl.col("context").hash())
+        .group_by("uid")
+        .agg(pl.col("name").first(ignore_nulls=True), pl.col("context").str.join("\n"), pl.min("order"))
+        .with_columns(pl.col("context").replace("", None))
+    )
+    return pl.concat([labels.filter(~shared), together])
+
+
+def labelled(connections: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
+    """The connections, in their order, each with its `name` and `context`. There is one label for each `uid`."""
+    own = labels.drop("order").cast({"name": connections.schema["name"]})
+    return connections.drop(*LABEL_COLUMNS).join(own, on="uid", how="left", maintain_order="left")

@@ -1,1 +1,0 @@
-"""Frames become named features, each with a suspicious side and a phrase."""

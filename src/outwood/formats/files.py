@@ -1,0 +1,237 @@
+"""Finds log files and reads them as blocks of whole lines."""
+
+import io
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, cast
+
+import numpy as np
+
+from outwood.decoding import as_utf8
+from outwood.errors import InputError
+from outwood.formats.compression import DAMAGE, LONGEST_MAGIC, opener
+from outwood.storage.hdfs import HdfsPath
+from outwood.storage.places import PathLike as PathLike
+from outwood.storage.places import locate
+
+STANDARD_INPUT = "-"
+LONGEST_LINE = 16 * 2**20
+# Large enough to keep polars' threads busy, and no larger than the longest line.
+BLOCK_SIZE = 12 * 2**20
+HEAD_SIZE = 2**16
+PACKED_ENDING = r"\.(?:gz|zstd?|xz|bz2)$"
+GZIP_MAGIC = b"\x1f\x8b"
+
+
+@dataclass(frozen=True)
+class LogFile:
+    path: Path | None
+    """None for standard input. For a file on HDFS, only its last part means anything."""
+    named: bool
+    """The user named this file, rather than a folder that holds it."""
+    remote: HdfsPath | None = None
+    remote_size: int = 0
+    """From the folder's listing, which spares the NameNode a call for each file."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the file for itself, so `pipe` stays behind."""
+        return LogFile, (self.path, self.named, self.remote, self.remote_size)
+
+    @property
+    def name(self) -> str:
+        return str(self.remote or self.path or "standard input")
+
+    @property
+    def stem(self) -> str:
+        """`conn` for `conn.19:00:00-20:00:00.log.gz`."""
+        return self.path.name.split(".")[0].lower() if self.path else ""
+
+    @property
+    def plain_name(self) -> str:
+        """The last part of its name, in lower case and as it was before it was compressed."""
+        return re.sub(PACKED_ENDING, "", self.path.name.lower()) if self.path else ""
+
+    @property
+    def size(self) -> int:
+        if self.remote:
+            return self.remote_size
+        return self.path.stat().st_size if self.path else 0
+
+    @cached_property
+    def pipe(self) -> io.BufferedReader | None:
+        """What can be read only once is opened only once, so that a look at its start costs nothing."""
+        if self.remote:
+            return None
+        if self.path is None:
+            # A buffer of its own, which Python will not wait for when it exits.
+            return open(sys.stdin.fileno(), "rb", HEAD_SIZE, closefd=False)  # type: ignore[return-value]
+        return None if self.path.is_file() else self.path.open("rb", HEAD_SIZE)  # type: ignore[return-value]
+
+    @cached_property
+    def piped(self) -> tuple[bytes, Iterator[bytes]]:
+        """A pipe's first chunk, which is kept so that it can be looked at, and the chunks to come."""
+        assert self.pipe
+        chunks = _chunks(self.pipe, lambda size: None, BLOCK_SIZE)
+        return next(chunks, b""), chunks
+
+
+class Block(NamedTuple):
+    text: bytes
+    """Whole lines of valid UTF-8, each ended by a line feed."""
+    first_line: int
+    unended: bool = False
+    """This is the file's last line, and the file did not end it."""
+
+
+class DamagedError(Exception):
+    """The rest of a compressed file cannot be read, from this line on."""
+
+    def __init__(self, line: int) -> None:
+        self.line = line
+
+
+def find_files(paths: Iterable[PathLike]) -> list[LogFile]:
+    """Each file once, however many paths lead to it, in an order that does not depend on theirs."""
+    found: dict[str, LogFile] = {}
+    for given in paths:
+        path = locate(given)
+        if isinstance(path, HdfsPath):
+            for file in _find_on_hdfs(path):
+                if file.named or file.name not in found:
+                    found[file.name] = file
+        elif given == STANDARD_INPUT:
+            found[STANDARD_INPUT] = LogFile(None, named=True)
+        elif not os.fspath(given) or not os.path.exists(path):  # noqa: PTH110 (Path.exists can raise)
+            raise InputError(f"Cannot find {given}; expected a log file, a folder of logs, or - for standard input.")
+        elif path.is_dir():
+            for inner in _walk(path, set()):
+                found.setdefault(os.path.realpath(inner), LogFile(inner, named=False))
+        else:
+            found[os.path.realpath(path)] = LogFile(path, named=True)
+    return [found[key] for key in sorted(found)]
+
+
+def _find_on_hdfs(path: HdfsPath) -> list[LogFile]:
+    try:
+        named = not path.is_dir()
+        sizes = [(path, path.size())] if named else path.walk()
+        return [LogFile(Path(str(file)), named, file, size) for file, size in sizes]
+    except FileNotFoundError:
+        raise InputError(f"Cannot find {path}; expected a log file or a folder of logs.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    # Zeek's `current` folder is a link, so links are followed; `seen` stops them from looping.
+    seen.add(folder.resolve())
+    try:
+        entries = sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+        for entry in entries:
+            if entry.is_dir() and entry.resolve() not in seen:
+                yield from _walk(entry, seen)
+            elif entry.is_file():
+                yield entry
+    except OSError as error:
+        # Quoted, so that pseudonyms withhold it: the user may never have typed this name.
+        raise InputError(f"Cannot read the folder {str(folder)!r}: {error.strerror}.") from None
+
+
+@contextmanager
+def opened(file: LogFile) -> Iterator[io.BufferedReader]:
+    try:
+        if file.pipe:
+            yield file.pipe
+        elif file.remote:
+            with file.remote.open(HEAD_SIZE) as remote:
+                yield remote
+        elif file.path:
+            with file.path.open("rb", HEAD_SIZE) as stream:
+                yield cast(io.BufferedReader, stream)
+    except OSError as error:
+        raise InputError(f"Cannot read {file.name}: {error.strerror or error}.") from None
+
+
+def read_start(file: LogFile, stream: io.BufferedReader) -> bytes:
+    """The first bytes of an opened file, uncompressed. Only a pipe is still at its start afterwards."""
+    return file.piped[0][:HEAD_SIZE] if file.pipe else next(_chunks(stream, lambda size: None, HEAD_SIZE), b"")
+
+
+def read_chunks(file: LogFile, stream: io.BufferedReader, advance: Callable[[int], None]) -> Iterator[bytes]:
+    """An opened file's content, uncompressed. The first chunk comes even from a damaged file."""
+    return chain(file.piped[:1], file.piped[1]) if file.pipe else _chunks(stream, advance, BLOCK_SIZE)
+
+
+def read_blocks(chunks: Iterable[bytes], name: str) -> Iterator[Block]:
+    """The lines in chunks of UTF-8."""
+    line, rest = 1, b""
+    try:
+        for chunk in chunks:
+            if len(rest) + len(chunk) > LONGEST_LINE:
+                head = chunk[: LONGEST_LINE - len(rest) + 1]
+                if b"\n" not in head and b"\r" not in head:
+                    raise InputError(f"Line {line:,} of {name} is over 16 MiB long; expected a record a line.")
+            # A carriage return at the very end may be the first half of a Windows line ending.
+            cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            if not cut:
+                rest += chunk
+                continue
+            text, rest = _line_feeds(b"".join((rest, memoryview(chunk)[:cut]))), chunk[cut:]
+            yield Block(text, line)
+            line += count_lines(text)
+    except DAMAGE:
+        raise DamagedError(line) from None
+    if rest:
+        yield Block(_line_feeds(rest + b"\n"), line, unended=not rest.endswith(b"\r"))
+
+
+def count_lines(text: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+
+
+def as_lines(text: bytes) -> bytes:
+    return _line_feeds(b"".join(as_utf8([text])))
+
+
+def _line_feeds(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _chunks(stream: io.BufferedReader, advance: Callable[[int], None], size: int) -> Iterator[bytes]:
+    """Yields all that came before any damage, which one large `read` would throw away."""
+    counted, held = _Counted(stream, advance), bytearray()
+    if not (opens := opener(stream.peek(LONGEST_MAGIC))):
+        yield from iter(lambda: counted.read(size), b"")
+        return
+    try:
+        with opens(counted) as unpacked:
+            while piece := unpacked.read1(size - len(held)):
+                held += piece
+                if len(held) == size:
+                    yield bytes(held)
+                    held.clear()
+    except DAMAGE:
+        yield bytes(held)
+        raise
+    yield bytes(held)
+
+
+@dataclass
+class _Counted:
+    stream: BinaryIO
+    advance: Callable[[int], None]
+
+    def read(self, size: int) -> bytes:
+        data = self.stream.read(size)
+        self.advance(len(data))
+        return data
+
+    def seekable(self) -> bool:
+        return False

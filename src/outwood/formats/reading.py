@@ -1,0 +1,189 @@
+"""Tells a file's format from its first bytes, never from its name, and reads it as batches."""
+
+import io
+import re
+import shlex
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from typing import Any
+
+import polars as pl
+
+from outwood.decoding import as_utf8
+from outwood.errors import InputError
+from outwood.formats import delimited
+from outwood.formats import jsonlines
+from outwood.formats.batches import LINE, NO_LINES, Batch, Vocabulary, faulty
+from outwood.formats.files import (
+    HEAD_SIZE,
+    Block,
+    DamagedError,
+    LogFile,
+    as_lines,
+    opened,
+    read_blocks,
+    read_chunks,
+    read_start,
+)
+from outwood.formats.json_documents import read_document
+from outwood.formats.json_shapes import shape_of
+from outwood.storage.places import local_copy
+
+PARQUET_MAGIC = b"PAR1"
+PARQUET_BATCH_ROWS = 250_000
+# pcap in both byte orders, with microseconds or nanoseconds, and pcapng.
+CAPTURE_MAGIC = rb"\xa1\xb2(?:\xc3\xd4|\x3c\x4d)|(?:\xd4\xc3|\x4d\x3c)\xb2\xa1|\n\r\r\n(?s:....)(?:\x1a\x2b|\x4d\x3c)"
+
+
+class UnknownFormatError(InputError):
+    """The file is no kind of log at all."""
+
+    columns: tuple[str, ...] = ()
+    """Its header, if it is a table."""
+
+
+class CaptureError(UnknownFormatError):
+    """The file holds packets, from which Zeek has yet to make logs."""
+
+
+def peek_columns(file: LogFile, vocabulary: Vocabulary) -> set[str]:
+    """The wanted columns that a file's start shows. It can still be read afterwards."""
+    with opened(file) as stream:
+        start = read_start(file, stream)
+        if start.startswith(PARQUET_MAGIC):
+            try:
+                source = file.piped[0] if file.pipe else _footer(stream, file)
+                return set(vocabulary.locate(_flat(pl.scan_parquet(source)).collect_schema()))
+            except pl.exceptions.PolarsError:
+                return set()
+    head = Block(as_lines(start) + b"\n", 1)
+    header = None if jsonlines.starts_as_json(head.text) else delimited.find_header(head, vocabulary)
+    return set(vocabulary.locate(header or shape_of(head.text, vocabulary).columns))
+
+
+def peek_batches(file: LogFile, vocabulary: Vocabulary) -> Iterator[Batch]:
+    """The first rows of a file that is no pipe."""
+    with opened(file) as stream:
+        start = read_start(file, stream)
+    if start.startswith(PARQUET_MAGIC):
+        return islice(read_batches(file, vocabulary, lambda size: None), 1)
+    text = as_lines(start)
+    return text_batches(iter([Block(text[: text.rfind(b"\n") + 1] or text + b"\n", 1)]), file.name, vocabulary)
+
+
+def _footer(stream: io.BufferedReader, file: LogFile) -> bytes:
+    """A Parquet file without its rows. It ends with the footer, four bytes of its length, and the magic."""
+    stream.seek(max(file.size - 8, 0))
+    length = int.from_bytes(stream.read(4), "little")
+    if length + 8 > file.size:
+        return PARQUET_MAGIC
+    stream.seek(file.size - 8 - length)
+    return PARQUET_MAGIC + stream.read(length + 8)
+
+
+def read_batches(file: LogFile, vocabulary: Vocabulary, advance: Callable[[int], None]) -> Iterator[Batch]:
+    with opened(file) as stream:
+        if not file.pipe and stream.peek(len(PARQUET_MAGIC)).startswith(PARQUET_MAGIC):
+            if file.remote:
+                # polars would hold the whole of a remote stream in memory.
+                with local_copy(file.remote) as copy, copy.open("rb") as local:
+                    yield from _read_parquet(local, file.name, vocabulary)
+            else:
+                yield from _read_parquet(stream, file.name, vocabulary)
+            advance(file.size)
+            return
+        start, chunks = _first(read_chunks(file, stream, advance))
+        if file.pipe and start.startswith(PARQUET_MAGIC):
+            yield from _read_parquet(b"".join(chunks), file.name, vocabulary)
+        elif re.match(CAPTURE_MAGIC, start):
+            path = shlex.quote(file.name) if file.path and "'" not in file.name else "FILE"
+            raise CaptureError(
+                f"{file.name} is a packet capture. Turn it into logs with `zeek -r {path}`, and hunt those."
+                " Add -C if it was captured on one of the machines that it shows."
+            )
+        else:
+            yield from _read_text(as_utf8(chunks), file.name, vocabulary)
+
+
+def column_again(file: LogFile, vocabulary: Vocabulary, name: str) -> Iterator[pl.Series]:
+    """One column of a file that is being read, from its start. A pipe or a data frame gives nothing."""
+    if file.path and not file.pipe:
+        yield from (batch.rows[name] for batch in read_batches(file, vocabulary, lambda _: None) if name in batch.rows)
+
+
+def _first(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The first chunk's start, and all the chunks still."""
+    first = next(chunks, b"")
+    return first[:HEAD_SIZE], chain(iter([first]), chunks)
+
+
+def _read_text(chunks: Iterator[bytes], name: str, vocabulary: Vocabulary) -> Iterator[Batch]:
+    start, chunks = _first(chunks)
+    try:
+        # A document may be one line of any length, so it is never split into lines.
+        if jsonlines.starts_as_json(start) and not (shape := shape_of(start, vocabulary)).in_lines:
+            yield from read_document(chunks, name, shape, vocabulary)
+        else:
+            yield from text_batches(read_blocks(chunks, name), name, vocabulary)
+    except DamagedError as damage:
+        yield faulty([damage.line], "the archive is cut off or damaged, so whatever followed is lost")
+
+
+def text_batches(blocks: Iterator[Block], name: str, vocabulary: Vocabulary) -> Iterator[Batch]:
+    first = next((block for block in blocks if not block.text.isspace()), None)
+    if first is None:
+        return
+    blocks, is_json = chain([first], blocks), jsonlines.starts_as_json(first.text)
+    if not is_json and delimited.find_header(first, vocabulary):
+        yield from delimited.read_delimited(blocks, vocabulary)
+    elif is_json and not (shape := shape_of(first.text, vocabulary)).in_lines:
+        yield from read_document((block.text for block in blocks), name, shape, vocabulary)
+    elif is_json or jsonlines.has_json_lines(first.text):
+        for block in blocks:
+            start = re.search(rb"(?m)^[ \t]*\{", block.text)
+            shape = shape_of(block.text[start.start() if start else 0 :][:HEAD_SIZE], vocabulary)
+            yield jsonlines.read_block(block, shape, vocabulary)
+    elif re.search(rb"(?m)^[^#\n]", first.text):
+        error = UnknownFormatError(
+            f"{name} is not a log that Outwood reads; expected text with a header that names the columns, JSON or"
+            " Parquet. Text may be compressed with gzip, zstd, xz or bzip2."
+        )
+        error.columns = delimited.likely_header(first)
+        raise error
+
+
+def _read_parquet(source: Any, name: str, vocabulary: Vocabulary) -> Iterator[Batch]:
+    try:
+        table = _flat(pl.scan_parquet(source))
+        header = tuple(table.collect_schema())
+        for rows in _wanted(table, header, vocabulary).collect_batches(chunk_size=PARQUET_BATCH_ROWS):
+            yield Batch(rows, NO_LINES, header=header)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(f"{name} is a damaged Parquet file: {str(error).splitlines()[0]}") from None
+
+
+def frame_batch(frame: Any, vocabulary: Vocabulary) -> Batch:
+    """A polars frame, or any other that speaks Arrow, such as pandas'."""
+    if hasattr(frame, "reset_index"):
+        # pandas users often index by time, and their frames hold labels of any type.
+        frame = frame.reset_index(drop=frame.index.name in (None, *frame.columns)).rename(columns=str)
+        header = tuple(frame.columns)
+        frame = frame.iloc[:, sorted(set(vocabulary.locate(header).values()))]
+        mixed = {name: "string" for name, kind in frame.dtypes.items() if kind == "object"}
+        table = pl.from_pandas(frame.astype(mixed)).lazy()
+    else:
+        table = _flat(frame if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame).lazy())
+        header = tuple(table.collect_schema())
+    return Batch(_wanted(table, tuple(table.collect_schema()), vocabulary).collect(), NO_LINES, header=header)
+
+
+def _flat(table: pl.LazyFrame) -> pl.LazyFrame:
+    """Nested fields become columns with dotted names."""
+    while nested := [name for name, kind in table.collect_schema().items() if isinstance(kind, pl.Struct)]:
+        table = table.unnest(nested, separator=".")
+    return table
+
+
+def _wanted(table: pl.LazyFrame, header: tuple[str, ...], vocabulary: Vocabulary) -> pl.LazyFrame:
+    columns = [pl.nth(place).alias(name) for name, place in vocabulary.locate(header).items()]
+    return table.select(*columns, pl.int_range(1, pl.len() + 1, dtype=pl.Int64).alias(LINE))

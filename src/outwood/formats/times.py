@@ -1,0 +1,188 @@
+"""Reads times however they are spelled, into microseconds since 1970 in UTC."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from outwood.errors import InputError
+from outwood.formats.values import ValueType, decimal, trimmed
+from outwood.settings import DateOrder
+
+MICROSECONDS = 1_000_000
+# In seconds this is the year 2286, so a larger number must count a smaller unit.
+LAST_SECOND = 1e10
+SPREADSHEET_DAYS = (36_526, 54_789)  # the years 2000 to 2049
+ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
+PLAIN_FORM = r"^[0-9/.-]{10}[ T](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]$"
+CLOCK_DIGITS = {11: 36_000, 12: 3600, 14: 600, 15: 60, 17: 10, 18: 1}
+PARTS = (
+    r"(?i)^(?P<date>.*?\w)[T\s,_@]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
+    r"\s*(?P<half>[ap]m)?\s*(?P<utc>Z|UTC|GMT)?(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?(?: UTC)?$"
+)
+# Every mark in a date has become one space by the time these apply.
+PLAIN_DATES = {
+    r"^\d{4} \d\d? \d\d?$": "%Y %m %d",
+    r"^\d{8}$": "%Y%m%d",
+    r"^\d\d? [a-z]+ \d{4}$": "%d %B %Y",
+    r"^\d\d? [a-z]+ \d\d$": "%d %B %y",
+    r"^[a-z]+ \d\d? \d{4}$": "%B %d %Y",
+}
+ORDERS: dict[DateOrder, str] = {"day-first": "%d %m", "month-first": "%m %d"}
+
+
+class OpenOrderError(InputError):
+    """Nothing says whether the day or the month comes first."""
+
+
+@dataclass
+class Clock:
+    """Reads one file's times. It remembers the file's date order from one batch to the next."""
+
+    name: str
+    order: DateOrder | None = None
+    assumed: bool = False
+    """The order came from custom, not from the dates or a setting."""
+    zone: str = "UTC"
+    """Times are returned as this zone's clocks show them. Those with no offset are taken to be so already."""
+    whole_file: Callable[[], Iterable[pl.Series]] = tuple
+    """Reads the file's times again, for when those at hand leave the order open."""
+    usual_order: DateOrder | None = None
+    """That of the program that wrote the file, where it is known. The dates themselves overrule it."""
+
+    @property
+    def value_type(self) -> ValueType:
+        return ValueType("a date and time", lambda column: self._local(_epoch(column)), self.read)
+
+    def read(self, text: pl.Series) -> pl.Series:
+        times = self._read_plain(text)
+        if times is None:
+            iso = pl.col("text").str.to_datetime(ISO_UTC, time_unit="us", strict=False).dt.epoch("us")
+            times = text.to_frame("text").select(self._local(iso)).to_series()
+        if times.null_count() > text.null_count():
+            numbers = decimal(text).to_frame("number").select(self._local(_epoch(pl.col("number")))).to_series()
+            times = times.fill_null(numbers).fill_null(self._read_words(text))
+        return times.set(~times.is_between(0, int(LAST_SECOND) * MICROSECONDS).fill_null(True), None)
+
+    def _local(self, utc: pl.Expr) -> pl.Expr:
+        if self.zone == "UTC":
+            return utc
+        moment = utc.cast(pl.Datetime("us", "UTC"))
+        return moment.dt.convert_time_zone(self.zone).dt.replace_time_zone(None).dt.epoch("us")
+
+    def _read_plain(self, text: pl.Series) -> pl.Series | None:
+        """A ten-character date and `HH:MM:SS` in every row, which is usual, and far quicker to read."""
+        if not text.str.contains(PLAIN_FORM).all() or text.null_count() == len(text):
+            return None
+        dates = text.str.head(10).rle().struct.unnest()
+        spellings = dates["value"].unique().drop_nulls()
+        days = self._days(spellings)
+        runs = dates["value"].replace_strict(spellings, days, default=None, return_dtype=pl.Int64)
+        day = runs.gather(np.arange(len(runs)).repeat(dates["len"].to_numpy()))
+        digits = np.frombuffer(text.fill_null("0" * 19).str.join().item().encode(), np.uint8).reshape(-1, 19)
+        seconds = sum((digits[:, at] - np.int32(ord("0"))) * worth for at, worth in CLOCK_DIGITS.items())
+        return (day * 86_400 + pl.Series(np.asarray(seconds))) * MICROSECONDS
+
+    def refuse_day_numbers(self, times: pl.Series) -> None:
+        """A spreadsheet counts days since 1900. Taken for seconds, they would shrink a year to minutes."""
+        seconds = times / MICROSECONDS
+        if (
+            len(times) > 1
+            and seconds.is_between(*SPREADSHEET_DAYS).all()
+            and (seconds - seconds[0]).abs().lt(366).all()
+        ):
+            raise InputError(
+                f"{self.name} has times such as {seconds[0]:.3f}, which look like a spreadsheet's day numbers;"
+                " format that column as a date and time, and save it again."
+            )
+
+    def _read_words(self, text: pl.Series) -> pl.Series:
+        parts = text.str.extract_groups(PARTS).struct.unnest()
+        spellings = parts["date"].unique().drop_nulls()
+        days = self._days(spellings)
+        hour, minute, hours, minutes = (
+            pl.col(name).cast(pl.Int64, strict=False) for name in ("hour", "minute", "hours", "minutes")
+        )
+        second = pl.col("second").str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+        half = pl.col("half").str.to_lowercase()
+        clock_hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm").cast(pl.Int64))
+        offset = (hours * 60 + minutes.fill_null(0)) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+        day = pl.col("date").replace_strict(spellings, days, default=None, return_dtype=pl.Int64)
+        whole_minutes = (day * 24 + clock_hour) * 60 + minute - offset.fill_null(0)
+        time = whole_minutes * 60 * MICROSECONDS + (second * MICROSECONDS).round().cast(pl.Int64)
+        time = pl.when(pl.coalesce("utc", "sign").is_null()).then(time).otherwise(self._local(time))
+        return parts.select(pl.when(hour < 24, minute < 60, second < 61).then(time)).to_series()
+
+    def _days(self, spellings: pl.Series) -> pl.Series:
+        dates = spellings.str.to_lowercase().str.replace_all(r"[^a-z0-9]+", " ")
+        dates = dates.str.replace(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]* ", "")
+        readings = {
+            order: _first_fit(dates, {r"^\d\d? \d\d? \d{4}$": f"{form} %Y", r"^\d\d? \d\d? \d\d$": f"{form} %y"})
+            for order, form in ORDERS.items()
+        }
+        if self.order is None or self.assumed:
+            self._settle_order(spellings, readings)
+        return _first_fit(dates, PLAIN_DATES).fill_null(readings[self.order or "month-first"])
+
+    def _settle_order(self, spellings: pl.Series, readings: dict[DateOrder, pl.Series]) -> None:
+        day_first, month_first = readings["day-first"], readings["month-first"]
+        differ = day_first.ne_missing(month_first)
+        if not differ.any():
+            return
+        only_day = (month_first.is_null() & differ).any()
+        only_month = (day_first.is_null() & differ).any()
+        shown: DateOrder | None = None if only_day == only_month else "day-first" if only_day else "month-first"
+        if shown and self.order in (None, shown):
+            self.order, self.assumed = shown, False
+            return
+        if not only_day and not only_month:
+            self.order = self.order or self._order_further_on()
+            if self.order is None:
+                # Wherever dates are written with dots, the day comes first.
+                dotted = spellings.filter(differ).str.contains(r"^\d+\. ?\d+\. ?\d{4}$").all()
+                self.order, self.assumed = "day-first" if dotted else self.usual_order, True
+            if self.order:
+                return
+        raise OpenOrderError(
+            f"{self.name} has dates such as {spellings.filter(differ).min()!r} that could be day-first or"
+            ' month-first; set date_order = "day-first" or "month-first" in the --config file.'
+        )
+
+    def _order_further_on(self) -> DateOrder | None:
+        for text in self.whole_file():
+            scout = Clock(self.name)
+            with suppress(OpenOrderError):
+                scout.read(trimmed(text))
+            if scout.order and not scout.assumed:
+                return scout.order
+        return None
+
+
+def _first_fit(dates: pl.Series, forms: dict[str, str]) -> pl.Series:
+    date = pl.col("date")
+    readings = [
+        pl.when(date.str.contains(shape)).then(date.str.to_date(form, strict=False)) for shape, form in forms.items()
+    ]
+    return dates.to_frame("date").select(pl.coalesce(readings).cast(pl.Int64)).to_series()
+
+
+def _epoch(column: pl.Expr) -> pl.Expr:
+    """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
+    number = column.cast(pl.Float64, strict=False)
+    unit = pl.when(number < 0).then(None)
+    for steps in (1, 1e3, 1e6, 1e9):
+        unit = unit.when(number < LAST_SECOND * steps).then(MICROSECONDS / steps)  # type: ignore[assignment]
+    return (number * unit).round().cast(pl.Int64, strict=False)
+
+
+def parse_moment(given: str | datetime, option: str, order: DateOrder | None, zone: str = "UTC") -> int:
+    """A time that the user typed. A year, month or date alone means its start."""
+    text = str(given).strip()
+    clock = Clock(option, order, zone=zone)
+    for spelling in (f"{text}-01-01 00:00", f"{text}-01 00:00", f"{text} 00:00", text)[2 * (len(text) > 7) :]:
+        if (moment := clock.read(pl.Series([spelling]))[0]) is not None:
+            return int(moment)
+    raise InputError(f"{option} is {text!r}; expected a time such as 2024-04-19 or 2024-04-19T14:30:00Z.")

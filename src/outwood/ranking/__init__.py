@@ -1,0 +1,1 @@
+"""Behaviours are scored, named, allowed, folded and put in order."""

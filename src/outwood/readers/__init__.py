@@ -1,1 +1,0 @@
-"""Paths become typed polars frames."""

@@ -1,0 +1,1 @@
+"""Findings are joined by the hosts that they share, and explained."""

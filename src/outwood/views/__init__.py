@@ -1,0 +1,1 @@
+"""Events become behaviours, each with named features and a history."""

@@ -1,0 +1,149 @@
+"""Sets each behaviour against its host's own past: the earlier days of the logs, or a baseline."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from outwood.views.traffic.conversations import INBOUND, SERVICE, SPAN
+from outwood.views.feature import View
+from outwood.views.traffic.summaries import BUCKET_SECONDS
+from outwood.formats.times import MICROSECONDS
+from outwood.sources.zeek_columns import PROTOCOLS
+
+HISTORIES = pl.Enum(["new", "recurring", "changed"])
+# This many times the usual is a change, not variation.
+CHANGE = 5
+# Days smaller than these differ by any factor.
+SMALL_COUNT, SMALL_BYTES = 100, 1e6
+# Days are counted from a behaviour's first hour, less this many, so that a nightly job may start early.
+SLACK_HOURS = 4
+# What began within the logs is still new until it has run on this many days.
+DAYS_TO_SETTLE = 7
+DAY = 86_400
+
+REMEMBERED = {"daily_count": pl.Float32, "daily_sent": pl.Float32, "days_alike": pl.UInt32}
+HOST_SPAN = {"host_first": pl.col("first").min().over("source"), "host_last": pl.col("last").max().over("source")}
+# Strangers who visit once are too many to keep, and say nothing of tomorrow.
+MEMORABLE = pl.col("owner").is_in(["conversation", "lookups"]) & (~INBOUND | (pl.col("count") >= 10))
+
+NEW, RECURRING, CHANGED = ((pl.col("history") == each).fill_null(False) for each in HISTORIES.categories)
+TWICE, HABIT = (pl.col("habit") >= days for days in (2, 3))
+"""Seen at about this size on two days, or on three and more, and on a fair share of its host's days."""
+
+
+def remembered(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
+    types = {"source": pl.String, "destination": pl.String, "proto": PROTOCOLS, "port": pl.UInt16, **REMEMBERED}
+    return behaviours.select(pl.col(name).cast(types[name]) for name in (*view.key, *REMEMBERED))  # type: ignore[arg-type]
+
+
+def with_history(
+    table: pl.DataFrame,
+    hours: pl.LazyFrame,
+    key: Sequence[str],
+    past: pl.DataFrame | None,
+    wanted: pl.Expr | bool = True,
+) -> pl.DataFrame:
+    """Adds `history`, `habit`, `sent_before` and `REMEMBERED`. `hours` holds the key, `bucket`, `count` and `sent`."""
+    lasting = table.lazy().with_row_index("row").filter(wanted, SPAN >= DAY - (SLACK_HOURS + 1) * BUCKET_SECONDS)
+    days = _days(hours.join(lasting.select(*key, "row", "first"), on=key))
+    rows = (
+        table.lazy()
+        .select(*key, "first", "last", "count", "sent", "hours", *HOST_SPAN)
+        .with_row_index("row")
+        .join(days, on="row", how="left", maintain_order="left")
+        .with_columns(
+            pl.col("days", "days_alike").fill_null(1),
+            daily_count=pl.coalesce("daily_count", "count").cast(pl.Float32),
+            daily_sent=pl.coalesce("daily_sent", "sent").cast(pl.Float32),
+        )
+    )
+    judged = _against_earlier_days(rows) if past is None else _against_baseline(rows, key, past)
+    return table.hstack(
+        judged.select("history", "habit", pl.col("sent_before").cast(pl.Float32), *REMEMBERED).collect()
+    )
+
+
+def _days(hours: pl.LazyFrame) -> pl.LazyFrame:
+    """The largest day, how many are like it, and whether any far outgrew all before it."""
+    count, sent, follows = pl.col("count"), pl.col("sent"), pl.col("row") == pl.col("row").shift()
+    day = (pl.col("bucket") - pl.col("first") // (BUCKET_SECONDS * MICROSECONDS) + SLACK_HOURS) // 24
+    before = {
+        f"{name}_before": pl.when(follows).then(pl.col(name).cum_max().over("row").shift())
+        for name in ("count", "sent")
+    }
+    alike = (CHANGE * sent >= sent.max().over("row")) & (CHANGE * count >= count.max().over("row"))
+    return (
+        hours.group_by("row", day=day)
+        .agg(count.sum(), sent.sum())
+        .sort("row", "day")
+        .with_columns(**before, alike=alike)
+        .with_columns(grown=_grown(count, sent, pl.col("count_before"), pl.col("sent_before")))
+        .with_columns(sent_before=pl.when("grown").then("sent_before"))
+        .group_by("row")
+        .agg(
+            pl.any("grown"), pl.max("sent_before"),
+            days=pl.len(), days_alike=pl.sum("alike"), daily_count=count.max(), daily_sent=sent.max(),
+        )
+    )  # fmt: skip
+
+
+def _grown(count: pl.Expr, sent: pl.Expr, count_before: pl.Expr, sent_before: pl.Expr) -> pl.Expr:
+    return ((count > CHANGE * count_before) & (count >= SMALL_COUNT)) | (
+        (sent > CHANGE * sent_before) & (sent >= SMALL_BYTES)
+    )
+
+
+def _history(new: pl.Expr, grown: pl.Expr, again: pl.Expr) -> pl.Expr:
+    label = pl.when(new).then(pl.lit("new")).when(grown).then(pl.lit("changed")).when(again).then(pl.lit("recurring"))
+    return label.cast(HISTORIES)
+
+
+def _against_earlier_days(rows: pl.LazyFrame) -> pl.LazyFrame:
+    alike = pl.col("days_alike")
+    # A nightly job may first run a whole day into the logs. What runs all day would have shown sooner.
+    all_day = pl.col("hours") >= 8 * pl.col("days_alike")
+    wait = pl.when(all_day).then(0.75 * DAY).otherwise(DAY) * MICROSECONDS
+    new = (pl.col("first") - pl.col("host_first") >= wait) & (alike < DAYS_TO_SETTLE)
+    again = (pl.col("days") > 1) & ((SPAN > DAY + SLACK_HOURS * BUCKET_SECONDS) | (pl.col("hours") <= 12))
+    host_days = (pl.col("host_last") - pl.col("host_first")) / (DAY * MICROSECONDS)
+    # Or once a week.
+    regular = (2 * alike >= host_days) | (SPAN >= 6 * DAY)
+    return rows.with_columns(history=_history(new, pl.col("grown"), again)).with_columns(
+        habit=pl.when(RECURRING & regular).then(alike).otherwise(0).clip(0, 255).cast(pl.UInt8)
+    )
+
+
+def _against_baseline(rows: pl.LazyFrame, key: Sequence[str], past: pl.DataFrame) -> pl.LazyFrame:
+    count, sent, count_then, sent_then = map(
+        pl.col, ("daily_count", "daily_sent", "daily_count_then", "daily_sent_then")
+    )
+    schema = rows.collect_schema()
+    known = past.lazy().cast({name: schema[name] for name in key})
+    return (
+        rows.join(known, on=key, how="left", suffix="_then", maintain_order="left")
+        .with_columns(history=_history(count_then.is_null(), _grown(count, sent, count_then, sent_then), pl.lit(True)))
+        .with_columns(
+            habit=pl.when(RECURRING)
+            .then(pl.col("days_alike") + pl.col("days_alike_then"))
+            .otherwise(0)
+            .clip(0, 255)
+            .cast(pl.UInt8),
+            sent_before=pl.when(CHANGED).then(sent_then),
+        )
+    )
+
+
+def with_clients(conversations: pl.DataFrame, past: pl.DataFrame | None, local_clients: int) -> pl.DataFrame:
+    """Adds `new_service`, and how many hosts use each service and the network, past and present."""
+    if past is None:
+        return conversations.with_columns(
+            clients=pl.len().over(SERVICE), local_clients=local_clients, new_service=False
+        )
+    known = (
+        past.group_by(SERVICE).agg(past_clients=pl.len()).cast({name: conversations.schema[name] for name in SERVICE})
+    )
+    return conversations.join(known, on=SERVICE, how="left").with_columns(
+        clients=pl.col("past_clients").fill_null(0) + NEW.sum().over(SERVICE),
+        local_clients=max(local_clients, past["source"].n_unique()),
+        new_service=pl.col("past_clients").is_null(),
+    )

@@ -1,0 +1,71 @@
+"""Stage 2 begins: summaries become one row for each conversation."""
+
+import polars as pl
+
+from outwood.entities import protocols
+from outwood.views.traffic.summaries import CONVERSATION, IS_LOOKUP, TOTALS
+from outwood.formats.times import MICROSECONDS
+
+SERVICE = ("destination", "proto", "port")
+INBOUND = pl.col("direction") == "inbound"
+INTERNAL = pl.col("direction") == "internal"
+# Where neither end is known to be local, the source is given no benefit of being far away.
+OUTBOUND = pl.col("direction").is_in(["outbound", "unplaced"])
+UNANSWERED = pl.col("failed") / pl.col("count")
+SPAN = (pl.col("last") - pl.col("first")) / MICROSECONDS
+HOUSEKEEPING_PORT = (pl.col("proto") == "udp") & pl.col("port").is_in(protocols.HOUSEKEEPING_PORTS)
+
+FEWEST_ONE_SIDED = 10
+# Calls from one port with longer pauses than this, in seconds, keep no flow alive.
+FEWEST_PIECES, LONGEST_PAUSE = 10, 900
+
+
+def conversations(summaries: pl.DataFrame) -> pl.DataFrame:
+    """Totals over all hours, and the rates of the busiest. The summaries hold whole sources."""
+    count, active = pl.col("count"), pl.col("seconds").list.len()
+    # Rates are over the time in use, so that one stray connection does not thin out a burst.
+    in_use = pl.min_horizontal(
+        pl.col("end") - pl.col("first"), pl.col("longest").cast(pl.Float64) * count + active * 1e6
+    )
+    hourly = summaries.lazy().with_columns(
+        busiest_hour=count,
+        connection_rate=(count / active).cast(pl.Float32),
+        packet_rate=(pl.col("packets") / (in_use / MICROSECONDS).clip(lower_bound=1)).cast(pl.Float32),
+    )
+    peaks = pl.col("busiest_hour", "connection_rate", "packet_rate").max()
+    totals = hourly.group_by(CONVERSATION).agg(*TOTALS, peaks, hours=pl.len())
+    return _past_blind_spots(_rejoined(totals).collect())
+
+
+def _rejoined(table: pl.LazyFrame) -> pl.LazyFrame:
+    """Zeek ends a UDP flow at each quiet minute. Answered pieces from one source port are one long connection."""
+    count, lowest, highest = pl.col("count"), pl.col("lowest_source_port"), pl.col("highest_source_port")
+    pieces = (pl.col("proto") == "udp") & (lowest == highest) & (2 * pl.col("failed") < count) & ~HOUSEKEEPING_PORT
+    pieces &= (count >= FEWEST_PIECES) & (SPAN <= count * LONGEST_PAUSE)
+    # So are TCP packets that were each logged alone, if they share a port or the other end takes part.
+    answered = (lowest == highest) | (20 * pl.col("replies") >= pl.col("packets"))
+    packets = (2 * pl.col("fragments") > count) & (count >= FEWEST_PIECES) & answered
+    table = table.with_columns(
+        pl.when(packets).then(1).otherwise(pl.col("busiest_hour", "connection_rate")).name.keep(),
+        fragments=pl.col("fragments") * packets.fill_null(False),
+        failed=pl.col("failed") * ~packets.fill_null(False),
+    )
+    pieces |= packets
+    return table.with_columns(
+        strays=pl.when(pieces).then(pl.max_horizontal("strays", count - 1)).otherwise("strays"),
+        longest=pl.when(pieces).then(pl.col("end") - pl.col("first")).otherwise("longest"),
+    ).drop("lowest_source_port", "highest_source_port")
+
+
+def _past_blind_spots(table: pl.DataFrame) -> pl.DataFrame:
+    """Where the sensor misses the answers to a host's TCP, it misses the rest too, and silence there says nothing."""
+    if not table["one_sided"].sum():
+        return table
+    tcp = pl.col("proto") == "tcp"
+    unheard = (pl.col("one_sided") * (pl.col("received") == 0)).sum().over("source")
+    sessions = (pl.col("carried") * tcp).sum().over("source")
+    blind = (unheard >= FEWEST_ONE_SIDED) & (4 * unheard >= sessions) & ~tcp & ~IS_LOOKUP & (pl.col("replies") == 0)
+    answered = {"failed": pl.lit(0, pl.UInt32), "replies": pl.col("packets"), "received": pl.col("sent")}
+    return table.with_columns(
+        pl.when(blind).then(value).otherwise(name).alias(name) for name, value in answered.items()
+    )

@@ -1,0 +1,207 @@
+"""Gives each conversation to the view that explains it.
+
+A scan is thousands of conversations but one behaviour. So the conversations of a scan or a sweep are
+seen by source, and probing from outside by target. DNS queries have a view of their own, and what a proxy or a
+resolver only passed on has none. The rest are judged one by one.
+"""
+
+import polars as pl
+
+from outwood.entities import protocols
+from outwood.views.traffic.roles import DNS
+from outwood.views.traffic.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE, SPAN
+from outwood.views.traffic.summaries import BULKY_BYTES, CONVERSATION, IS_LOOKUP
+from outwood.formats.times import MICROSECONDS
+
+OWNERS = pl.Enum(["conversation", "scanner", "sweeper", "target", "lookups", "echo"])
+
+# Fewer ports or hosts than these are tried by ordinary clients that fall back from one to the next.
+SCAN_PORTS = 15
+SWEEP_HOSTS_INSIDE = 15
+SWEEP_HOSTS_OUTSIDE = 8
+# A few ports on each of several inside hosts add up to a scan too.
+BLOCK_PORTS, BLOCK_PROBES = 4, 40
+# Resolvers and time clients work through long lists of servers, some dead. So do file sharers, on any port.
+SWEEP_HOSTS_HOUSEKEEPING = 100
+SWEEP_HOSTS_ANY_PORT, SWEEP_HOSTS_ANY_PORT_INSIDE = 200, 30
+# Browsing leaves a few dead hosts among many that answer.
+SWEEP_SHARE = 1 / 3
+# A monitor, or a bot with a list of controllers, comes back again and again. A sweep moves on,
+# unless it goes round a range as large as this.
+PROBE_PACKETS = 20
+PERSISTENT_CONNECTIONS, PERSISTENT_SECONDS = 20, 1200
+REPEATED_SWEEP_HOSTS = 100
+# A conversation far busier than the rest of a scan, or one with real content, is something else.
+SCAN_CONNECTIONS = 50
+SCAN_TIMES_THE_MEAN = 10
+SLIGHT_CONNECTIONS = 10
+SLIGHT_SECONDS = 300
+REGULAR_SECONDS = 3600
+# A relay retries. Beyond this, it has business of its own with the peer.
+ECHOES_A_REQUEST = 3
+
+FLOOD_CONNECTIONS, FLOOD_CONNECTION_RATE = 1000, 20
+FLOOD_PACKETS, FLOOD_PACKET_RATE = 10_000, 500
+CROWD_SIZE, CROWD_SECONDS = 200, 10
+# A UDP probe is as small as it can be. A flood's packets are not.
+STUFFED_PACKET_BYTES = 400
+
+_COUNT, _PACKETS, _PORT = pl.col("count"), pl.col("packets"), pl.col("port")
+_PAIR, _SWEEP = ("source", "destination"), ("source", "proto", "port", "direction")
+_UDP = pl.col("proto") == "udp"
+_EMPTY = pl.col("carried") == 0
+_ATTEMPTED = (pl.col("strays") + pl.col("unknown") < _COUNT) & ~pl.col("broadcast") & ~IS_LOOKUP
+_DEAD = _ATTEMPTED & (pl.col("failed") == _COUNT)
+_PROBE = _DEAD | (_ATTEMPTED & _EMPTY & (_PACKETS <= PROBE_PACKETS))
+_SLIGHT = (
+    (_COUNT < SLIGHT_CONNECTIONS)
+    & (pl.col("largest") < BULKY_BYTES)
+    & (pl.col("longest") < SLIGHT_SECONDS * MICROSECONDS)
+)
+_STUFFED = (
+    _UDP
+    & (_DEAD | (INBOUND & (pl.col("failed") == _COUNT) & ~pl.col("broadcast")))
+    & (pl.col("sent") > STUFFED_PACKET_BYTES * _PACKETS.clip(1))
+)
+_MOMENT = pl.col("first") // (CROWD_SECONDS * MICROSECONDS)
+_TRACEROUTE = _UDP & _PORT.is_between(*protocols.TRACEROUTE_PORTS)
+_LOGIN_PORT = (pl.col("proto") == "tcp") & _PORT.is_in([*protocols.LOGIN_PORTS, *protocols.REMOTE_SERVICES])
+_MANY_CONNECTIONS = (pl.col("busiest_hour") >= FLOOD_CONNECTIONS) & (pl.col("connection_rate") >= FLOOD_CONNECTION_RATE)
+_MANY_PACKETS = (_PACKETS >= FLOOD_PACKETS) & (pl.col("packet_rate") >= FLOOD_PACKET_RATE)
+
+_MARKS = {
+    "slight": _SLIGHT,
+    "dead": _DEAD & ~_TRACEROUTE,
+    "flooding": _MANY_CONNECTIONS | (_MANY_PACKETS & (pl.col("replies") * 20 < _PACKETS)),
+    "persistent": (_COUNT >= PERSISTENT_CONNECTIONS) & (SPAN >= PERSISTENT_SECONDS),
+    "regular": ~_EMPTY & (SPAN >= REGULAR_SECONDS),
+    "scanned": _PROBE & ~_TRACEROUTE & (pl.col("proto") != "icmp"),
+    # Outside, an answered probe tells nothing: browsers open connections that they never use. Inside,
+    # even a brief exchange at a login service does, when it is repeated on host after host.
+    "swept": ((_PROBE & (_DEAD | ~OUTBOUND)) | (INTERNAL & _SLIGHT & _LOGIN_PORT)) & ~_TRACEROUTE,
+}
+
+
+def with_owners(table: pl.DataFrame) -> pl.DataFrame:
+    """Adds `owner`, and the measures of breadth that the views need. The table holds whole sources."""
+    marks = table.lazy().select(
+        *CONVERSATION, "direction", "count", "carried", **_MARKS,
+        stuffed=_STUFFED, moment=_MOMENT,
+    )  # fmt: skip
+    in_either, flooding = pl.col("in_scan") | pl.col("in_sweep"), pl.col("flooding")
+    weather = (in_either | (_EMPTY & (pl.col("dead") | pl.col("slight")))) & ~flooding
+    owner = pl.coalesce(
+        pl.when(IS_LOOKUP).then(_owner("lookups")),
+        pl.when(INBOUND).then(pl.when(weather).then(_owner("target")).otherwise(_owner("conversation"))),
+        pl.when("in_scan").then(_owner("scanner")).when("in_sweep").then(_owner("sweeper")),
+        _owner("conversation"),
+    )
+    verdicts = (
+        _with_breadth(marks)
+        .with_columns(flooding=flooding | (pl.col("stuffed") & (pl.col("crowd") >= CROWD_SIZE)))
+        .with_columns(in_scan=_in_scan() & ~flooding, in_sweep=_in_sweep() & ~flooding)
+        .select(
+            "flooding", "swept", "persistent", "pair_size", "crowd", "few_name_servers", wide=in_either, owner=owner
+        )
+    )
+    # Only this engine shares one grouping among windows.
+    return table.hstack(verdicts.collect(engine="in-memory"))
+
+
+def with_crowds(table: pl.DataFrame) -> pl.DataFrame:
+    """Many outsiders at once are a flood, not weather. The table holds whole destinations."""
+    marks = table.lazy().select(
+        "destination", crowding=INBOUND & (_EMPTY | _STUFFED), port=pl.when(~_STUFFED).then(_PORT), moment=_MOMENT
+    )
+    crowds = marks.select("crowding", size=pl.col("crowding").sum().over("destination", "port", "moment")).collect()
+    crowded = pl.lit(crowds["crowding"] & (crowds["size"] >= CROWD_SIZE))
+    return table.with_columns(
+        crowd=pl.max_horizontal("crowd", crowds["size"]),
+        flooding=pl.col("flooding") | crowded,
+        owner=pl.when(crowded).then(_owner("conversation")).otherwise("owner"),
+    )
+
+
+def with_echoes(table: pl.DataFrame) -> pl.DataFrame:
+    """What a relay asks of a peer because its clients did is theirs already. The table holds whole destinations."""
+    if not table["relayed"].any():
+        return table
+    asked = table.filter("relayed").group_by(pl.col("address").alias("source"), *SERVICE).agg(asked=_COUNT.sum())
+    echo = _COUNT <= ECHOES_A_REQUEST * pl.col("asked") + SLIGHT_CONNECTIONS
+    joined = table.join(asked, on=CONVERSATION, how="left", maintain_order="left")
+    return joined.with_columns(
+        owner=pl.when(echo, pl.col("owner").is_in(["conversation", "lookups"])).then(_owner("echo")).otherwise("owner")
+    ).drop("asked")
+
+
+def _owner(name: str) -> pl.Expr:
+    return pl.lit(name, OWNERS)
+
+
+def _with_breadth(marks: pl.LazyFrame) -> pl.LazyFrame:
+    """For each conversation, how much else its source tried: on that host, on that port, and at all."""
+    pair_size, dead = pl.col("pair_size"), pl.col("dead")
+    return (
+        marks.with_columns(passing=pl.col("swept") & ~pl.col("persistent"), refused=dead & ~pl.col("persistent"))
+        .with_columns(
+            pair_size=pl.len().over(_PAIR),
+            pair_probes=pl.col("scanned").sum().over(_PAIR),
+            pair_refused=pl.col("refused").sum().over(_PAIR),
+            pair_count=_COUNT.sum().over(_PAIR),
+            sweep_size=pl.len().over(_SWEEP),
+            sweep_probes=pl.col("swept").sum().over(_SWEEP),
+            sweep_passing=pl.col("passing").sum().over(_SWEEP),
+            sweep_count=_COUNT.sum().over(_SWEEP),
+            crowd=pl.col("stuffed").sum().over(*_PAIR, "moment"),
+        )
+        .with_columns(
+            asks_outside=DNS & OUTBOUND,
+            in_block=INTERNAL & (pl.col("pair_refused") >= BLOCK_PORTS),
+            # Each host counts once, in whole thousandths so that the sum is exact in any order.
+            host=1000 // pair_size,
+            dead_host=dead * 1000 // pair_size,
+        )
+        .with_columns(
+            block_probes=pl.col("in_block").sum().over("source"),
+            hosts=pl.col("host").sum().over("source"),
+            # A resolver that works from the root down asks many servers.
+            few_name_servers=pl.col("asks_outside").sum().over("source") <= 4,
+            dead_hosts=pl.col("dead_host").sum().over("source"),
+            hosts_inside=(pl.col("host") * INTERNAL).sum().over("source"),
+            dead_hosts_inside=(pl.col("dead_host") * INTERNAL * ~pl.col("persistent")).sum().over("source"),
+        )
+    )
+
+
+def _in_scan() -> pl.Expr:
+    probes = pl.col("pair_probes")
+    one_host = (probes >= SCAN_PORTS) & (2 * probes >= pl.col("pair_size"))
+    return (one_host | (pl.col("in_block") & (pl.col("block_probes") >= BLOCK_PROBES))) & _in_proportion("pair")
+
+
+def _in_sweep() -> pl.Expr:
+    least = (
+        pl.when(HOUSEKEEPING_PORT & OUTBOUND)
+        .then(SWEEP_HOSTS_HOUSEKEEPING)
+        .when(OUTBOUND)
+        .then(SWEEP_HOSTS_OUTSIDE)
+        .otherwise(SWEEP_HOSTS_INSIDE)
+    )
+    probes, dead_hosts = pl.col("sweep_probes"), pl.col("dead_hosts")
+    wide = (pl.col("sweep_passing") >= least) | (probes >= REPEATED_SWEEP_HOSTS)
+    one_port = wide & (probes >= SWEEP_SHARE * pl.col("sweep_size")) & _in_proportion("sweep")
+    any_port = (dead_hosts >= 1000 * SWEEP_HOSTS_ANY_PORT) & (2 * dead_hosts >= pl.col("hosts")) & pl.col("refused")
+    dead_inside = pl.col("dead_hosts_inside")
+    roaming = (dead_inside >= 1000 * SWEEP_HOSTS_ANY_PORT_INSIDE) & (2 * dead_inside >= pl.col("hosts_inside"))
+    any_port |= roaming & INTERNAL & pl.col("refused")
+    # What a host gets from web servers while it sweeps for others is taken to be its browsing.
+    browsing = OUTBOUND & _PORT.is_in(protocols.WEB_PORTS)
+    # Nor are the servers that it keeps using part of a sweep that passed once.
+    own_servers = pl.col("regular") & (pl.col("sweep_count") < 2 * pl.col("sweep_size"))
+    return (one_port & ~(browsing & ~_EMPTY) & ~own_servers) | (any_port & ~browsing)
+
+
+def _in_proportion(group: str) -> pl.Expr:
+    mean = pl.col(f"{group}_count") / pl.col(f"{group}_size")
+    no_busier = (_COUNT <= SCAN_CONNECTIONS) | (_COUNT <= SCAN_TIMES_THE_MEAN * mean)
+    return pl.col("slight") | (_EMPTY & no_busier)

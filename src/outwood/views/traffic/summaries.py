@@ -1,0 +1,228 @@
+"""Stage 1: connections become one summary for each conversation and hour.
+
+Summaries merge exactly. However the rows are split up or ordered, the result is the same: sums are
+of integers, and timing is kept as the set of seconds in which a connection began. A histogram of
+gaps could not do that, because Zeek writes a connection when it ends, out of order.
+"""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from outwood.entities import protocols
+from outwood.events.enrichment import HAS_NOTICE
+from outwood.formats.times import MICROSECONDS
+from outwood.sources.zeek_columns import LOOKUP
+
+CONVERSATION = ("source", "destination", "proto", "port")
+BUCKET_SECONDS = 3600
+# Sizes are summed as logarithms, in steps of this fraction of a doubling.
+SIZE_STEPS = 16
+# With no payload counts, a packet larger than its headers can be carries data.
+HEADER_BYTES = 80
+# A refused login is a key exchange and little more. A connection this large did something.
+BULKY_BYTES = 20_000
+# Distinct names are counted as the bits that their hashes set in a word of this size.
+VARIETY_BITS = 64
+
+IS_LOOKUP = pl.col("proto") == LOOKUP
+_ICMP, _TCP = pl.col("proto") == "icmp", pl.col("proto") == "tcp"
+_STATE = pl.col("conn_state")
+
+# Zeek puts an ICMP message's type in the source port. The type is what tells conversations apart.
+PORT = pl.when(_ICMP).then(pl.col("source_port").fill_null(0)).otherwise("port").alias("port")
+
+ENDED = pl.col("ts") + (pl.col("duration").fill_null(0) * MICROSECONDS).cast(pl.Int64)
+
+# With checksum offload Zeek drops one end's packets, so what it calls silence there says nothing.
+_BAD_CHECKSUM = pl.col("history").str.contains("[Cc]").fill_null(False) & ~IS_LOOKUP
+_UNSEEN = _BAD_CHECKSUM & (pl.col("resp_pkts").fill_null(0) == 0)
+# One packet with no handshake: a sensor that has lost track of a connection logs each of its packets so.
+_FRAGMENT = (_TCP & (_STATE == "OTH") & (pl.col("orig_pkts") + pl.col("resp_pkts") == 1)).fill_null(False)
+# Zeek takes whoever has the well-known port for the responder, even when the other end sent nothing.
+_UNASKED = (
+    _TCP & (pl.col("orig_pkts") == 0) & (pl.col("resp_pkts") > 0) & (pl.col("resp_bytes").fill_null(0) == 0)
+    & ~_BAD_CHECKSUM & ~_FRAGMENT
+).fill_null(False)  # fmt: skip
+
+# Nobody sends data, or closes in good order, before the other end has answered. So the sensor missed the answer.
+_OWN_DATA = pl.coalesce(pl.col("orig_bytes") > 0, pl.col("orig_ip_bytes") > HEADER_BYTES * pl.col("orig_pkts"))
+_UNHEARD = _TCP & (pl.col("resp_pkts") == 0) & (pl.col("orig_pkts") >= 2) & _OWN_DATA
+ONE_SIDED = (
+    _UNHEARD | (_TCP & (pl.col("orig_pkts") == 0) & (pl.col("resp_pkts") > 0) & (pl.col("resp_bytes") > 0))
+).fill_null(False)
+
+# Payload counts come from TCP sequence numbers and can be off by gigabytes.
+_METERED = pl.sum_horizontal("orig_ip_bytes", "resp_ip_bytes") > 0
+VOLUMES = {
+    name: pl.coalesce(pl.when(_METERED).then(f"{end}_ip_bytes"), f"{end}_bytes", 0)
+    for name, end in (("sent", "orig"), ("received", "resp"))
+}
+# Seen from one side, a download is a long stream of acknowledgements, and only the payload tells it from an upload.
+VOLUMES["sent"] = pl.when(_UNHEARD).then(pl.min_horizontal("orig_bytes", VOLUMES["sent"])).otherwise(VOLUMES["sent"])
+
+_SILENT = pl.coalesce("resp_pkts", "resp_ip_bytes", "resp_bytes") == 0
+_REFUSED = _STATE.is_in(["S0", "REJ", "RSTOS0", "RSTRH", "SH"])
+# With no state to go by, one empty packet each way is a reset.
+_RESET = _STATE.is_null() & _TCP & (pl.col("orig_pkts") == 1) & (pl.col("resp_pkts") == 1)
+_NO_ANSWER = pl.when(_STATE != "OTH").then(_REFUSED).otherwise(_SILENT | _RESET).fill_null(False)
+# A host whose SYN was seen, and that got no packet back at all, was not answered whatever else Zeek dropped.
+_UNKNOWN = _UNSEEN & (pl.col("history").str.contains("c", literal=True) | (pl.col("orig_pkts") == 0)).fill_null(False)
+FAILED = _NO_ANSWER & ~ONE_SIDED & ~_UNKNOWN
+"""Nobody answered, or the answer was a refusal."""
+
+TOTALS = [
+    pl.col("count", "failed", "carried", "strays", "sent", "received", "packets", "replies").sum(),
+    pl.col("size_sum", "size_squares", "bulky", "bulky_bytes", "one_sided", "gapped").sum(),
+    pl.col("checksums", "unknown", "fragments", "unasked").sum(),
+    pl.col("first", "lowest_source_port").min(),
+    pl.col("highest_source_port").max(),
+    pl.col("last", "end", "longest", "largest", "service", "source_flagged", "destination_flagged").max(),
+]
+"""How the parts of a summary add up, over any set of summaries."""
+VARIETY = pl.col("variety").bitwise_or()
+
+_COUNT = pl.col("count")
+SIZE_SPREAD = (pl.col("size_squares") / _COUNT - (pl.col("size_sum") / _COUNT) ** 2).clip(0).sqrt() / SIZE_STEPS
+"""Of what the connections sent, in doublings."""
+
+_PLAIN_KEY = (*CONVERSATION, "bucket")
+_KEY = (*_PLAIN_KEY, "name")
+# Of a summary's connections, the most and the least prominent lend their uids as evidence. One that has context,
+# and above all a notice, counts as the least prominent, and lends that too.
+_EXTREMES = [
+    pl.col("prominence").max(),
+    pl.col("obscurity").min(),
+    pl.col("row").max_by("prominence").alias("largest_row"),
+    pl.col("row").min_by("obscurity").alias("smallest_row"),
+]
+
+
+def summarise(connections: pl.DataFrame) -> pl.DataFrame:
+    return _merged(_each_alone(connections), listed=False)
+
+
+def merge(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    return _merged(pl.concat(parts), listed=True)
+
+
+def _merged(parts: pl.DataFrame, listed: bool) -> pl.DataFrame:
+    """`listed` says that `seconds` already holds lists."""
+    # A conn log alone has no names, and grouping is a third quicker without their two columns.
+    named, seconds = parts["name"].null_count() < len(parts), pl.col("seconds")
+    key, totals = (_KEY, [*TOTALS, VARIETY]) if named else (_PLAIN_KEY, TOTALS)
+    # Many rows have no twin, and grouping them would be wasted work.
+    twinned = parts.lazy().select(pl.len().over(key) > 1).collect().to_series()
+    alone, twins = parts.filter(~twinned), parts.filter(twinned).rechunk()
+    if not listed:
+        alone = alone.with_columns(seconds.reshape((-1, 1)).arr.to_list())
+    grouped = (
+        twins.lazy()
+        .with_row_index("row")
+        .group_by(key)
+        .agg(*totals, *_EXTREMES, (seconds.explode() if listed else seconds).unique())
+        .collect(engine="in-memory")
+    )
+    # Text is slow to aggregate, so it is looked up by row afterwards.
+    largest = twins["largest_at", "largest_uid", *([] if named else ["name", "variety"])][grouped["largest_row"]]
+    smallest = twins["smallest_uid", "context"][grouped["smallest_row"]]
+    return pl.concat([alone, grouped.hstack([*largest, *smallest]).select(parts.columns)])
+
+
+def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
+    second = pl.col("ts") // MICROSECONDS
+    length = (pl.col("duration").fill_null(0) * MICROSECONDS).cast(pl.Int64)
+    sent, received = pl.col("sent"), pl.col("received")
+    size, bulky = _log_size(sent), sent + received >= BULKY_BYTES
+    return (
+        connections.lazy()
+        .with_columns(failed=FAILED, one_sided=ONE_SIDED, **VOLUMES)
+        .select(
+            "source",
+            "destination",
+            "proto",
+            PORT,
+            "name",
+            "service",
+            "context",
+            bucket=(second // BUCKET_SECONDS).cast(pl.Int32),
+            count=pl.lit(1, pl.UInt32),
+            failed=pl.col("failed").cast(pl.UInt32),
+            carried=(~pl.col("failed") & ~_ICMP & _has_payload()).cast(pl.UInt32),
+            strays=_stray().cast(pl.UInt32),
+            one_sided=pl.col("one_sided").cast(pl.UInt32),
+            gapped=(_TCP & (pl.col("missed_bytes") > 0)).fill_null(False).cast(pl.UInt32),
+            checksums=_BAD_CHECKSUM.cast(pl.UInt32),
+            unknown=_UNKNOWN.cast(pl.UInt32),
+            fragments=_FRAGMENT.cast(pl.UInt32),
+            unasked=_UNASKED.cast(pl.UInt32),
+            variety=_variety(connections),
+            sent=sent,
+            received=received,
+            packets=pl.col("orig_pkts").fill_null(0),
+            replies=pl.when(_UNHEARD & (_STATE != "OTH")).then("orig_pkts").otherwise("resp_pkts").fill_null(0),
+            size_sum=size,
+            size_squares=size * size,
+            bulky=bulky.cast(pl.UInt32),
+            bulky_bytes=(sent + received) * bulky,
+            lowest_source_port="source_port",
+            highest_source_port="source_port",
+            first="ts",
+            last="ts",
+            end=pl.col("ts") + length,
+            longest=length,
+            largest=sent + received,
+            source_flagged=pl.col("local_orig").fill_null(False),
+            destination_flagged=pl.col("local_resp").fill_null(False),
+            # Size first, then an arbitrary order that does not depend on the order of rows.
+            prominence=_log_size(sent + received) * 2**48
+            + ((pl.col("uid").hash() ^ pl.col("ts").hash()) % 2**48).cast(pl.Int64),
+            largest_at="ts",
+            largest_uid="uid",
+            smallest_uid="uid",
+            seconds=(second % BUCKET_SECONDS).cast(pl.UInt16),
+        )
+        .with_columns(obscurity=pl.col("prominence") - 2**59 * (HAS_NOTICE.cast(pl.Int64) + 1).fill_null(0))
+        .collect()
+    )
+
+
+def _variety(connections: pl.DataFrame) -> pl.Expr:
+    if not (connections["proto"] == LOOKUP).any():
+        return pl.lit(0, pl.UInt64)
+    return pl.lit(2, pl.UInt64).pow((pl.col("context").hash() % VARIETY_BITS).cast(pl.UInt32)) * IS_LOOKUP
+
+
+def _log_size(size: pl.Expr) -> pl.Expr:
+    return ((size + 1).cast(pl.Float32).log(2) * SIZE_STEPS).cast(pl.Int64)
+
+
+def _has_payload() -> pl.Expr:
+    payload, wire, packets = (
+        pl.coalesce(pl.col(f"orig_{part}") + pl.col(f"resp_{part}"), f"orig_{part}", f"resp_{part}")
+        for part in ("bytes", "ip_bytes", "pkts")
+    )
+    # Some sensors count nothing at all, and then a zero says nothing.
+    counted = pl.sum_horizontal(payload, wire, packets) > 0
+    payload, wire = pl.when(counted).then(payload), pl.when(counted).then(wire)
+    return pl.coalesce(payload > 0, wire > HEADER_BYTES * packets, _STATE == "SF", True)
+
+
+def _stray() -> pl.Expr:
+    """Not an attempt to connect: a reply, or a later piece of a connection, logged on its own."""
+    backwards = (pl.col("source_port") <= protocols.LAST_SYSTEM_PORT) & (
+        pl.col("port") >= protocols.FIRST_EPHEMERAL_PORT
+    )
+    # With no handshake, data or an answered keep-alive belongs to a connection that began before.
+    both_ways = pl.min_horizontal("orig_pkts", "resp_pkts") > 0
+    under_way = (pl.col("orig_bytes") + pl.col("resp_bytes") > 0) | ((_STATE == "OTH") & both_ways)
+    tcp = (_STATE.is_in(["OTH", "SHR", "RSTRH"]) & backwards) | (_STATE.is_in(["OTH", "RSTRH"]) & under_way)
+    tcp |= _UNASKED | (_FRAGMENT & (pl.col("orig_pkts") == 0))
+    return (
+        pl.when(_ICMP)
+        .then(~PORT.is_in(protocols.ICMP_REQUESTS))
+        .when(_TCP)
+        .then(tcp)
+        .otherwise(backwards)
+        .fill_null(False)
+    )
