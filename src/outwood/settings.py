@@ -36,6 +36,10 @@ class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True
     max_bytes_a_day: float | None = None
     expires: date | None = None
 
+    @property
+    def in_force(self) -> bool:
+        return self.expires is None or date.today() <= self.expires
+
     def __post_init__(self) -> None:
         if not (self.source or self.destination or self.user):
             raise InputError("an allow rule needs a source, a destination or a user")
@@ -108,8 +112,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
 
 def own_folder(purpose: Literal["config", "state"]) -> Path:
     """Where this account keeps Outwood's settings, or what it remembers between runs."""
-    usual = Path.home() / {"config": ".config", "state": ".local/state"}[purpose]
-    return Path(os.environ.get(f"XDG_{purpose.upper()}_HOME") or usual, "outwood")
+    usual = {"config": ".config", "state": ".local/state"}[purpose]
+    return Path(os.environ.get(f"XDG_{purpose.upper()}_HOME") or Path.home() / usual, "outwood")
 
 
 def load_settings(config: Settings | dict[str, Any] | str | os.PathLike[str] | None) -> Settings:

@@ -10,15 +10,17 @@ T = TypeVar("T")
 Tables = dict[str, pl.DataFrame]
 
 ROWS = "rows"
-"""The table that moves between shards."""
+"""A shard's main table."""
 
 
 class Shards(Protocol):
     def map(self, work: Callable[[Tables], Tables]) -> "Shards":
         """New shards, each made from one of these."""
 
-    def regroup(self, work: Callable[[Tables], Tables], column: str) -> tuple["Shards", "Shards"]:
-        """As `map`, but the `ROWS` go on to a second set of shards, where rows that agree on this column meet."""
+    def regroup(
+        self, work: Callable[[Tables], Tables], column: str, moving: Sequence[str]
+    ) -> tuple["Shards", "Shards"]:
+        """As `map`, but the `moving` tables go on to other shards, where rows that agree on the column meet."""
 
     def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
         """Something small from each shard. If `columns` are given, the work needs only those of `ROWS`."""
@@ -33,10 +35,10 @@ class Whole:
     def map(self, work: Callable[[Tables], Tables]) -> "Whole":
         return Whole(work(self.tables))
 
-    def regroup(self, work: Callable[[Tables], Tables], column: str) -> tuple["Whole", "Whole"]:
+    def regroup(self, work: Callable[[Tables], Tables], column: str, moving: Sequence[str]) -> tuple["Whole", "Whole"]:
         tables = work(self.tables)
-        rows = tables.pop(ROWS)
-        return Whole(tables), Whole({ROWS: rows})
+        moved = {name: tables.pop(name) for name in moving}
+        return Whole(tables), Whole(moved)
 
     def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
         yield work(self.tables)
@@ -60,3 +62,10 @@ def scatter(rows: pl.DataFrame, column: str, shards: int) -> Iterator[tuple[int,
     """By the text of the column, since a category's number differs from one process to the next."""
     placed = rows.with_columns(shard=pl.col(column).cast(pl.String).hash() % shards)
     return ((shard, part) for (shard,), part in placed.partition_by("shard", as_dict=True, include_key=False).items())
+
+
+def scatter_all(tables: Tables, column: str, shards: int) -> Iterator[tuple[int, Tables]]:
+    """A shard that gets rows of one table gets every table, if only empty."""
+    parts = {name: dict(scatter(table, column, shards)) for name, table in tables.items()}
+    for shard in sorted({shard for each in parts.values() for shard in each} or {0}):
+        yield shard, {name: parts[name].get(shard, table.clear()) for name, table in tables.items()}

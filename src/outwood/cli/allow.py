@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from outwood.cli.options import default_settings
+from outwood.cli.options import default_settings, settings_file
 from outwood.decoding import as_text
 from outwood.errors import InputError
 from outwood.findings.record import Finding
@@ -31,8 +31,14 @@ def _recent() -> dict[str, Any]:
 
 def remember(findings: Sequence[Finding], config: Path | None) -> None:
     """A hunt must not fail for want of a home folder, so this does what it can."""
+    from outwood.catalogue import load_catalogue
+
+    detection_of = load_catalogue(load_settings(settings_file(config))).detection_of
     settings = config and str(config.resolve())
-    drafts = {each.id: {"rule": rule_for(each), "config": settings} for each in findings[:MOST_REMEMBERED]}
+    drafts = {
+        each.id: {"rule": rule_for(each, detection_of(each.kind)), "config": settings}
+        for each in findings[:MOST_REMEMBERED]
+    }
     with suppress(OSError, RuntimeError, InputError):
         path = own_folder("state") / "recent.json"
         path.parent.mkdir(0o700, parents=True, exist_ok=True)

@@ -44,7 +44,12 @@ def demo(
         progress("Drawing", 0, 0)
         chapters = [
             Chapter(
-                title, result.findings, result.summary, result.behind.details, ["outwood", "hunt", str(folder / name)]
+                title,
+                result.findings,
+                result.summary,
+                result.behind.details,
+                result.behind.checked,
+                ["outwood", "hunt", str(folder / name)],
             )
             for title, (name, result) in zip(("The network", "The office"), hunts.items(), strict=True)
         ]

@@ -64,8 +64,8 @@ def evaluate(
     with progress_bar() as progress:
         from outwood.engines.job import Job
         from outwood.evaluation import trials
-        from outwood.outputs.records import check_output
         from outwood.formats.files import find_files
+        from outwood.outputs.records import check_output
         from outwood.settings import load_settings
 
         if report:

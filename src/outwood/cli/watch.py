@@ -72,10 +72,10 @@ def watch(
     from outwood.engines.job import Job
     from outwood.engines.live.watching import Watch
     from outwood.engines.spark.streaming import SparkWatch
-    from outwood.ranking.allowing import check_kinds
-    from outwood.views.baseline import load_baseline
     from outwood.findings.pseudonyms import make_mask
     from outwood.outputs.stream import FindingStream
+    from outwood.ranking.allowing import check_kinds
+    from outwood.views.baseline import load_baseline
 
     form = form or (Format.TABLE if sys.stdout.isatty() and not output else Format.JSONL)
     if output and form is Format.TABLE:

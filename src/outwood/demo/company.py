@@ -4,8 +4,8 @@ Outside addresses come from the ranges reserved for documentation and testing, a
 `.example` or `.test`, so nothing here points at a real host.
 """
 
-from outwood.demo.intrusions import plant
 from outwood.demo.benign_traffic import MACHINERY
+from outwood.demo.intrusions import plant
 from outwood.demo.topology import Company
 
 # Fewer hosts leave too few victims of each kind, and more would use up the outside addresses.

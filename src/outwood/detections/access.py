@@ -2,13 +2,8 @@
 
 import polars as pl
 
-from outwood.views.traffic import features as network
-from outwood.entities import protocols
 from outwood import units
-from outwood.views.traffic.conversations import INBOUND, INTERNAL, SERVICE
-from outwood.views.traffic.features import BYTES_SENT, CLIENTS, CONNECTIONS, LONGEST, SAMENESS, STEADINESS
-from outwood.findings import attack
-from outwood.detections.detection import Fold, Kind, Wording, grade, sunk, technique
+from outwood.detections.detection import Detection, Fold, Wording, grade, sunk
 from outwood.detections.terms import (
     BY_SERVICE,
     BY_SOURCE,
@@ -21,8 +16,12 @@ from outwood.detections.terms import (
     ON_A_TIMER,
     TCP,
 )
-from outwood.findings.record import Attack
+from outwood.entities import protocols
+from outwood.findings.detail import Picture
 from outwood.formats.times import MICROSECONDS
+from outwood.views.traffic import network
+from outwood.views.traffic.conversations import INBOUND, INTERNAL, SERVICE
+from outwood.views.traffic.features import BYTES_SENT, CLIENTS, CONNECTIONS, LONGEST, SAMENESS, STEADINESS
 
 FEWEST_GUESSES = 20
 GUESS_BYTES = 12_000
@@ -58,7 +57,7 @@ _LARGER = (_BULKY > 0) & (_LARGEST >= 5 * _ATTEMPT_BYTES)
 _LONGER = (LONGEST.column >= 10 * MINUTE) & (_LARGEST >= 2 * _ATTEMPT_BYTES)
 _REAL_SESSION = _LARGER | _LONGER
 
-LOGIN_AFTER_GUESSING = Kind(
+LOGIN_AFTER_GUESSING = Detection(
     "password-guessing",
     network.CONVERSATIONS,
     floor=_GUESSING & _REAL_SESSION & (pl.col("before_largest") >= FEWEST_GUESSES / 2),
@@ -67,8 +66,11 @@ LOGIN_AFTER_GUESSING = Kind(
         f"{s.who} made many short login attempts to {s.whom} on {s.where}, then held a session of"
         f" {units.size(s.lead['largest'])}: a login may have succeeded."
     ),
-    attack=lambda s: [Attack(attack.CREDENTIAL_ACCESS, "T1110"), Attack(attack.INITIAL_ACCESS, "T1078")],
+    attack=lambda s: ["T1110", "T1078"],
     shows=(CONNECTIONS,),
+    order=5,
+    stage="action",
+    pictures=(Picture.SIZES, Picture.OVER_TIME),
 )
 
 
@@ -76,18 +78,21 @@ def _guessing_title(words: Wording) -> str:
     return f"{words.who} made many short login attempts to {words.whom} on {words.where}; no longer session followed."
 
 
-GUESSING_FROM_OUTSIDE = Kind(
+GUESSING_FROM_OUTSIDE = Detection(
     "password-guessing",
     network.CONVERSATIONS,
     floor=_GUESSING & INBOUND,
     severity=grade(medium=True),
     title=_guessing_title,
-    attack=technique(attack.CREDENTIAL_ACCESS, "T1110"),
+    attack=("T1110",),
     shows=(CONNECTIONS, SAMENESS),
     folds=(Fold(SERVICE, least=1),),
+    order=6,
+    stage="action",
+    pictures=(Picture.SIZES, Picture.OVER_TIME),
 )
 
-GUESSING = Kind(
+GUESSING = Detection(
     "password-guessing",
     network.CONVERSATIONS,
     floor=_GUESSING & ~INBOUND & ~_MONITOR,
@@ -96,9 +101,12 @@ GUESSING = Kind(
         ~LOGIN_SERVICE,
     ),
     title=_guessing_title,
-    attack=technique(attack.CREDENTIAL_ACCESS, "T1110"),
+    attack=("T1110",),
     shows=(CONNECTIONS, SAMENESS),
     folds=(BY_SOURCE, BY_SERVICE),
+    order=7,
+    stage="action",
+    pictures=(Picture.SIZES, Picture.OVER_TIME),
 )
 
 # A file server has many clients. A workstation that serves one other host is being driven from it.
@@ -132,7 +140,7 @@ _ADMINISTERS = (_DAY.min().over("source", "port") == 0) & (_DAY.drop_nulls().n_u
 _MOVING = _SEVERAL_SERVICES & _PUSHED
 _SPREADING = (_MACHINES_AN_HOUR >= 8) & ~_COLLECTING
 
-REMOTE_SERVICE = Kind(
+REMOTE_SERVICE = Detection(
     "remote-service",
     network.CONVERSATIONS,
     floor=_REMOTE,
@@ -142,7 +150,10 @@ REMOTE_SERVICE = Kind(
         .otherwise(grade(high=_MOVING | _SPREADING, medium=_SEVERAL_SERVICES | _PUSHED | (_MACHINES >= 3)))
     ),
     title=lambda s: f"{s.who} used remote services of {s.whom}, on {s.where}, as few other hosts do.",
-    attack=lambda s: [Attack(attack.LATERAL_MOVEMENT, protocols.REMOTE_SERVICES[s.lead["port"]])],
+    attack=lambda s: [protocols.REMOTE_SERVICES[s.lead["port"]]],
     shows=(CLIENTS, BYTES_SENT),
     folds=(Fold(("source",), least=2),),
+    order=11,
+    stage="action",
+    pictures=(Picture.SIZES, Picture.OVER_TIME),
 )

@@ -2,24 +2,9 @@
 
 import polars as pl
 
-from outwood.views.traffic import features as network
-from outwood.entities import protocols
 from outwood import units
-from outwood.views.traffic.conversations import INBOUND, INTERNAL, OUTBOUND, SPAN
-from outwood.views.traffic.features import (
-    CLIENTS,
-    CONNECTIONS,
-    LONGEST,
-    PORT_USERS,
-    SAMENESS,
-    STEADINESS,
-    UNANSWERED_SHARE,
-)
-from outwood.views.history import HABIT, NEW, RECURRING
-from outwood.views.traffic.rhythm import SHORTEST_PERIOD
-from outwood.findings import attack
-from outwood.detections.detection import Fold, Kind, Wording, grade, sunk, technique
 from outwood.detections.access import LOGIN_SERVICE
+from outwood.detections.detection import Detection, Fold, Wording, grade, sunk
 from outwood.detections.terms import (
     BY_SERVICE,
     BY_SOURCE,
@@ -43,7 +28,22 @@ from outwood.detections.terms import (
     hosts_alike,
     many,
 )
-from outwood.findings.record import Attack
+from outwood.entities import protocols
+from outwood.findings.detail import Picture
+from outwood.views.history import HABIT, NEW, RECURRING
+from outwood.views.traffic import network
+from outwood.views.traffic.conversations import INBOUND, INTERNAL, OUTBOUND
+from outwood.views.traffic.features import (
+    CLIENTS,
+    CONNECTIONS,
+    LONGEST,
+    PORT_USERS,
+    SAMENESS,
+    STEADINESS,
+    UNANSWERED_SHARE,
+)
+from outwood.views.traffic.rhythm import SHORTEST_PERIOD
+from outwood.views.view import SPAN
 
 _CHECK_INS, _PERIOD = pl.col("check_ins"), pl.col("period")
 # One server under a few names, each with a beat of its own.
@@ -51,8 +51,8 @@ _BY_ADDRESS = Fold(("source", "server", "port"), least=2)
 _ATTEMPTS = (2 * pl.col("strays") < COUNT) & ~pl.col("broadcast")
 
 
-def _control(words: Wording) -> list[Attack]:
-    return [Attack(attack.COMMAND_AND_CONTROL, each) for each in ["T1071", *["T1571"] * words.lead["unlisted_port"]]]
+def _control(words: Wording) -> list[str]:
+    return ["T1071", *["T1571"] * words.lead["unlisted_port"]]
 
 
 # Heavy jitter leaves fewer gaps in step, but over hundreds of like calls that is still no accident.
@@ -131,7 +131,7 @@ def _beacon_title(words: Wording) -> str:
     return f"{words.who} called {words.whom} on {words.where} {pace} for {words.span}."
 
 
-BEACON = Kind(
+BEACON = Detection(
     "beacon",
     network.CONVERSATIONS,
     floor=_BEACON | _POLLING,
@@ -150,6 +150,10 @@ BEACON = Kind(
     attack=_control,
     shows=(STEADINESS, CONNECTIONS),
     folds=(BY_SERVICE, Fold(("source", "port", "pace")), _BY_ADDRESS),
+    order=10,
+    stage="control",
+    pictures=(Picture.GAPS, Picture.OVER_TIME),
+    steady=True,
 )
 
 _RETRYING = (
@@ -166,7 +170,7 @@ _RETRYING = (
     & (TCP | (OUTBOUND & (UNLISTED_PORT | (pl.col("port") == protocols.DNS_PORT))))
 )
 
-RETRIES = Kind(
+RETRIES = Detection(
     "dead-controller",
     network.CONVERSATIONS,
     floor=_RETRYING,
@@ -181,11 +185,15 @@ RETRIES = Kind(
     attack=_control,
     shows=(CONNECTIONS, UNANSWERED_SHARE),
     folds=(Fold(("proto", "port", "direction"), least=30), BY_SERVICE, Fold(("source", "port"))),
+    order=9,
+    stage="control",
+    pictures=(Picture.GAPS, Picture.OVER_TIME),
+    steady=True,
 )
 
 _INTERACTIVE = UNLISTED_PORT | (TCP & pl.col("port").is_in(list(protocols.REMOTE_SERVICES)) & ~INTERNAL)
 
-LONG_CONNECTION = Kind(
+LONG_CONNECTION = Detection(
     "long-connection",
     network.CONVERSATIONS,
     # Browsers and chat clients hold web connections for hours, so those must last much longer.
@@ -204,11 +212,14 @@ LONG_CONNECTION = Kind(
     attack=_control,
     shows=(LONGEST,),
     folds=(BY_SOURCE,),
+    order=12,
+    stage="",
+    pictures=(Picture.SPANS, Picture.OVER_TIME),
 )
 
 _IN_EARNEST = (CARRIED >= 10) | (LONGEST.column >= 5 * MINUTE) | (BYTES >= MB)
 
-RARE_SERVICE = Kind(
+RARE_SERVICE = Detection(
     "rare-service",
     network.CONVERSATIONS,
     floor=UNLISTED_PORT
@@ -218,7 +229,10 @@ RARE_SERVICE = Kind(
     & (_IN_EARNEST | (OUTBOUND & TCP & (CARRIED >= 3))),
     severity=sunk(grade(medium=TCP & _IN_EARNEST & (OUTBOUND | (CARRIED >= 100))), INTERNAL),
     title=lambda s: f"{s.who} talked to {s.whom} on {s.where}, which hardly any other host uses.",
-    attack=technique(attack.COMMAND_AND_CONTROL, "T1571"),
+    attack=("T1571",),
     shows=(PORT_USERS,),
     folds=(BY_SOURCE,),
+    order=13,
+    stage="",
+    pictures=(Picture.SIZES, Picture.OVER_TIME),
 )

@@ -1,16 +1,20 @@
-"""What it takes to name a behaviour."""
+"""What it takes to declare a kind of finding."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
-from outwood.views.feature import Feature, View
+from outwood.findings.attack import attack_of
+from outwood.findings.detail import Picture
+from outwood.findings.pseudonyms import Mask
+from outwood.findings.record import HIGH, LOW, MEDIUM, Attack, Finding
+from outwood.views.behaviours import Behaviours
+from outwood.views.feature import Feature
 from outwood.views.history import HABIT, TWICE
-from outwood.findings.record import Attack
-
-LOW, MEDIUM, HIGH, CRITICAL = range(4)
+from outwood.views.model import Model
+from outwood.views.view import BaseView
 
 
 @dataclass(frozen=True)
@@ -38,20 +42,41 @@ class Wording:
 
 
 @dataclass(frozen=True, eq=False)
-class Kind:
+class Detection:
     name: str
-    view: View
+    view: BaseView
     floor: pl.Expr
-    """True of a behaviour that fits the name and is large enough, in its own units, to report."""
     severity: pl.Expr
-    title: Callable[[Wording], str]
-    attack: Callable[[Wording], list[Attack]]
-    shows: tuple[Feature, ...]
+    title: str | Callable[[Wording], str] = ""
+    """A sentence that may hold `{who}`, `{whom}`, `{where}`, `{span}` and the strongest behaviour's columns."""
+    attack: Sequence[str] | Callable[[Wording], Sequence[str]] = ()
+    """ATT&CK techniques, as in `T1110`. One that Outwood does not know needs its tactic, as in `TA0006 T1649`."""
+    shows: tuple[Feature, ...] = ()
     """The features that define the kind. They lead the reasons."""
     folds: tuple[Fold, ...] = ()
+    next_steps: str = ""
+    pictures: tuple[Picture, ...] = (Picture.OVER_TIME,)
     least_score: float = 0.0
     beside: tuple[str, ...] = ()
-    """Kinds that this one neither hides nor yields to. A conversation that fits both is two findings."""
+    """Kinds that this one neither hides nor yields to. A behaviour that fits both is two findings."""
+    order: int = 100
+    stage: str = ""
+    steady: bool = False
+    """It goes on all day, so an allow rule's ceilings are drawn out to a day."""
+    ceilings: tuple[str, ...] = ("records", "bytes")
+    """What an allow rule limits."""
+    names: tuple[str, ...] = ()
+    """Where its findings have kinds other than its own name."""
+    write_up: Callable[[pl.DataFrame, pl.DataFrame, Behaviours, Model, Mask], Iterator[Finding]] | None = None
+    """For findings that are not told as the rest are. It gets their rows of the order, and their behaviours."""
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return self.names or (self.name,)
+
+    def worded(self, words: Wording) -> tuple[str, list[Attack]]:
+        title = self.title(words) if callable(self.title) else self.title.format_map(words.lead | vars(words))
+        return title, list(map(attack_of, self.attack(words) if callable(self.attack) else self.attack))
 
 
 def grade(*, high: pl.Expr | bool = False, medium: pl.Expr | bool = False) -> pl.Expr:
@@ -61,7 +86,3 @@ def grade(*, high: pl.Expr | bool = False, medium: pl.Expr | bool = False) -> pl
 def sunk(severity: pl.Expr, where: pl.Expr | bool = True) -> pl.Expr:
     """What a host does day after day is its job."""
     return pl.min_horizontal(severity, pl.when(where, HABIT).then(LOW).when(where, TWICE).then(MEDIUM))
-
-
-def technique(tactic: str, *techniques: str) -> Callable[[Wording], list[Attack]]:
-    return lambda words: [Attack(tactic, each) for each in techniques]

@@ -3,9 +3,14 @@
 import polars as pl
 
 from outwood import units
+from outwood.detections.detection import Detection, Fold, Wording, grade
+from outwood.detections.terms import BY_SERVICE, COUNT, LOCAL_CLIENTS, NEW_SERVICE, SERVER, few, hosts_alike, many
+from outwood.findings.detail import Picture
+from outwood.views.history import HABIT, NEW
 from outwood.views.lookups import (
     ASKERS,
     CARRIED,
+    FEWEST_CHARACTERS,
     LOOKS_RANDOM,
     LOOKUPS,
     MISSING_DOMAINS,
@@ -13,11 +18,6 @@ from outwood.views.lookups import (
     NAMES,
     NO_SUCH_DOMAIN,
 )
-from outwood.views.history import HABIT, NEW
-from outwood.findings import attack
-from outwood.detections.detection import Fold, Kind, Wording, grade, technique
-from outwood.detections.terms import BY_SERVICE, COUNT, LOCAL_CLIENTS, NEW_SERVICE, SERVER, few, hosts_alike, many
-from outwood.events.dns import FEWEST_CHARACTERS
 
 FEWEST_NAMES = 50
 # A tunnel may spread itself over several domains, but its names are still long.
@@ -46,7 +46,7 @@ def _tunnel_title(words: Wording) -> str:
     return f"{words.who} looked up {amount} distinct names, carrying {carried}, under {words.whom} in {words.span}."
 
 
-TUNNEL = Kind(
+TUNNEL = Detection(
     "dns-tunnel",
     LOOKUPS,
     floor=_EVER_NEW & ~_ROUTINE,
@@ -59,11 +59,14 @@ TUNNEL = Kind(
     ),
     title=_tunnel_title,
     attack=lambda s: [
-        *technique(attack.COMMAND_AND_CONTROL, "T1071.004")(s),
-        *technique(attack.EXFILTRATION, "T1048")(s),
+        *["T1071.004"],
+        *["T1048"],
     ],
     shows=(NAMES, NAME_LENGTH, ASKERS),
     folds=(BY_SERVICE, Fold(("source",), least=2)),
+    order=15,
+    stage="control",
+    pictures=(Picture.LOOKUPS, Picture.NAME_LENGTHS),
 )
 
 _MISSING = NO_SUCH_DOMAIN & (ASKERS.column <= (LOCAL_CLIENTS / 10).clip(10))
@@ -71,13 +74,17 @@ _DOMAINS, _RANDOM = _MISSING.sum().over("source"), (_MISSING & LOOKS_RANDOM).sum
 # Typing errors can be said aloud, and are few. So are the dead domains that a resolver or mail server asks for others.
 _UNSAYABLE = (_RANDOM >= MISSING_DOMAINS.large / 2) & (3 * _RANDOM >= _DOMAINS)
 
-GENERATED_DOMAINS = Kind(
+GENERATED_DOMAINS = Detection(
     "generated-domains",
     LOOKUPS,
     floor=_MISSING & (_DOMAINS >= MISSING_DOMAINS.large) & (_UNSAYABLE | ((_DOMAINS >= 100) & ~SERVER)),
     severity=grade(high=_UNSAYABLE & (_DOMAINS >= 50), medium=True),
     title=lambda s: f"{s.who} looked up {s.whom} that do not exist, such as {s.lead['destination']}.",
-    attack=technique(attack.COMMAND_AND_CONTROL, "T1568.002"),
+    attack=("T1568.002",),
     shows=(MISSING_DOMAINS,),
     folds=(Fold(("source",), least=1),),
+    order=16,
+    stage="control",
+    pictures=(Picture.LOOKUPS,),
+    ceilings=("records",),
 )

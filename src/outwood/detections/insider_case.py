@@ -1,6 +1,5 @@
-"""Writes up a case. The words describe what was done, and do not say why."""
+"""One person's suspicious days, folded into a case. The words describe what was done, and do not say why."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -10,43 +9,29 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from outwood.detectors.attribution import attribute
 from outwood import units
-from outwood.views.people.acts import ARCHIVES, DOCUMENTS, PROGRAMS, WATCHED, Act, Concern
-from outwood.views.people.standing import DRIFT_DAYS, SETTLED_DAYS, SIGNALS, Angle, Standing
-from outwood.views.people.days import HOST, UserDays
-from outwood.findings import attack
-from outwood.views.people.grading import LEAVING, NOTABLE, Casebook
+from outwood.detections.detection import Detection, Fold
+from outwood.findings.attack import attack_of
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import Attack, Day, Event, Finding, Reason, Severity, finding_id, iso_time
+from outwood.findings.record import Day, Event, Finding, Reason, Severity, iso_time
+from outwood.views.behaviours import Behaviours
+from outwood.views.model import Model
+from outwood.views.people.acts import ACT_NAMED, CONCERNS, Act
+from outwood.views.people.events import masked_detail
+from outwood.views.people.grading import NOTABLE
+from outwood.views.people.standing import DRIFT_DAYS, SETTLED_DAYS, SIGNALS, Angle, Standing
+from outwood.views.people.view import DAYS, Days
 
 # The strongest days are told, and with them the peak of each concern.
 MOST_DAYS = 30
 MOST_REASONS = 6
 MOST_EVENTS = 20
 
-WORDS = {
-    Concern.HOURS: "working hours",
-    Concern.MACHINES: "use of other people's machines",
-    Concern.MEDIA: "use of removable media",
-    Concern.MAIL: "email",
-    Concern.UPLOAD: "use of upload sites",
-    Concern.SITES: "browsing",
-}
-TECHNIQUES = {
-    Concern.HOURS: Attack(attack.INITIAL_ACCESS, "T1078"),
-    Concern.MACHINES: Attack(attack.INITIAL_ACCESS, "T1078"),
-    Concern.MEDIA: Attack(attack.EXFILTRATION, "T1052.001"),
-    Concern.MAIL: Attack(attack.EXFILTRATION, "T1048"),
-    Concern.UPLOAD: Attack(attack.EXFILTRATION, "T1567"),
-}
-ACT_NAMED = {act.name: act for act in WATCHED}
-
 
 @dataclass(frozen=True)
 class CaseWriter:
-    book: Casebook
-    user_days: UserDays
+    book: Days
+    model: Model
     leavers: Mapping[str, date | None]
     zone: str
     mask: Mask
@@ -55,44 +40,40 @@ class CaseWriter:
     def _standings(self) -> dict[Act, Standing]:
         return {}
 
-    def findings(self, top: int) -> Iterator[Finding]:
-        order = self.book.order.head(top) if top else self.book.order
-        days = self.book.suspicious.join(order, on="user", how="semi").sort("score", "day", descending=[True, False])
-        peaks = [pl.col(concern.name).rank("ordinal", descending=True).over("user") == 1 for concern in Concern]
+    def findings(self, order: pl.DataFrame, found: pl.DataFrame) -> Iterator[Finding]:
+        days = found.sort("score", "day", descending=[True, False])
+        peaks = [pl.col(concern.name).rank("ordinal", descending=True).over("user") == 1 for concern in CONCERNS]
         days = days.with_columns(told=pl.any_horizontal(pl.int_range(pl.len()).over("user") < MOST_DAYS, *peaks))
         told = days.filter("told")
         signals = self.book.signals[told["row"]]
-        credits = dict(
-            zip(told["row"], attribute(self.book.detector.score, signals, np.zeros_like(signals)), strict=True)
-        )
+        credits = dict(zip(told["row"], self.model.credits(signals), strict=True))
         # A first time may lie on an earlier day than the ones that stand out.
-        their_days = self.book.history.counts.select("user", "day").join(order, on="user", how="semi")
-        by_user = days.partition_by("user", as_dict=True)
+        their_days = self.book.history.counts.select("user", "day").join(days, on="user", how="semi")
+        by_rank = days.partition_by("rank", as_dict=True)
         examples = (
-            self.user_days.examples(their_days)
+            self.book.user_days.examples(their_days)
             .sort("time", "act", "detail", "id", "pc")
             .partition_by("user", as_dict=True)
         )
-        for rank, (user, severity, score) in enumerate(order.iter_rows(), start=1):
-            own = by_user[user,]
-            yield self._case(rank, severity, score, own, credits, examples.get((user,)))
+        for row in order.filter(pl.col("rank").is_in(days["rank"].implode())).iter_rows(named=True):
+            own = by_rank[row["rank"],]
+            yield self._case(row, own, credits, examples.get((own["user"][0],)))
 
     def _case(
-        self, rank: int, severity: int, score: float, days: pl.DataFrame,
-        credits: dict[int, np.ndarray], examples: pl.DataFrame | None,
-    ) -> Finding:  # fmt: skip
+        self, row: dict[str, Any], days: pl.DataFrame, credits: dict[int, np.ndarray], examples: pl.DataFrame | None
+    ) -> Finding:
         user, told = days["user"][0], days.filter("told")
         name = self.mask("user", user)
-        strongest = sorted(Concern, key=lambda concern: (concern not in LEAVING, -days[concern.name].sum()))
+        strongest = sorted(CONCERNS, key=lambda concern: (not concern.leaves, -days[concern.name].sum()))
         concerns = [concern for concern in strongest if (days[concern.name] >= NOTABLE).any()]
-        changes = units.listed([WORDS[concern] for concern in concerns])
+        changes = units.listed([concern.words for concern in concerns])
         standard = "their own past" if told["settled"][0] else "their peers"
         return Finding(
-            rank=rank,
-            id=finding_id(f"user {name.lower()}"),
-            score=round(score, 4),
-            severity=list(Severity)[severity],
-            kind=concerns[0].value,
+            rank=row["rank"],
+            id=row["id"],
+            score=round(row["score"], 4),
+            severity=list(Severity)[row["severity"]],
+            kind=concerns[0].name,
             title=f"{name} departed from {standard} on {units.counted(len(days), 'day')}, in {changes}.",
             user=name,
             first_seen=iso_time(days.select(pl.min("first")).item(), self.zone),
@@ -100,11 +81,12 @@ class CaseWriter:
             count=int(days["events"].sum()),
             peak_count=days.select(pl.max("events")).item(),
             reasons=self._reasons(told["row"].to_list(), credits, examples),
-            attack=list(dict.fromkeys(TECHNIQUES[concern] for concern in concerns if concern in TECHNIQUES)),
+            attack=list(dict.fromkeys(attack_of(concern.technique) for concern in concerns if concern.technique)),
             evidence=self._evidence(told, examples),
             timeline=[self._day(row) for row in told.sort("day").iter_rows(named=True)],
-            concerns=[concern.value for concern in concerns],
+            concerns=[concern.name for concern in concerns],
             notes=self._notes(user, told),
+            next_steps=CASE.next_steps,
         )
 
     def _acts_on(self, row: int) -> list[Act]:
@@ -196,14 +178,21 @@ class CaseWriter:
         return notes
 
 
-def masked_detail(log: str, detail: str | None, mask: Mask) -> str | None:
-    """Under a mask, no free text is kept: a file name or a web address may name anyone."""
-    if detail is None or mask.key is None or log in ("logon", "device"):
-        return detail
-    if log == "email":
-        return ";".join(mask("address", part.strip()) for part in detail.split(";") if part.strip())
-    if log == "http":
-        host = re.match(HOST, detail)
-        return mask("site", host[1] if host else detail)
-    extension = detail.rpartition(".")[2].lower()
-    return mask("file", detail) + f".{extension}" * (extension in DOCUMENTS + ARCHIVES + PROGRAMS)
+def _write_up(
+    order: pl.DataFrame, found: pl.DataFrame, days: Behaviours, model: Model, mask: Mask
+) -> Iterator[Finding]:
+    assert isinstance(days, Days)
+    leavers = {days.user_days.people(user).lower(): last_day for user, last_day in days.scene.leavers.items()}
+    return CaseWriter(days, model, leavers, days.scene.settings.timezone, mask).findings(order, found)
+
+
+CASE = Detection(
+    "case",
+    DAYS,
+    floor=pl.lit(True),
+    severity=pl.col("worst"),
+    folds=(Fold(("user",), least=1),),
+    names=tuple(concern.name for concern in CONCERNS),
+    next_steps="Ask the person's manager whether their work has changed, and check what the listed events moved.",
+    write_up=_write_up,
+)

@@ -2,8 +2,10 @@
 
 import polars as pl
 
-from outwood.views.traffic import features as network
+from outwood.detections.detection import Detection, Fold, Wording, grade, sunk
 from outwood.entities import protocols
+from outwood.findings.detail import Picture
+from outwood.views.traffic import network
 from outwood.views.traffic.features import (
     ATTEMPTS,
     ATTEMPTS_UNANSWERED,
@@ -12,8 +14,6 @@ from outwood.views.traffic.features import (
     PORTS_TRIED,
     PROBERS,
 )
-from outwood.findings import attack
-from outwood.detections.detection import Fold, Kind, Wording, grade, sunk, technique
 
 MOST_PORTS_NAMED = 8
 
@@ -38,17 +38,20 @@ def _answers(words: Wording) -> str:
     return f"{', '.join(ports[:MOST_PORTS_NAMED])}{more} answered"
 
 
-PORT_SCAN = Kind(
+PORT_SCAN = Detection(
     "port-scan",
     network.SCANNERS,
     floor=pl.col("owns"),
     severity=sunk(grade(high=(PORTS_TRIED.column >= 20) | (PORTS_TRIED.column * _HOSTS >= 100), medium=True), _OPENLY),
     title=lambda s: f"{s.who} scanned {s.whom} for open ports; {_answers(s)}.",
-    attack=technique(attack.DISCOVERY, "T1046"),
+    attack=("T1046",),
     shows=(PORTS_TRIED, ATTEMPTS_UNANSWERED),
+    order=0,
+    stage="action",
+    pictures=(Picture.PORTS, Picture.OVER_TIME),
 )
 
-HOST_SWEEP = Kind(
+HOST_SWEEP = Detection(
     "host-sweep",
     network.SWEEPERS,
     floor=pl.col("owns"),
@@ -64,20 +67,30 @@ HOST_SWEEP = Kind(
         _OPENLY,
     ),
     title=lambda s: f"{s.who} swept {s.whom} on {s.where}.",
-    attack=technique(attack.DISCOVERY, "T1018", "T1046"),
+    attack=(
+        "T1018",
+        "T1046",
+    ),
     shows=(HOSTS_TRIED, ATTEMPTS_UNANSWERED),
     folds=(Fold(("port",)),),
+    order=1,
+    stage="action",
+    pictures=(Picture.HOSTS, Picture.OVER_TIME),
 )
 
-OUTSIDE_PROBING = Kind(
+OUTSIDE_PROBING = Detection(
     "outside-probing",
     network.TARGETS,
     floor=pl.col("owns") & (pl.col("wide") | (ATTEMPTS.column >= 30)),
     # Every address on the Internet gets this. It is weather.
     severity=grade(),
     title=lambda s: f"{s.whom} got probes from {s.who} outside; {_answers(s)}.",
-    attack=technique(attack.RECONNAISSANCE, "T1595"),
+    attack=("T1595",),
     shows=(PROBERS, PORTS_PROBED, ATTEMPTS_UNANSWERED),
     # One for each target, until a whole address range would fill the list.
     folds=(Fold((), least=11),),
+    order=2,
+    stage="",
+    pictures=(Picture.PORTS, Picture.OVER_TIME),
+    steady=True,
 )

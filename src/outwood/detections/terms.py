@@ -2,9 +2,9 @@
 
 import polars as pl
 
+from outwood.detections.detection import Fold
 from outwood.views.traffic.conversations import SERVICE
 from outwood.views.traffic.features import SERVER as SERVER
-from outwood.detections.detection import Fold
 
 MINUTE, HOUR = 60, 3600
 MB = 1e6

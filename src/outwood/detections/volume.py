@@ -2,14 +2,8 @@
 
 import polars as pl
 
-from outwood.views.traffic import features as network
-from outwood.entities import protocols
 from outwood import units
-from outwood.views.traffic.conversations import INBOUND, INTERNAL, OUTBOUND, SERVICE
-from outwood.views.traffic.features import BYTES_SENT, CLIENTS, CONNECTIONS, CROWD, OUTSIZED, STEADINESS
-from outwood.views.history import CHANGED, NEW, RECURRING
-from outwood.findings import attack
-from outwood.detections.detection import MEDIUM, Fold, Kind, Wording, grade, sunk, technique
+from outwood.detections.detection import Detection, Fold, Wording, grade, sunk
 from outwood.detections.terms import (
     BY_SERVICE,
     BY_SOURCE,
@@ -26,23 +20,32 @@ from outwood.detections.terms import (
     SERVER,
     hosts_alike,
 )
-from outwood.findings.record import Attack
+from outwood.entities import protocols
+from outwood.findings.detail import Picture
+from outwood.findings.record import MEDIUM
 from outwood.formats.times import MICROSECONDS
+from outwood.views.history import CHANGED, NEW, RECURRING
+from outwood.views.traffic import network
+from outwood.views.traffic.conversations import INBOUND, INTERNAL, OUTBOUND, SERVICE
+from outwood.views.traffic.features import BYTES_SENT, CLIENTS, CONNECTIONS, CROWD, OUTSIZED, STEADINESS
 
 _FLOODING = pl.col("flooding")
 _ONE_WAY = 2 * CARRIED < COUNT
 # A busy link is busy all day. A flood comes and goes.
 _ALL_DAY = (pl.col("hours") > 3) & (3 * pl.col("busiest_hour") < COUNT) | (pl.col("longest") > 3 * HOUR * MICROSECONDS)
 
-CROWD_FLOOD = Kind(
+CROWD_FLOOD = Detection(
     "flood",
     network.CONVERSATIONS,
     floor=_FLOODING & CROWD.is_large,
     severity=grade(high=True),
     title=lambda s: f"{s.who} flooded {s.whom} on {s.where}.",
-    attack=technique(attack.IMPACT, "T1498"),
+    attack=("T1498",),
     shows=(CROWD,),
     folds=(Fold(("destination",), least=1),),
+    order=3,
+    stage="action",
+    pictures=(Picture.AGAINST_USUAL, Picture.OVER_TIME),
 )
 
 
@@ -55,15 +58,18 @@ def _flood_title(words: Wording) -> str:
     return f"{words.who} flooded {words.whom}{detail}."
 
 
-FLOOD = Kind(
+FLOOD = Detection(
     "flood",
     network.CONVERSATIONS,
     floor=_FLOODING & ~pl.col("broadcast") & ((_ONE_WAY & ~INTERNAL) | ~(_ALL_DAY | HOUSEKEEPING)),
     severity=sunk(grade(high=_ONE_WAY, medium=True), ~_ONE_WAY),
     title=_flood_title,
-    attack=technique(attack.IMPACT, "T1498"),
+    attack=("T1498",),
     shows=(),
     folds=(BY_SOURCE, BY_SERVICE),
+    order=4,
+    stage="action",
+    pictures=(Picture.AGAINST_USUAL, Picture.OVER_TIME),
 )
 
 _SENT = BYTES_SENT.column
@@ -101,9 +107,9 @@ def _upload_title(words: Wording) -> str:
     return f"{words.who} uploaded {amount} to {words.whom} on {words.where}{change}."
 
 
-def _upload_attack(words: Wording) -> list[Attack]:
+def _upload_attack(words: Wording) -> list[str]:
     inside = words.lead["direction"] == "internal"
-    return [Attack(attack.COLLECTION, "T1074") if inside else Attack(attack.EXFILTRATION, "T1048")]
+    return ["T1074" if inside else "T1048"]
 
 
 _UPLOAD_SEVERITY = grade(
@@ -111,7 +117,7 @@ _UPLOAD_SEVERITY = grade(
     medium=BYTES_SENT.is_large & ~_ROUTINE_UPLOAD,
 )
 
-LARGE_UPLOAD = Kind(
+LARGE_UPLOAD = Detection(
     "large-upload",
     network.CONVERSATIONS,
     floor=(_UPLOAD & (RARE | BYTES_SENT.is_large)) | _FETCHED | _STAGED,
@@ -124,9 +130,13 @@ LARGE_UPLOAD = Kind(
     shows=(BYTES_SENT, CLIENTS),
     folds=(BY_SERVICE, BY_SOURCE),
     beside=("beacon", "dead-controller"),
+    order=8,
+    stage="action",
+    pictures=(Picture.AGAINST_USUAL, Picture.OVER_TIME),
+    ceilings=("bytes",),
 )
 
-UNUSUAL = Kind(
+UNUSUAL = Detection(
     "unusual",
     network.CONVERSATIONS,
     floor=pl.any_horizontal(feature.is_large for feature in network.CONVERSATIONS.features if feature.suffices)
@@ -142,4 +152,7 @@ UNUSUAL = Kind(
     shows=(),
     folds=(BY_SOURCE, BY_SERVICE),
     least_score=0.6,
+    order=14,
+    stage="",
+    pictures=(Picture.AGAINST_USUAL, Picture.OVER_TIME),
 )

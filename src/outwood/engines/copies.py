@@ -5,10 +5,13 @@ worker or sensor logged it under an id of its own.
 """
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
+from outwood.events.kind import MADE_UID
 from outwood.formats.times import MICROSECONDS
+from outwood.sources.reader import Part
 
 # Two sensors' clocks differ by less than this. Windows waits half a second before it tries a socket again.
 SENSOR_LAG = 400_000
@@ -21,43 +24,47 @@ MOST_SEEN = 500_000
 
 KEYS = pl.Schema(
     {"group": pl.UInt64, "socket": pl.UInt64, "identity": pl.UInt64, "has_id": pl.Boolean, "has_socket": pl.Boolean,
-     "file": pl.UInt32, "ts": pl.Int64, "size": pl.Int64, "empty": pl.Boolean}
+     "file": pl.UInt32, "ts": pl.Int64, "size": pl.Int64, "empty": pl.Boolean, "open": pl.Boolean}
 )  # fmt: skip
 
 
-def fingerprint(*columns: pl.Expr | str) -> pl.Expr:
-    return pl.struct(*(pl.col(c) if isinstance(c, str) else c.alias(f"_{n}") for n, c in enumerate(columns))).hash()
+def fingerprint(*columns: pl.Expr) -> pl.Expr:
+    return pl.struct(*(each.alias(f"_{place}") for place, each in enumerate(columns))).hash()
 
 
-def group_of(records: pl.DataFrame) -> pl.Series:
-    """By the text of the addresses, since a category's number differs from one process to the next."""
-    ends = (pl.col(end).cast(pl.String).hash(seed) for seed, end in enumerate(("source", "destination")))
-    return records.select(group=fingerprint(*ends, pl.col("ts") // (GROUP_SECONDS * MICROSECONDS))).to_series()
+def _hashed(name: str, kind: pl.DataType) -> pl.Expr:
+    """By the text of an address, since a category's number differs from one process to the next."""
+    column = pl.col(name).cast(pl.String) if kind == pl.Categorical else pl.col(name).to_physical()
+    return (column.str.to_lowercase() if name in ("user", "pc") else column).hash()
 
 
-def keys_of(records: pl.DataFrame, file: int) -> pl.DataFrame:
-    """All that it takes to tell which connections or lookups are copies. `file` differs for each file."""
-    proto, uid = pl.col("proto").to_physical(), pl.col("uid")
-    # Several queries share a socket and a uid. Their text and transaction ids tell them apart.
-    query = pl.when(pl.col("context").is_not_null()).then(pl.col("context").hash() ^ pl.col("history").hash(1))
-    # A socket and a uid make one connection, however exactly an export gives its time.
-    grain = pl.when(query.is_not_null()).then(1000).when(pl.col("source_port").is_null()).then(MICROSECONDS)
-    record = (
-        pl.when(uid.is_null()).then(fingerprint("ts", "size")).otherwise(fingerprint(uid.hash(), pl.col("ts") // grain))
+def keys_of(part: Part, file: int) -> pl.DataFrame:
+    """All that it takes to tell which of these events are copies. `file` differs for each file."""
+    assert part.events
+    rows, apart, schema = part.rows.lazy(), part.events.apart, part.rows.schema
+    has_id = pl.col("id").is_not_null() if "id" in schema else ~pl.col("uid").str.starts_with(MADE_UID)
+    common: dict[str, Any] = {"has_id": has_id, "file": file % 2**32, "open": part.still_open}
+    if apart is None:
+        # Exports may each number their rows from one, so an id alone tells nothing.
+        rows = rows.with_columns(identity=fingerprint(*(_hashed(name, kind) for name, kind in schema.items())))
+        rows = rows.with_columns(group="identity", socket="identity", has_socket=False, size=0, empty=False, **common)
+        return rows.select(KEYS.names()).cast(KEYS).collect()
+    # A socket and a uid make one connection, however exactly an export gives its time. Queries in it need their times.
+    grain, size, empty = pl.lit(1000), pl.lit(0), pl.lit(False)
+    if "orig_bytes" in schema:
+        grain = pl.when(pl.col("source_port").is_null()).then(MICROSECONDS)
+        size = pl.sum_horizontal("orig_ip_bytes", "resp_ip_bytes", "orig_bytes")
+        empty = (pl.col("proto") == "tcp") & (pl.sum_horizontal("orig_bytes", "resp_bytes") == 0)
+        empty &= pl.col("conn_state").ne_missing("S0")
+    ends = (_hashed(end, schema[end]) for end in ("source", "destination"))
+    socket = (*map(pl.col, ("group", "source_port", "port")), *(_hashed(name, schema[name]) for name in apart))
+    identity = fingerprint(pl.col("socket"), pl.col("uid").hash(), pl.col("ts") // grain)
+    rows = (
+        rows.with_columns(group=fingerprint(*ends, pl.col("ts") // (GROUP_SECONDS * MICROSECONDS)))
+        .with_columns(socket=fingerprint(*socket))
+        .with_columns(identity=identity, has_socket=pl.col("source_port").is_not_null(), size=size, empty=empty)
     )
-    return (
-        records.lazy()
-        .with_columns(group_of(records), size=pl.sum_horizontal("orig_ip_bytes", "resp_ip_bytes", "orig_bytes"))
-        .with_columns(socket=fingerprint("group", "source_port", "port", proto, query))
-        .select(
-            "group", "socket",
-            identity=pl.col("socket") ^ record,
-            has_id=uid.is_not_null(), has_socket=pl.col("source_port").is_not_null(),
-            file=pl.lit(file % 2**32, pl.UInt32), ts="ts", size="size",
-            empty=(pl.col("proto") == "tcp") & (pl.sum_horizontal("orig_bytes", "resp_bytes") == 0),
-        )
-        .collect()
-    )  # fmt: skip
+    return rows.with_columns(**common).select(KEYS.names()).cast(KEYS).collect()
 
 
 def repeated(keys: pl.DataFrame) -> pl.Series:
@@ -76,8 +83,8 @@ def copies(keys: pl.DataFrame, settled: int = 0) -> pl.Series:
     shared = keys.with_row_index("row").filter(pl.col("socket").is_duplicated())
     if shared.is_empty():
         return marks
-    # The fullest copy is kept, whatever the order of the files.
-    shared = shared.sort(pl.col("row") >= settled, -pl.col("size"), "ts", "identity", "file")
+    # The fullest copy is kept, whatever the order of the files. A connection's last record outranks its open ones.
+    shared = shared.sort(pl.col("row") >= settled, "open", -pl.col("size"), "ts", "identity", "file")
     again = repeated(shared)
     sizes = keys.group_by("group").len().join(shared.filter(again).group_by("group").len("again"), "group", "left")
     echoes = _echoes(shared.filter(~again), sizes.select("group", total=pl.col("len") - pl.col("again").fill_null(0)))
@@ -90,19 +97,20 @@ def _echoes(keys: pl.DataFrame, sizes: pl.DataFrame) -> pl.Series:
     # Where times are in whole seconds, a socket that is busy second after second is still one run of rows.
     close = (gap <= SENSOR_LAG) | ((gap == MICROSECONDS) & (ts % MICROSECONDS == 0))
     follows = (close & (pl.col("socket") == pl.col("socket").shift())).fill_null(False)
-    several_files = pl.col("file").n_unique().over("run") > 1
+    length = (ts.max() - ts.min()).over("run")
+    apart = pl.col("file").n_unique().over("run") > 1
     return (
         keys.lazy()
         .with_row_index("merit")
         .filter("has_socket")
         .sort("socket", "ts")
         .with_columns(run=(~follows).cum_sum())
-        .filter(pl.len().over("run").is_between(2, MOST_WORKERS), (ts.max() - ts.min()).over("run") <= SENSOR_LAG)
+        .filter(pl.len().over("run").is_between(2, MOST_WORKERS), length <= SENSOR_LAG)
         .join(sizes.lazy(), on="group")
         # A second sensor sees all that passes between two hosts. In a flood, a few random ports meet by chance.
         .filter(2 * pl.len().over("group") > pl.col("total"))
         # A refused attempt may really come again at once, so two of those in one file prove nothing alone.
-        .filter(~pl.col("empty").all().over("run") | several_files | (pl.len().over("group") >= FEWEST_EMPTY_ECHOES))
+        .filter(~pl.col("empty").all().over("run") | apart | (pl.len().over("group") >= FEWEST_EMPTY_ECHOES))
         .filter(pl.col("merit") > pl.col("merit").min().over("run"))
         .collect(engine="in-memory")["row"]
     )
@@ -112,14 +120,10 @@ def _echoes(keys: pl.DataFrame, sizes: pl.DataFrame) -> pl.Series:
 class Seen:
     """Drops copies from a stream, by remembering the keys of its latest records.
 
-    Pass each frame of connections or lookups through `fresh`, before labels are joined to it. Where the rows are on
-    another machine, send `keys_of` them to `copies_among` instead. `keys` belongs in a checkpoint.
+    Send the `keys_of` each part to `copies_among`, before labels are joined to it. `keys` belongs in a checkpoint.
     """
 
     keys: pl.DataFrame = field(default_factory=KEYS.to_frame)
-
-    def fresh(self, records: pl.DataFrame, file: int) -> pl.DataFrame:
-        return records.filter(~self.copies_among(keys_of(records, file)))
 
     def copies_among(self, keys: pl.DataFrame) -> pl.Series:
         known = self.keys.filter(pl.col("group").is_in(keys["group"].unique().implode()))

@@ -1,81 +1,112 @@
-"""A hunt of Zeek logs."""
+"""A hunt of whole logs: read, settle, summarise, rank. An engine does the first three."""
 
+from collections import defaultdict
 from threading import Thread
 
 import polars as pl
-from msgspec.structs import replace
 
+from outwood import units
 from outwood.detectors.forest import load_kernels
+from outwood.engines.job import Hunt, Job
 from outwood.engines.prefetch import prefetched
-from outwood.engines.job import NOTHING_IN_PERIOD, Hunt, Job
-from outwood.engines.settling import Count, in_period, joined
-from outwood.engines.records import Connections, KeptConnections, NetworkRecords
+from outwood.engines.records import Behind, KeptEvents, SpooledEvents
+from outwood.engines.settling import Count, Waiting, in_period
 from outwood.engines.spark.reading import summarise_on_spark
 from outwood.engines.spool import Spool, SpooledShards
-from outwood.errors import InputError
-from outwood import units
-from outwood.views.traffic.summaries import merge, summarise
-from outwood.views.baseline import Normal
-from outwood.shards import Shards
-from outwood.ranking.pipeline import Judge
-from outwood.sources.reader import ZeekReader
+from outwood.errors import NOTHING_IN_PERIOD, InputError
+from outwood.findings.record import Severity, Summary, iso_time
+from outwood.ranking.pipeline import Pipeline, Ranking
+from outwood.shards import ROWS
+from outwood.sources.reader import Account, Reader
+from outwood.views.view import Digest, Scene, Summaries
 
-# Few floors can be reached with fewer.
+# Little can stand out among fewer.
 FEWEST_RECORDS = 20
 KEPT_IN_MEMORY = 64 * 2**20
 # Judging takes about a kilobyte a summary. Past this many, they go to disk in shards.
 SUMMARIES_IN_MEMORY = 1_200_000
-TEXT_A_SHARD = {"local": 150e6, "spark": 100e6}
-# How much smaller gzip and Parquet make a log, and how many shards to use when a pipe's size is unknown.
-COMPRESSION, SHARDS_FOR_A_PIPE = 6, 64
 
 
-def hunt_network(job: Job) -> Hunt:
-    judge = Judge(job.settings, job.spec, job.seed, job.normal(Normal))
-    summarise_logs = summarise_on_spark if job.engine == "spark" else _summarise_here
-    reader, count = ZeekReader(job.settings, job.reading()), Count()
-    summaries, connections = summarise_logs(job, reader, _shard_count(job), count)
-    if not (records := count.records):
-        raise InputError(NOTHING_IN_PERIOD)
+def summarised(job: Job) -> tuple[Scene, KeptEvents, Account, Count]:
+    reader, count = job.reader(), Count()
+    scene = job.scene(reader.account.background)
+    kept = (summarise_on_spark if job.engine == "spark" else _summarise_here)(job, reader, scene, count)
+    if not count.kept:
+        limited = (job.since or job.until) and any(reader.account.rows.values())
+        raise InputError(NOTHING_IN_PERIOD) if limited else reader.account.nothing_to_judge()
+    return scene, kept, reader.account, count
 
+
+def run_hunt(job: Job) -> Hunt:
+    scene, kept, account, count = summarised(job)
     job.progress("Scoring", 0, 0)
-    verdict = judge(summaries, reader.background)
-    findings = verdict.findings(verdict.order.head(job.top or len(verdict.order)), job.mask)
-    sensor, faults = verdict.sensor(job.mask)
-    warnings = list(faults.values())
-    unjudged = None
-    if records < FEWEST_RECORDS and not job.baseline:
-        warnings.append(f"Only {units.counted(records, 'record')}: too few to judge what is typical.")
-        unjudged = None if findings else warnings[-1]
-    summary = job.summary(
-        reader, records, verdict.pulses, verdict.order, verdict.allowed, warnings, count.duplicates, count.all_days
-    )
-    summary = replace(summary, sensor=sensor, unjudged=unjudged)
-    return Hunt(findings, summary, NetworkRecords(verdict, connections, job.mask))
+    ranking = Pipeline(job.catalogue, job.spec, job.seed)(scene)
+    findings = ranking.findings(ranking.order.head(job.top or len(ranking.order)), job.mask)
+    return Hunt(findings, _summary(job, account, count, ranking), Behind(ranking, kept, job.mask))
 
 
-def _shard_count(job: Job) -> int:
-    if job.partitions > 1:
-        return job.partitions
-    text = sum(file.size * (COMPRESSION if file.name.endswith((".gz", ".parquet")) else 1) for file in job.files)
-    return int(text // TEXT_A_SHARD[job.engine]) + 2 if text else SHARDS_FOR_A_PIPE
-
-
-def _summarise_here(
-    job: Job, reader: ZeekReader, shards: int, count: Count
-) -> tuple[pl.DataFrame | Shards, Connections]:
-    kept, spilled, parts = Spool(KEPT_IN_MEMORY), SpooledShards(shards), []
-    spilling = job.partitions > 1
-    read = prefetched((reader.files, part) for part in in_period(reader.read(job.logs), job.period("UTC")))
-    for place, connections in enumerate(prefetched(joined(read, count))):
+def _summarise_here(job: Job, reader: Reader, scene: Scene, count: Count) -> KeptEvents:
+    waiting, periods = Waiting(count), job.periods()
+    for place, (file, part) in enumerate(prefetched(reader.read(job.logs))):
         if place == 1:
             Thread(target=load_kernels).start()
+        waiting.add(file, in_period(part, periods))
+    kept, parts, spilled = (
+        Spool(KEPT_IN_MEMORY),
+        defaultdict[Digest, list[pl.DataFrame]](list),
+        dict[Digest, SpooledShards](),
+    )
+    summarisers = {digest: digest.summariser(scene) for digest in job.catalogue.digests}
+
+    def spill(digest: Digest) -> None:
+        shards = spilled.setdefault(digest, SpooledShards(job.shard_count()))
+        shards.scatter({ROWS: pl.concat(parts.pop(digest))}, digest.unit[0])
+
+    for events, rows in prefetched(waiting.settled(periods)):
         if job.keep_records:
-            kept.add(connections)
-        parts.append(summarise(connections))
-        if sum(map(len, parts)) > SUMMARIES_IN_MEMORY / (1 + spilling):
-            spilled.scatter(pl.concat(parts), "source")
-            parts, spilling = [], True
-    if spilling and parts:
-        spilled.scatter(pl.concat(parts), "source")
-    return spilled if spilling else merge(parts), KeptConnections(kept)
+            kept.add(rows, events)
+        for digest, summarise in summarisers.items():
+            if digest.events == events and len(summaries := summarise(rows)):
+                parts[digest].append(summaries)
+                if sum(map(len, parts[digest])) > SUMMARIES_IN_MEMORY / (1 + (digest in spilled)):
+                    spill(digest)
+    for digest in list(parts):
+        if digest in spilled or job.partitions > 1:
+            spill(digest)
+        else:
+            scene.summaries[digest.name] = Summaries.whole(digest.merge(pl.concat(parts.pop(digest))))
+    scene.summaries |= {digest.name: Summaries(shards) for digest, shards in spilled.items()}
+    return SpooledEvents(kept)
+
+
+def _summary(job: Job, account: Account, count: Count, ranking: Ranking) -> Summary:
+    kinds, counts, firsts, lasts = zip(*count.counted, strict=True)
+    zone = job.settings.timezone if all(each.local_time for each in kinds) else "UTC"
+    records, health, (wild, warnings) = sum(counts), ranking.health(job.mask), count.wild()
+    warnings, unjudged = [*account.all_warnings, *warnings, *health.warnings.values()], health.unjudged
+    if records < FEWEST_RECORDS and not job.baseline and not unjudged:
+        warnings.append(f"Only {units.counted(records, 'record')}: too few to judge what is typical.")
+        unjudged = None if len(ranking.order) else warnings[-1]
+    if count.duplicates:
+        warnings.append(
+            f"Dropped {units.counted(count.duplicates, 'duplicate record')}: the logs overlap, or several workers or"
+            " sensors logged the same traffic."
+        )
+    return Summary(
+        records=records,
+        skipped=account.skipped + wild,
+        duplicates=count.duplicates,
+        files=account.files,
+        unread=dict(sorted(account.unread.items())),
+        rows_by_log={log: rows for log, rows in sorted(account.rows.items()) if rows},
+        sources=dict(sorted(account.sources.items())),
+        first_seen=iso_time(min(firsts), zone),
+        last_seen=iso_time(max(lasts), zone),
+        timezone=zone,
+        findings=len(ranking.order),
+        by_severity={each: int((ranking.order["severity"] == each.level).sum()) for each in reversed(Severity)},
+        allowed=ranking.allowed,
+        unjudged=unjudged,
+        warnings=[job.mask.message(warning, job.file_names) for warning in warnings],
+        sensor=health.sensor,
+    )

@@ -1,40 +1,33 @@
 """What a hunt is asked, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Any, Literal, Protocol, TypeVar, cast
+from functools import cached_property
+from typing import Any, Literal
 
 import polars as pl
 
+from outwood.catalogue import Catalogue, load_catalogue
 from outwood.detectors.spec import Spec
-from outwood.errors import InputError
-from outwood import units
-from outwood.views.periods import wild_times
-from outwood.views.baseline import Baseline, Habits, Normal
-from outwood.findings.detail import Detail
+from outwood.engines.records import Behind
+from outwood.engines.settling import Periods
+from outwood.entities.background import Background
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import Finding, Severity, Summary, iso_time
+from outwood.findings.record import Finding, Summary
 from outwood.formats.files import LogFile, PathLike
 from outwood.formats.times import parse_moment
 from outwood.settings import Settings
+from outwood.sources.reader import Reader
+from outwood.views.baseline import Baseline
+from outwood.views.view import Scene
 
-T = TypeVar("T", Normal, Habits)
-
-NOTHING_IN_PERIOD = "No record lies between --since and --until; expected a period that the logs cover."
+TEXT_A_SHARD = {"local": 150e6, "spark": 100e6}
+# How much smaller packing makes a log, and how many shards to use when a pipe's size is unknown.
+COMPRESSION, SHARDS_FOR_A_PIPE = 6, 64
 
 Progress = Callable[[str, int, int], None]
 """Told the stage, the work done in it, and its total. A total of 0 is unknown."""
-
-
-class Behind(Protocol):
-    """The way back from findings to the logs."""
-
-    def normal(self) -> Normal | Habits: ...
-    def scores(self) -> Iterator[pl.DataFrame]: ...
-    def write_scores(self, path: PathLike) -> None: ...
-    def records(self, finding: Finding) -> pl.DataFrame: ...
-    def details(self, findings: Sequence[Finding]) -> list[Detail]: ...
 
 
 @dataclass(frozen=True)
@@ -44,7 +37,7 @@ class Hunt:
     behind: Behind = field(repr=False, compare=False)
 
     def scores(self) -> pl.DataFrame:
-        """A score for each connection or user-day. Higher is more suspicious."""
+        """A score for each record, or for each user-day. Higher is more suspicious."""
         return pl.concat(self.behind.scores())
 
     def records(self, finding: Finding) -> pl.DataFrame:
@@ -55,18 +48,10 @@ class Hunt:
         """Write one offline page. `command` is how its reader can repeat this hunt."""
         from outwood.outputs.html.hunt import Chapter, write_report
 
-        write_report([Chapter("What was read", self.findings, self.summary, self.behind.details, command)], path)
-
-
-class Reader(Protocol):
-    files: int
-    skipped: int
-    warnings: list[str]
-
-    @property
-    def rows(self) -> Mapping[str, int]: ...
-    @property
-    def unread(self) -> Mapping[str, int]: ...
+        write_report(
+            [Chapter("What was read", self.findings, self.summary, self.behind.details, self.behind.checked, command)],
+            path,
+        )
 
 
 @dataclass(frozen=True)
@@ -88,17 +73,30 @@ class Job:
     engine: Literal["local", "spark"] = "local"
     master: str | None = None
 
-    def normal(self, kind: type[T]) -> T | None:
-        if self.baseline and not isinstance(self.baseline.normal, kind):
-            theirs, ours = ("activity", "Zeek") if kind is Normal else ("Zeek", "activity")
-            raise InputError(f"The baseline was learned from {theirs} logs, and these are {ours} logs.")
-        return cast(T | None, self.baseline and self.baseline.normal)
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return load_catalogue(self.settings)
+
+    def reader(self, **options: Any) -> Reader:
+        return Reader(self.catalogue.sources, self.catalogue.events, self.settings, self.reading(), **options)
+
+    def scene(self, background: Background) -> Scene:
+        return Scene(self.settings, background, self.baseline, self.periods()[True][0], self.leavers)
+
+    def periods(self) -> Periods:
+        return {False: self._period("UTC"), True: self._period(self.settings.timezone)}
+
+    def shard_count(self) -> int:
+        if self.partitions > 1:
+            return self.partitions
+        text = sum(file.size * (COMPRESSION if file.is_packed else 1) for file in self.files)
+        return int(text // TEXT_A_SHARD[self.engine]) + 2 if text else SHARDS_FOR_A_PIPE
 
     @property
     def files(self) -> list[LogFile]:
         return self.logs if isinstance(self.logs, list) else []
 
-    def period(self, zone: str) -> tuple[int, int]:
+    def _period(self, zone: str) -> tuple[int, int]:
         """From when, and before when, on that zone's clocks."""
         order = self.settings.date_order
         return (
@@ -120,38 +118,3 @@ class Job:
     @property
     def file_names(self) -> list[str]:
         return [file.name for file in self.files if file.path]
-
-    def summary(
-        self,
-        reader: Reader,
-        records: int,
-        spans: pl.DataFrame,
-        order: pl.DataFrame,
-        allowed: int,
-        warnings: list[str],
-        duplicates: int,
-        days: pl.DataFrame,
-        zone: str = "UTC",
-    ) -> Summary:
-        wild, clock_warnings = wild_times(days)
-        warnings = [*clock_warnings, *warnings]
-        if duplicates:
-            warnings.append(
-                f"Dropped {units.counted(duplicates, 'duplicate record')}: the logs overlap, or several workers or"
-                " sensors logged the same traffic."
-            )
-        return Summary(
-            records=records,
-            skipped=reader.skipped + wild,
-            duplicates=duplicates,
-            unread=dict(sorted(reader.unread.items())),
-            files=reader.files,
-            rows_by_log=dict(sorted(reader.rows.items())),
-            first_seen=iso_time(spans.select(pl.min("first")).item(), zone),
-            last_seen=iso_time(spans.select(pl.max("last")).item(), zone),
-            timezone=zone,
-            findings=len(order),
-            by_severity={each: int((order["severity"] == each.level).sum()) for each in reversed(Severity)},
-            allowed=allowed,
-            warnings=[self.mask.message(warning, self.file_names) for warning in [*reader.warnings, *warnings]],
-        )

@@ -7,19 +7,17 @@ from typing import Any, Literal
 
 import polars as pl
 
+from outwood.catalogue import load_catalogue
 from outwood.detectors.spec import parse_spec
 from outwood.engines.forks import check_not_forked
+from outwood.engines.hunting import run_hunt
 from outwood.engines.job import Hunt, Job, Progress
-from outwood.engines.hunting import hunt_network
-from outwood.engines.people import hunt_people
+from outwood.entities.leavers import read_leavers
 from outwood.errors import InputError
-from outwood.ranking.allowing import check_kinds
-from outwood.views.baseline import Baseline, load_baseline
 from outwood.findings.pseudonyms import make_mask
 from outwood.formats.files import LogFile, PathLike, find_files
-from outwood.entities.leavers import read_leavers
-from outwood.sources.recognising import holds_activity
 from outwood.settings import Settings, load_settings
+from outwood.views.baseline import load_baseline
 
 Logs = PathLike | Iterable[PathLike] | Any
 
@@ -42,7 +40,7 @@ def hunt(
     engine: Literal["local", "spark"] = "local",
     master: str | None = None,
 ) -> Hunt:
-    """Find what stands out in Zeek or activity logs: a path, several paths, or a polars or pandas frame.
+    """Find what stands out in logs of any mix: a path, several paths, or a polars or pandas frame.
 
     `top=0` returns every finding. `since` is inclusive and `until` exclusive. `pseudonymize` is True,
     or the key itself. Raises `InputError` on bad input. The result does not depend on `partitions`.
@@ -56,8 +54,9 @@ def hunt(
     if master is not None and engine != "spark":
         raise InputError("master is for Spark; add engine='spark', or leave it out.")
     check_not_forked()
-    settings, saved = load_settings(config), load_baseline(baseline) if baseline else None
-    check_kinds(settings.allow)
+    settings = load_settings(config)
+    views = load_catalogue(settings).views
+    saved = load_baseline(baseline, views) if baseline else None
     mask = make_mask(pseudonymize)
     with mask.withholding():
         leaving = read_leavers(leavers, settings) if leavers else {}
@@ -68,13 +67,13 @@ def hunt(
         partitions, progress, keep_records, saved, engine=engine, master=master,
     )  # fmt: skip
     with mask.withholding(job.file_names):
-        return hunt_people(job) if holds_activity(job.logs, settings) else hunt_network(job)
+        return run_hunt(job)
 
 
 def learn(logs: Logs, path: PathLike, *, detector: str = "eif", **options: Any) -> Hunt:
     """Save what is normal in these logs as a baseline. Takes `hunt`'s options, and returns the hunt of them."""
     result = hunt(logs, detector=detector, keep_records=False, **options)
-    Baseline(result.behind.normal(), detector).save(path)
+    result.behind.ranking.baseline(detector).save(path)
     return result
 
 

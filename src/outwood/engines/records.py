@@ -1,108 +1,99 @@
-"""Goes back to the connections behind a verdict."""
+"""The way back from a hunt's findings to its records."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import polars as pl
 
 from outwood.engines.spool import Spool
-from outwood.views.traffic.destinations import ROUTE, with_route
-from outwood.views.traffic.summaries import FAILED, IS_LOOKUP, VOLUMES
-from outwood.views.baseline import Normal
-from outwood.findings.detail import Detail, TrafficDetail
+from outwood.events.kind import Events
+from outwood.findings.detail import Detail, RecordsDetail
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding
-from outwood.shards import T
-from outwood.ranking.pipeline import Verdict
 from outwood.outputs.records import write_scores
-from outwood.formats.times import MICROSECONDS
-from outwood.sources.reader import RENAMED
-from outwood.sources.zeek_columns import LOOKUP
+from outwood.ranking.pipeline import Ranking
+from outwood.ranking.scores import Scorecard, scorecards
+from outwood.shards import Shards, T
 from outwood.storage.places import PathLike
-
-MINUTE = 60 * MICROSECONDS
-
-
-class Connections(Protocol):
-    def gather(self, work: Callable[[pl.DataFrame], T]) -> Iterator[T]: ...
-    def scores(self, verdict: Verdict) -> Iterator[pl.DataFrame]: ...
-    def write_scores(self, verdict: Verdict, path: PathLike) -> None: ...
+from outwood.views.behaviours import Kept
 
 
 @dataclass(frozen=True)
-class KeptConnections:
+class Scores:
+    """All that goes into one file of scores."""
+
+    cards: list[tuple[Scorecard, Shards]]
+    tables: list[pl.DataFrame]
+    """Those that are not of single records."""
+
+    @property
+    def padding(self) -> Callable[[pl.DataFrame], pl.DataFrame]:
+        """Gives a part the columns of all."""
+        names = [*["uid"] * bool(self.cards), *(name for table in self.tables for name in table.columns[:-1])]
+        layout = pl.DataFrame(schema={**dict.fromkeys(names, pl.String), "score": pl.Float64})
+        return lambda part: pl.concat([layout, part.cast({"score": pl.Float64})], how="diagonal")
+
+
+class KeptEvents(Kept, Protocol):
+    def scores(self, scores: Scores) -> Iterator[pl.DataFrame]: ...
+    def write_scores(self, scores: Scores, path: PathLike) -> None: ...
+
+
+@dataclass(frozen=True)
+class SpooledEvents:
     spool: Spool
 
-    def gather(self, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
-        return map(work, self.spool.frames())
+    def gather(self, events: Events, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
+        return map(work, self.spool.frames(events))
 
-    def scores(self, verdict: Verdict) -> Iterator[pl.DataFrame]:
-        return verdict.scores(self.spool.frames())
+    def scores(self, scores: Scores) -> Iterator[pl.DataFrame]:
+        for card, shards in scores.cards:
+            links = pl.concat(shards.gather(card.links))
+            yield from (scores.padding(card(links, rows)) for rows in self.spool.frames(card.digest.events))
+        yield from map(scores.padding, scores.tables)
 
-    def write_scores(self, verdict: Verdict, path: PathLike) -> None:
-        write_scores(self.scores(verdict), path)
+    def write_scores(self, scores: Scores, path: PathLike) -> None:
+        write_scores(self.scores(scores), path)
 
 
 @dataclass(frozen=True)
-class NetworkRecords:
-    verdict: Verdict
-    connections: Connections
+class Behind:
+    ranking: Ranking
+    kept: KeptEvents
     mask: Mask
 
-    def scores(self) -> Iterator[pl.DataFrame]:
-        return self.connections.scores(self.verdict)
-
-    def write_scores(self, path: PathLike) -> None:
-        self.connections.write_scores(self.verdict, path)
-
-    def normal(self) -> Normal:
-        return self.verdict.normal()
-
-    def records(self, finding: Finding) -> pl.DataFrame:
-        members = self.verdict.members([finding.rank])
-        rows = self._masked(pl.concat(self.connections.gather(lambda frame: _join(frame, members, "semi"))))
-        if (rows["proto"] == LOOKUP).all():
-            rows = rows.select("ts", "uid", "source", "destination", "query", exists=~FAILED)
-        else:
-            rows = rows.drop("query", *["name"] * rows["name"].is_null().all())
-        zeek_names = {ours: theirs for theirs, ours in RENAMED.items() if ours in rows}
-        return rows.with_columns(pl.col("ts").cast(pl.Datetime("us", "UTC"))).rename(zeek_names)
-
-    def details(self, findings: Sequence[Finding]) -> list[Detail]:
-        members = self.verdict.members([finding.rank for finding in findings])
-        own, usual = zip(*self.connections.gather(partial(_own_and_usual, members, _hosts(members))), strict=True)
-        records = self._masked(pl.concat(own)).with_columns(answered=~FAILED, **VOLUMES)
-        minutes = pl.concat(usual)
-        return [TrafficDetail(records.filter(rank=each.rank), minutes.filter(rank=each.rank)) for each in findings]
-
-    def _masked(self, rows: pl.DataFrame) -> pl.DataFrame:
-        query = pl.when(IS_LOOKUP & (self.mask.key is None)).then(pl.col("context").str.strip_prefix("query\t"))
-        hosts = [self.mask.column("host", rows[end]) for end in ("source", "destination")]
-        return (
-            rows.sort("ts", "uid")
-            .with_columns(*hosts, self.mask.column("site", rows["name"]), query=query)
-            .drop("context", "history")
+    @property
+    def checked(self) -> list[str]:
+        """The kinds of finding that these logs could have given."""
+        views = {each.behaviours.view for each in self.ranking.views}
+        return list(
+            dict.fromkeys(kind for each in self.ranking.detections if each.view in views for kind in each.kinds)
         )
 
+    def scores(self) -> Iterator[pl.DataFrame]:
+        return self.kept.scores(self._scores())
 
-def _hosts(members: pl.DataFrame) -> dict[str, pl.DataFrame]:
-    """A finding is set against the other traffic of its one source or, failing that, of a destination."""
-    hosts = members.group_by("rank").agg(
-        pl.min("source"), destination=pl.min("address"), alone=pl.col("source").n_unique() == 1
-    )
-    return {"source": hosts.filter("alone"), "destination": hosts.filter(~pl.col("alone"))}
+    def write_scores(self, path: PathLike) -> None:
+        self.kept.write_scores(self._scores(), path)
 
+    def _scores(self) -> Scores:
+        own = (each.behaviours.own_scores(each.model, self.mask) for each in self.ranking.views)
+        return Scores(list(scorecards(self.ranking)), [table for table in own if table is not None])
 
-def _own_and_usual(
-    members: pl.DataFrame, hosts: dict[str, pl.DataFrame], frame: pl.DataFrame
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    theirs = pl.concat(frame.join(chosen.select("rank", end), on=end) for end, chosen in hosts.items())
-    others = _join(theirs, members, "anti", "rank").filter(~IS_LOOKUP).with_columns(**VOLUMES)
-    totals = {"connections": pl.len(), "bytes": pl.sum("sent"), "packets": pl.sum("orig_pkts")}
-    return _join(frame, members, "inner"), others.group_by("rank", pl.col("ts") // MINUTE * MINUTE).agg(**totals)
+    def records(self, finding: Finding) -> pl.DataFrame:
+        [(judged, found)] = self.ranking.found_in(self.ranking.order.filter(rank=finding.rank))
+        return judged.behaviours.records(found, self.kept, self.mask)
 
-
-def _join(rows: pl.DataFrame, members: pl.DataFrame, how: str, *also: str) -> pl.DataFrame:
-    return with_route(rows).join(members, on=[*ROUTE, *also], how=how, nulls_equal=True).drop("address", "own_port")  # type: ignore[arg-type]
+    def details(self, findings: Sequence[Finding]) -> list[Detail]:
+        shown, details = self.ranking.order.filter(pl.col("rank").is_in([each.rank for each in findings])), {}
+        for judged, found in self.ranking.found_in(shown):
+            own = [each for each in findings if each.rank in found["rank"]]
+            for finding, detail in zip(
+                own, judged.behaviours.details(found, own, judged.model, self.kept, self.mask), strict=True
+            ):
+                pictures = self.ranking.detections[shown.filter(rank=finding.rank)["kind"].item()].pictures
+                details[finding.rank] = (
+                    replace(detail, pictures=pictures) if isinstance(detail, RecordsDetail) else detail
+                )
+        return [details[each.rank] for each in findings]

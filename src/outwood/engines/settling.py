@@ -1,117 +1,196 @@
-"""Drops copies and wild times, and joins labels to their connections, in bounded memory and in the logs' order.
+"""Drops copies and wild times, joins the parts of events, and labels connections, in bounded memory.
 
-None of that can be done before the last row is read. So the rows wait, and only their keys are compared.
+None of that can be done before the last row is read. So the rows wait, in the logs' order, and only their keys are
+compared.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
 from outwood.engines.copies import KEYS, copies, keys_of
+from outwood.engines.periods import DAY_MICROSECONDS, by_day, tame_period, wild_times
 from outwood.engines.spool import Spool
-from outwood.views.periods import by_day, tame_period
-from outwood.views.traffic.summaries import ENDED, IS_LOOKUP
-from outwood.shards import scatter
 from outwood.events.enrichment import LABELS, labelled, one_each
+from outwood.events.flow import ENDED
+from outwood.events.kind import Events
+from outwood.shards import scatter
 from outwood.sources.reader import Part
 
-WAITING_IN_MEMORY = 256 * 2**20
+WAITING_IN_MEMORY, KEYS_IN_MEMORY = 256 * 2**20, 128 * 2**20
 ROWS_A_JOIN = 4_000_000
-_NO_UIDS = pl.DataFrame(schema={"uid": pl.String, "frame": pl.UInt32})
-_NO_KEYS = pl.DataFrame(schema={**KEYS, "frame": pl.UInt32, "place": pl.UInt32})
+_PLACES = pl.DataFrame(schema={"frame": pl.UInt32, "place": pl.UInt32})
+
+Period = tuple[int, int]
+Periods = dict[bool, Period]
+"""For events in UTC, and for those in `local_time`: from when, and before when."""
 
 
-def in_period(parts: Iterable[Part], period: tuple[int, int]) -> Iterator[Part]:
-    within = pl.col("ts").is_between(*period, closed="left")
-    return (Part(kind, rows if kind == "labels" else rows.filter(within)) for kind, rows in parts)
+def in_period(part: Part, periods: Periods) -> Part:
+    if part.events is None:
+        return part
+    since, until = periods[part.events.local_time]
+    return part._replace(
+        rows=part.rows.filter(pl.col("ts").is_between(since * (not part.events.local_time), until, "left"))
+    )
+
+
+def _ended(rows: pl.DataFrame) -> pl.Expr:
+    return ENDED if "duration" in rows else pl.col("ts")
 
 
 @dataclass
 class Count:
-    """What became of the rows. Counts of parts add up."""
+    """What became of the events. Counts of parts add up."""
 
-    records: int = 0
-    duplicates: int = 0
-    days: list[pl.DataFrame] = field(default_factory=list)
+    copied: Counter[Events] = field(default_factory=Counter)
+    read: defaultdict[bool, list[pl.DataFrame]] = field(default_factory=lambda: defaultdict(list))
+    """How many ended on each day, by `local_time`."""
+    kept: list[tuple[Events, int, int, int]] = field(default_factory=list)
+    """How many, and the times of the first and last."""
 
     def add(self, other: "Count") -> None:
-        self.records, self.duplicates = self.records + other.records, self.duplicates + other.duplicates
-        self.days += other.days
+        self.copied.update(other.copied)
+        self.kept += other.kept
+        for local, days in other.read.items():
+            self.read[local] += days
 
-    def note_times(self, rows: pl.DataFrame) -> None:
-        self.days.append(by_day(rows.select(ENDED).to_series()))
+    def note_times(self, events: Events, rows: pl.DataFrame) -> None:
+        self.read[events.local_time].append(by_day(rows.select(_ended(rows)).to_series()))
 
-    @property
-    def all_days(self) -> pl.DataFrame:
-        return pl.concat([by_day(pl.Series(dtype=pl.Int64)), *self.days])
+    def tame_periods(self) -> Periods:
+        return {local: tame_period(pl.concat(days)) for local, days in self.read.items()}
 
-    def kept(self, rows: pl.DataFrame, period: tuple[int, int], copied: pl.Series) -> pl.DataFrame:
+    def wild(self) -> tuple[int, list[str]]:
+        found = [wild_times(pl.concat(days)) for days in self.read.values()]
+        return sum(count for count, _ in found), [warning for _, warnings in found for warning in warnings]
+
+    def keep(
+        self, events: Events, rows: pl.DataFrame, copied: pl.Series, tame: Periods, asked: Periods
+    ) -> pl.DataFrame:
         """`copied` holds the places of the copies."""
-        self.duplicates += len(copied)
         if len(copied):
             rows = rows.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(copied.implode()))
-        rows = rows.filter(ENDED.is_between(*period, closed="left"))
-        self.records += rows.select((~IS_LOOKUP).sum()).item()
+        rows = rows.filter(_ended(rows).is_between(*tame[events.local_time], closed="left"))
+        # Whole days are reported, and those before them are only history.
+        since = asked[True][0] // DAY_MICROSECONDS * DAY_MICROSECONDS * events.local_time
+        times = rows["ts"].filter(rows["ts"] >= since)
+        if len(times):
+            self.kept.append((events, len(times), times.min(), times.max()))  # type: ignore[arg-type]
         return rows
 
+    def copies_among(self, events: Events, keys: pl.DataFrame) -> pl.Series:
+        marks = copies(keys)
+        self.copied[events] += int((marks & ~keys["open"]).sum())
+        return marks
 
-def joined(parts: Iterable[tuple[int, Part]], count: Count) -> Iterator[pl.DataFrame]:
-    """Each part comes with its file's number."""
-    waiting, keys, kinds, total, any_labels = Spool(WAITING_IN_MEMORY), Spool(WAITING_IN_MEMORY), [], 0, False
-    for file, (kind, rows) in parts:
-        total += len(rows)
-        if kind == "labels":
-            waiting.add(rows, kind)
-            any_labels |= len(rows) > 0
-        else:
-            count.note_times(rows)
-            keys.add(keys_of(rows, file).with_columns(frame=pl.lit(len(kinds), pl.UInt32), place=_PLACE))
-            waiting.add(rows)
-            kinds.append(kind)
-    shards, copied, period = total // ROWS_A_JOIN + 1, Spool(WAITING_IN_MEMORY), tame_period(count.all_days)
-    for held in _sharded(keys.frames(), "group", shards):
-        whole = pl.concat([_NO_KEYS, *held])
-        _file_by_frame(whole.filter(copies(whole)).select("frame", "place"), copied)
-    del keys, whole
-    met = _labels_by_frame(waiting, kinds, shards) if any_labels else None
-    for frame, rows in enumerate(waiting.frames()):
-        rows = count.kept(rows, period, pl.concat([_NO_KEYS.select("place"), *copied.frames(frame)])["place"])
-        if met and kinds[frame] == "connections":
-            rows = labelled(rows, pl.concat([LABELS.to_frame(), *met.frames(frame)]).unique("uid"))
-        yield rows
+    @property
+    def counted(self) -> list[tuple[Events, int, int, int]]:
+        """Those of `kept` that are the hunt's records."""
+        return [each for each in self.kept if not each[0].beside] or self.kept
+
+    @property
+    def duplicates(self) -> int:
+        return sum(self.copied[events] for events in {each[0] for each in self.counted})
 
 
-_PLACE = pl.int_range(pl.len(), dtype=pl.UInt32)
+@dataclass
+class Waiting:
+    """Parts go in as they are read, and events come out once all have been."""
 
+    count: Count
+    _rows: Spool = field(default_factory=lambda: Spool(WAITING_IN_MEMORY))
+    _keys: Spool = field(default_factory=lambda: Spool(KEYS_IN_MEMORY))
+    _frames: list[Events] = field(default_factory=list)
+    _sizes: Counter[Events | None] = field(default_factory=Counter)
 
-def _labels_by_frame(waiting: Spool, kinds: list[str], shards: int) -> Spool:
-    met = Spool(WAITING_IN_MEMORY)
-    uids = (
-        rows.select("uid", frame=pl.lit(frame, pl.UInt32))
-        for frame, rows in enumerate(waiting.frames())
-        if kinds[frame] == "connections"
-    )
-    for wanted, labels in zip(
-        *(_sharded(each, "uid", shards) for each in (uids, waiting.frames("labels"))), strict=True
-    ):
-        _file_by_frame(
-            pl.concat([_NO_UIDS, *wanted]).join(one_each(pl.concat([LABELS.to_frame(), *labels])), on="uid"), met
+    def add(self, file: int, part: Part) -> None:
+        if part.rows.is_empty():
+            return
+        self._sizes[part.events] += len(part.rows)
+        if part.events is None:
+            self._rows.add(part.rows, "labels")
+            return
+        self.count.note_times(part.events, part.rows)
+        places = {"frame": pl.lit(len(self._frames), pl.UInt32), "place": pl.int_range(pl.len(), dtype=pl.UInt32)}
+        self._keys.add(keys_of(part, file).with_columns(**places), part.events)
+        self._rows.add(part.rows, len(self._frames))
+        self._frames.append(part.events)
+
+    def settled(self, asked: Periods) -> Iterator[tuple[Events, pl.DataFrame]]:
+        copied, tame = self._copies(), self.count.tame_periods()
+        met, parts = self._labels() if self._sizes[None] else None, Spool(WAITING_IN_MEMORY)
+        for frame, events in enumerate(self._frames):
+            places = pl.concat([_PLACES.drop("frame"), *copied.frames(frame)])["place"]
+            rows = self.count.keep(events, self._rows.take(frame), places, tame, asked)
+            if events.parts_of:
+                parts.add(rows.with_columns(meeting=events.parts_of.meeting), events)
+                continue
+            if met and events.labelled:
+                rows = labelled(rows, pl.concat([LABELS.to_frame(), *met.frames(frame)]).unique("uid"))
+            yield events, rows
+        for kind, size in self._sizes.items():
+            if kind and kind.parts_of:
+                for held in _sharded(parts.frames(kind), "meeting", size):
+                    yield from assembled(kind, held.drop("meeting"), self.count)
+
+    def _copies(self) -> Spool:
+        copied = Spool(KEYS_IN_MEMORY)
+        for events, size in ((kind, size) for kind, size in self._sizes.items() if kind):
+            for keys in _sharded(self._keys.frames(events), "group", size):
+                _file_by_frame(
+                    keys.filter(self.count.copies_among(events, keys.select(KEYS.names()))).select(_PLACES.columns),
+                    copied,
+                )
+        self._keys = Spool()
+        return copied
+
+    def _labels(self) -> Spool:
+        """Only uids go through the join. The labels that they meet are then filed under their connections' frames."""
+        met, size = (
+            Spool(WAITING_IN_MEMORY),
+            sum(n for events, n in self._sizes.items() if not events or events.labelled),
         )
-    return met
+        uids = (
+            self._rows.whole(frame, ["uid"]).with_columns(frame=pl.lit(frame, pl.UInt32))
+            for frame, events in enumerate(self._frames)
+            if events.labelled
+        )
+        wanted, labels = (dict(_shelved(each, "uid", size)) for each in (uids, self._rows.frames("labels")))
+        for shard in wanted.keys() & labels.keys():
+            _file_by_frame(wanted[shard]().join(one_each(labels[shard]()), on="uid"), met)
+        return met
+
+
+def assembled(events: Events, parts: pl.DataFrame, count: Count) -> Iterator[tuple[Events, pl.DataFrame]]:
+    """The whole events. They are counted in place of their parts."""
+    assert events.parts_of
+    rows = events.parts_of.assemble(parts)
+    if len(rows):
+        count.kept.append((events, len(rows) - len(parts), rows["ts"].min(), rows["ts"].max()))  # type: ignore[arg-type]
+        yield events.parts_of.whole, rows
 
 
 def _file_by_frame(rows: pl.DataFrame, spool: Spool) -> None:
-    spool.add_each(
-        {frame: part for (frame,), part in rows.partition_by("frame", as_dict=True, include_key=False).items()}
-    )
+    parts = rows.partition_by("frame", as_dict=True, include_key=False)
+    spool.add_each({frame: part for (frame,), part in parts.items()})
 
 
-def _sharded(frames: Iterable[pl.DataFrame], column: str, shards: int) -> Iterator[Iterable[pl.DataFrame]]:
-    if shards == 1:
-        yield frames
-        return
-    spool = Spool()
+def _shelved(
+    frames: Iterable[pl.DataFrame], column: str, size: int
+) -> Iterator[tuple[int, Callable[[], pl.DataFrame]]]:
+    """Shards in which rows that agree on the column meet, each to be fetched when it is wanted."""
+    shards = size // ROWS_A_JOIN + 1
+    spool, used = Spool(WAITING_IN_MEMORY * 2**10 * (shards == 1)), set[int]()
     for frame in frames:
-        spool.add_each(dict(scatter(frame, column, shards)))
-    yield from map(spool.frames, range(shards))
+        parts = {0: frame} if shards == 1 else dict(scatter(frame, column, shards))
+        spool.add_each(parts)
+        used.update(parts)
+    return ((shard, partial(spool.take, shard)) for shard in sorted(used))
+
+
+def _sharded(frames: Iterable[pl.DataFrame], column: str, size: int) -> Iterator[pl.DataFrame]:
+    return (fetch() for _, fetch in _shelved(frames, column, size))

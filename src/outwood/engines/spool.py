@@ -15,7 +15,7 @@ import polars as pl
 import polars.selectors as cs
 
 from outwood.errors import InputError
-from outwood.shards import ROWS, OnDemand, T, Tables, scatter
+from outwood.shards import OnDemand, T, Tables, scatter_all
 
 
 class _Extent(NamedTuple):
@@ -81,6 +81,12 @@ class Spool:
     def whole(self, shelf: object, columns: Sequence[str] = ()) -> pl.DataFrame:
         return pl.concat(self._scan(part, shelf) for part in self._parts[shelf]).select(columns or pl.all()).collect()
 
+    def take(self, shelf: object) -> pl.DataFrame:
+        """The whole shelf, which is then let go."""
+        rows = self.whole(shelf)
+        del self._parts[shelf]
+        return rows
+
     def _scan(self, part: pl.DataFrame | _Extent, shelf: object) -> pl.LazyFrame:
         if isinstance(part, pl.DataFrame):
             return part.lazy()
@@ -106,8 +112,9 @@ class SpooledShards:
         self._spool = Spool()
         self._names: dict[int, set[str]] = {}
 
-    def scatter(self, rows: pl.DataFrame, column: str) -> None:
-        self._put({(shard, ROWS): part for shard, part in scatter(rows, column, self.count)})
+    def scatter(self, tables: Tables, column: str) -> None:
+        parts = scatter_all(tables, column, self.count)
+        self._put({(shard, name): part for shard, each in parts for name, part in each.items()})
 
     def _put(self, tables: dict[tuple[int, str], pl.DataFrame]) -> None:
         for shard, name in tables:
@@ -126,12 +133,14 @@ class SpooledShards:
             mapped._put({(shard, name): table for name, table in tables.items()})
         return mapped
 
-    def regroup(self, work: Callable[[Tables], Tables], column: str) -> tuple["SpooledShards", "SpooledShards"]:
+    def regroup(
+        self, work: Callable[[Tables], Tables], column: str, moving: Sequence[str]
+    ) -> tuple["SpooledShards", "SpooledShards"]:
         moved = SpooledShards(self.count)
 
         def keeping_the_rest(tables: Tables) -> Tables:
             made = work(tables)
-            moved.scatter(made.pop(ROWS), column)
+            moved.scatter({name: made.pop(name) for name in moving}, column)
             return made
 
         return self.map(keeping_the_rest), moved

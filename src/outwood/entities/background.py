@@ -1,4 +1,4 @@
-"""What the other logs say of the network at large: names, leases, certificates and capture loss."""
+"""What the logs say of the site at large: names, leases, certificates, capture loss and staff."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -6,20 +6,31 @@ from typing import NamedTuple
 
 import polars as pl
 
+from outwood.events.activity import MAIL
+from outwood.events.dns import DNS
 from outwood.events.enrichment import FINGERPRINT_DIGITS, certificate, host_name, with_text
+from outwood.events.kind import Events
+from outwood.events.site import LEASE, LOSS, STAFF
+from outwood.events.tls import CERTIFICATE, TLS
+from outwood.events.web import WEB
 
 # A client states the name that it wants in ssl and http. One dns answer may serve many names.
 TRUST = {"ssl": 2, "http": 1, "dns": 0}
+_NAMED_IN = {
+    DNS: ("dns", "query", "answers"),
+    TLS: ("ssl", "server_name", "destination"),
+    WEB: ("http", "host", "destination"),
+}
+MAIL_DOMAIN = r"@([\w.-]+)"
 # Longer names than this carry data, and would each be kept for nothing.
 LONGEST_USEFUL_NAME = 80
 MOST_UNCOMPACTED = 64
 UNSTATED_ACKS = 1000
 
 
-def _sightings(rows: pl.DataFrame, log: str) -> pl.DataFrame:
+def _sightings(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     """How often each name was seen for each address."""
-    name = {"dns": "query", "ssl": "server_name", "http": "host"}[log]
-    address = "answers" if log == "dns" else "id.resp_h"
+    log, name, address = _NAMED_IN[events]
     return (
         with_text(rows, name, address)
         .group_by(name, address)
@@ -32,7 +43,7 @@ def _sightings(rows: pl.DataFrame, log: str) -> pl.DataFrame:
     )
 
 
-def _leases(rows: pl.DataFrame, log: str) -> pl.DataFrame:
+def _leases(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     text = with_text(rows, "assigned_addr", "client_addr", "host_name")
     return text.select(rows["ts"], address=pl.coalesce("assigned_addr", "client_addr"), name="host_name").drop_nulls()
 
@@ -43,21 +54,26 @@ def _changes_of_hands(leases: pl.DataFrame) -> pl.DataFrame:
     return leases.group_by("address", "name", day.alias("day"), maintain_order=True).agg(pl.min("ts")).drop("day")
 
 
-def _certificates(rows: pl.DataFrame, log: str) -> pl.DataFrame:
+def _certificates(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     rows = with_text(rows, "fingerprint", "certificate.subject", "certificate.issuer")
     text = certificate(pl.col("certificate.subject"), pl.col("certificate.issuer"))
     return rows.select(pl.col("fingerprint").str.head(FINGERPRINT_DIGITS), text=text).drop_nulls()
 
 
-def _losses(rows: pl.DataFrame, log: str) -> pl.DataFrame:
+def _losses(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     acks = pl.col("acks").fill_null(UNSTATED_ACKS)
     return rows.select("ts", acks, share=pl.col("percent_lost") / 100).drop_nulls("share")
 
 
+def _senders(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
+    senders = rows.group_by("user", "from").len("count")
+    return senders.with_columns(domain=pl.col("from").str.extract(MAIL_DOMAIN).str.to_lowercase()).drop_nulls("domain")
+
+
 class Table(NamedTuple):
-    logs: tuple[str, ...]
+    events: tuple[Events, ...]
     columns: dict[str, type[pl.DataType]]
-    read: Callable[[pl.DataFrame, str], pl.DataFrame]
+    read: Callable[[pl.DataFrame, Events], pl.DataFrame]
     compact: Callable[[pl.DataFrame], pl.DataFrame]
     most_live: int
     """How many rows a watch keeps."""
@@ -65,18 +81,27 @@ class Table(NamedTuple):
 
 TABLES = {
     "sightings": Table(
-        tuple(TRUST), {"address": pl.String, "name": pl.String, "log": pl.String, "count": pl.Int64}, _sightings,
+        tuple(_NAMED_IN), {"address": pl.String, "name": pl.String, "log": pl.String, "count": pl.Int64}, _sightings,
         lambda seen: seen.group_by("address", "name", "log", maintain_order=True).agg(pl.sum("count")), 100_000,
     ),
     "leases": Table(
-        ("dhcp",), {"address": pl.String, "name": pl.String, "ts": pl.Int64}, _leases, _changes_of_hands, 100_000
+        (LEASE,), {"address": pl.String, "name": pl.String, "ts": pl.Int64}, _leases, _changes_of_hands, 100_000
     ),
     "certificates": Table(
-        ("x509",), {"fingerprint": pl.String, "text": pl.String}, _certificates,
+        (CERTIFICATE,), {"fingerprint": pl.String, "text": pl.String}, _certificates,
         lambda seen: seen.unique(maintain_order=True), 100_000,
     ),
     "losses": Table(
-        ("capture_loss",), {"ts": pl.Int64, "acks": pl.Float64, "share": pl.Float64}, _losses, lambda seen: seen, 400
+        (LOSS,), {"ts": pl.Int64, "acks": pl.Float64, "share": pl.Float64}, _losses, lambda seen: seen, 400
+    ),
+    "staff": Table(
+        (STAFF,), {"user": pl.String, "since": pl.Date, "role": pl.String, "email": pl.String},
+        lambda rows, events: rows.with_columns(pl.col("since").str.to_date("%Y-%m-%d")),
+        lambda seen: seen.unique(maintain_order=True), 1_000_000,
+    ),
+    "senders": Table(
+        (MAIL,), {"user": pl.String, "domain": pl.String, "count": pl.Int64}, _senders,
+        lambda seen: seen.group_by("user", "domain", maintain_order=True).agg(pl.sum("count")), 100_000,
     ),
 }  # fmt: skip
 
@@ -85,18 +110,15 @@ TABLES = {
 class Background:
     parts: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
 
-    def read(self, rows: pl.DataFrame, log: str) -> None:
+    def read(self, rows: pl.DataFrame, events: Events) -> None:
         """The rows' times and numbers are already typed."""
         for name, table in TABLES.items():
-            if log in table.logs:
-                self._add(name, table.read(rows, log).select(*table.columns).cast(pl.Schema(table.columns)))
+            if events in table.events:
+                self._add(name, table.read(rows, events).select(*table.columns).cast(pl.Schema(table.columns)))
 
     def absorb(self, other: "Background") -> None:
         for name in other.parts:
             self._add(name, other[name])
-
-    def forget_oldest(self) -> None:
-        self.parts = {name: [self[name].tail(TABLES[name].most_live)] for name in self.parts}
 
     def _add(self, name: str, rows: pl.DataFrame) -> None:
         self.parts.setdefault(name, []).append(rows)

@@ -5,9 +5,9 @@ from functools import cached_property
 
 import polars as pl
 
-from outwood.findings.record import Clue
 from outwood.entities.background import Background
 from outwood.events.enrichment import FINGERPRINT, NOTICE
+from outwood.findings.record import Clue
 
 MOST_CLUES_A_TOPIC = 3
 TOPICS = (NOTICE, "certificate", "user_agent", "uri", "query")

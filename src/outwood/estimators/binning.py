@@ -9,8 +9,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from outwood.errors import InputError
 from outwood.estimators.bins import ATTRIBUTES, EXTRA_COLUMNS, Bins
-from outwood.sources.reader import ZeekReader
 from outwood.settings import Settings
+from outwood.sources.connections import read_connections
 
 
 class ConnectionBinner(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -29,8 +29,7 @@ class ConnectionBinner(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 
 def _connections(frame: Any) -> pl.DataFrame:
-    reader = ZeekReader(Settings(), extra=EXTRA_COLUMNS)
-    rows = reader.connections(frame)
+    rows, account = read_connections(frame, Settings(), EXTRA_COLUMNS)
     if len(rows) != len(frame):
-        raise InputError(" ".join(["Every row must be a valid connection.", *reader.warnings[:1]]))
+        raise InputError(" ".join(["Every row must be a valid connection.", *account.warnings[:1]]))
     return rows

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import polars as pl
 
+from outwood.decoding import as_text
 from outwood.errors import InputError
 
 # UWF's, then IoT-23's.
@@ -65,7 +66,7 @@ def read_answers(path: Path, users: set[str]) -> AnswerKey:
     """CERT's key holds every release. The one that names most of these users is taken."""
     index = path / "insiders.csv" if path.is_dir() else path
     try:
-        listed = list(csv.DictReader(index.read_text("utf-8-sig", "replace").splitlines()))
+        listed = list(csv.DictReader(as_text(index.read_bytes()).splitlines()))
         releases = Counter(row["dataset"] for row in listed if row["user"].lower() in users)
         if not releases:
             raise InputError(f"None of the {len(listed)} insiders in {index} is among these {len(users):,} users.")
@@ -74,7 +75,7 @@ def read_answers(path: Path, users: set[str]) -> AnswerKey:
         events = [
             event
             for row in insiders
-            for event in csv.reader(files[row["details"]].read_text("utf-8-sig", "replace").splitlines())
+            for event in csv.reader(as_text(files[row["details"]].read_bytes()).splitlines())
             if event
         ]
         days = {(event[3].lower(), datetime.strptime(event[2].split()[0], "%m/%d/%Y").date()) for event in events}

@@ -1,7 +1,7 @@
 """Labelled logs, and the ways in which each kind can be scored."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -10,19 +10,22 @@ import polars as pl
 
 from outwood.detectors.forest import Forest
 from outwood.detectors.spec import Spec
+from outwood.engines.hunting import summarised
 from outwood.engines.job import Job
-from outwood.engines.people import count_days
 from outwood.engines.spark.session import spark_session
 from outwood.errors import InputError
+from outwood.estimators.bins import EXTRA_COLUMNS, Bins
 from outwood.evaluation import labels
 from outwood.evaluation.matrices import Matrix, binned_here, binned_on_spark, held_here
 from outwood.evaluation.splits import Split
+from outwood.ranking.pipeline import Pipeline
+from outwood.ranking.scores import scorecards
+from outwood.sources.connections import read_connections
+from outwood.views.model import fit
 from outwood.views.people.acts import ACTS
-from outwood.estimators.bins import EXTRA_COLUMNS, Bins
-from outwood.views.traffic.summaries import summarise
-from outwood.views.people.grading import fit_days
-from outwood.ranking.pipeline import Judge
-from outwood.sources.reader import ZeekReader
+from outwood.views.people.view import DAYS, count_days
+from outwood.views.traffic.summaries import CONNECTIONS, summarise
+from outwood.views.view import Scene, Summaries
 
 Scorer = Callable[[Spec, int], tuple[np.ndarray, np.ndarray]]
 """Given a detector and a seed, the scores of the training rows and of the judged ones."""
@@ -49,11 +52,11 @@ def _matrix_scorer(training: Matrix, judged: Matrix, split: Split) -> Scorer:
 
 def connections(job: Job, label: str | None, tactic: str | None) -> Subject:
     binning = partial(binned_on_spark, spark_session(job.master)) if job.engine == "spark" else binned_here
-    reader = ZeekReader(job.settings, job.reading(), extra=EXTRA_COLUMNS | labels.label_columns(label))
-    rows, notes = labels.labelled(reader.connections(job.logs), tactic, label, reader.columns)
+    rows, account = read_connections(job.logs, job.settings, EXTRA_COLUMNS | labels.label_columns(label), job.reading())
+    rows, notes = labels.labelled(rows, tactic, label, account.columns)
     # An order that comes from the rows themselves, so that the order of a file decides nothing.
     rows = rows.sort("ts", "uid", "source", "destination", "port", "source_port", "attack")
-    group = pl.col("uid").rank("dense").cast(pl.Int64).fill_null(pl.len() + pl.int_range(pl.len()) + 1)
+    group = pl.col("uid").rank("dense").cast(pl.Int64)
     rows = rows.with_columns(group=group)
     unlabelled = rows.drop("attack")
 
@@ -64,22 +67,27 @@ def connections(job: Job, label: str | None, tactic: str | None) -> Subject:
 
     def behaviour(split: Split) -> Scorer:
         def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
-            scores, judge = [], Judge(job.settings, spec, seed)
+            scores, baseline = [], None
             for part in [split.training, split.judged][: 1 + split.held_out]:
-                verdict = judge(summarise(unlabelled[part]), reader.background)
-                scores.append(next(verdict.scores([unlabelled[part]]))["score"].to_numpy())
-                judge = Judge(job.settings, spec, seed, verdict.normal())
+                summaries = {CONNECTIONS.name: Summaries.whole(summarise(unlabelled[part]))}
+                ranking = Pipeline(job.catalogue, spec, seed)(
+                    Scene(job.settings, account.background, baseline, summaries=summaries)
+                )
+                [(card, shards)] = scorecards(ranking)
+                scores.append(card(pl.concat(shards.gather(card.links)), unlabelled[part])["score"].to_numpy())
+                baseline = ranking.baseline(spec.name)
             return scores[0], scores[-1]
 
         return score
 
-    return Subject(rows, {"behaviour": behaviour, "binned": binned}, [*reader.warnings, *notes])
+    return Subject(rows, {"behaviour": behaviour, "binned": binned}, [*account.all_warnings, *notes])
 
 
 def user_days(job: Job, answers: Path | None) -> Subject:
     if answers is None:
         raise InputError("These are activity logs, which hold no labels; give CERT's answer key with --answers.")
-    reader, days, history = count_days(job)
+    scene, _, account, _ = summarised(replace(job, keep_records=False))
+    days, history, _ = count_days(scene)
     rows = days.counts.select(pl.col("user").cast(pl.String).str.to_lowercase(), "day").with_row_index("group")
     key = labels.read_answers(answers, set(rows["user"].unique()))
     malicious = pl.DataFrame(list(key.malicious_days), rows["user", "day"].schema, orient="row").with_columns(
@@ -102,9 +110,9 @@ def user_days(job: Job, answers: Path | None) -> Subject:
 
     def behaviour(split: Split) -> Scorer:
         def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
-            scores = fit_days(signals()[split.training], spec, seed).score(signals())
+            scores = fit(DAYS, DAYS.table(signals()[split.training]), spec, seed).detector.score(signals())
             return scores[split.training], scores[split.judged]
 
         return score
 
-    return Subject(rows, {"counts": counts, "behaviour": behaviour}, reader.warnings)
+    return Subject(rows, {"counts": counts, "behaviour": behaviour}, account.all_warnings)

@@ -11,12 +11,12 @@ from outwood.detectors.base import cut_for_share
 from outwood.detectors.spec import parse_spec
 from outwood.engines.job import Job
 from outwood.errors import InputError
+from outwood.estimators.bins import ATTRIBUTES, Bins
 from outwood.evaluation import subjects
 from outwood.evaluation.metrics import Figures, information_gain, insiders_caught, measure, over_repeats
 from outwood.evaluation.splits import Split, choosing_half, split
 from outwood.evaluation.subjects import Subject
-from outwood.estimators.bins import ATTRIBUTES, Bins
-from outwood.sources.recognising import holds_activity
+from outwood.sources.cert import CERT
 
 DEFAULT_DETECTORS = {
     "behaviour": ["eif"],
@@ -112,7 +112,7 @@ def evaluate(job: Job, plan: Plan) -> Evaluation:
 
 def _prepare(job: Job, plan: Plan) -> tuple[Subject, list[tuple[str, str]]]:
     """The labelled rows, and each pair of features and detector to try on them."""
-    activity = holds_activity(job.logs, job.settings)
+    activity = CERT in map(job.reader().recogniser.of_file, job.files)
     offered = ["counts", "behaviour"] if activity else ["behaviour", "binned"]
     misfits = {"--label": plan.label, "--tactic": plan.tactic} if activity else {"--answers": plan.answers}
     if given := [option for option, value in misfits.items() if value]:

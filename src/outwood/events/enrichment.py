@@ -1,4 +1,4 @@
-"""What ssl, http and notice logs say of single connections, and how that is joined to them by `uid`.
+"""What other events say of single connections, and how that is joined to them by `uid`.
 
 A label's `name` is the server that the client asked for. When it asked a proxy, the name ends in the port that it
 wanted there, as in `example.com:443`. Its `context` is lines for an analyst to read: a topic, a tab and the text.
@@ -8,7 +8,6 @@ import polars as pl
 
 from outwood.formats.values import trimmed
 
-LOGS = ("http", "ssl", "notice")
 LABELS = pl.Schema({"uid": pl.String, "name": pl.String, "context": pl.String, "order": pl.UInt8})
 """Of the names for one connection, the first in `order` counts: a proxy's target, then TLS's, then HTTP's."""
 # Types, not expressions: one that lived here would stop polars from ever freeing its categories.
@@ -52,54 +51,9 @@ def context(**topics: pl.Expr) -> pl.Expr:
     return pl.concat_str(lines, separator="\n", ignore_nulls=True).replace("", None)
 
 
-def labels(rows: pl.DataFrame, log: str) -> pl.DataFrame:
-    found = {"http": _http, "ssl": _ssl, "notice": _notice}[log](rows)
-    useful = pl.col("uid").is_not_null() & pl.any_horizontal(pl.col("name", "context").is_not_null())
-    return found.filter(useful).select(LABELS.names()).cast(LABELS)
-
-
-def _http(rows: pl.DataFrame) -> pl.DataFrame:
-    uri, host, connect = pl.col("uri"), pl.col("host"), pl.col("method").str.to_uppercase() == "CONNECT"
-    # Only a proxy is sent a whole URL.
-    target = (
-        pl.when(connect).then(pl.coalesce(uri, host)).otherwise(uri.str.extract(r"^(?i:http)://(?:[^/@]*@)?([^/?]+)"))
-    )
-    port = target.str.extract(r":(\d+)$").cast(pl.UInt16, strict=False)
-    relayed = pl.concat_str(
-        pl.coalesce(host_name(target), target.str.extract(r"^([\d.]+)(?::|$)"), host_name(host)),
-        pl.coalesce(port, pl.when(connect).then(443).otherwise(80)),
-        separator=":",
-    )
-    via_proxy = target.is_not_null() & relayed.is_not_null()
-    return (
-        with_text(rows, "uid", "trans_depth", "method", "host", "uri", "user_agent")
-        .lazy()
-        .filter(pl.col("trans_depth").cast(pl.Float64, strict=False).fill_null(1) <= 1)
-        .select(
-            "uid",
-            name=pl.when(via_proxy).then(relayed).otherwise(host_name(host)),
-            context=context(user_agent=pl.col("user_agent"), uri=pl.when(~connect.fill_null(False)).then(uri)),
-            order=pl.when(via_proxy).then(0).otherwise(2),
-        )
-        .collect()
-    )
-
-
-def _ssl(rows: pl.DataFrame) -> pl.DataFrame:
-    stated = certificate(pl.col("subject"), pl.col("issuer"))
-    # Since Zeek 4.1 the subject is only in the x509 log.
-    chain = pl.when(stated.is_null()).then(pl.col("cert_chain_fps").str.extract(r"(\w+)").str.head(FINGERPRINT_DIGITS))
-    return with_text(rows, "uid", "server_name", "subject", "issuer", "cert_chain_fps").select(
-        "uid",
-        name=host_name(pl.col("server_name")),
-        context=context(certificate=stated, **{FINGERPRINT: chain}),
-        order=1,
-    )
-
-
-def _notice(rows: pl.DataFrame) -> pl.DataFrame:
-    text = pl.col("note") + (": " + pl.col("msg")).fill_null("")
-    return with_text(rows, "uid", "note", "msg").select("uid", name=None, context=context(**{NOTICE: text}), order=3)
+def useful(found: pl.DataFrame) -> pl.DataFrame:
+    telling = pl.col("uid").is_not_null() & pl.any_horizontal(pl.col("name", "context").is_not_null())
+    return found.filter(telling).select(LABELS.names()).cast(LABELS)
 
 
 def one_each(labels: pl.DataFrame) -> pl.DataFrame:

@@ -1,45 +1,62 @@
 """The MITRE ATT&CK tactics and techniques that findings cite."""
 
-RECONNAISSANCE = "TA0043"
-INITIAL_ACCESS = "TA0001"
-CREDENTIAL_ACCESS = "TA0006"
-DISCOVERY = "TA0007"
-LATERAL_MOVEMENT = "TA0008"
-COLLECTION = "TA0009"
-EXFILTRATION = "TA0010"
-COMMAND_AND_CONTROL = "TA0011"
-IMPACT = "TA0040"
+from outwood.findings.record import Attack
 
-NAMES = {
-    RECONNAISSANCE: "Reconnaissance",
-    INITIAL_ACCESS: "Initial Access",
-    CREDENTIAL_ACCESS: "Credential Access",
-    DISCOVERY: "Discovery",
-    LATERAL_MOVEMENT: "Lateral Movement",
-    COLLECTION: "Collection",
-    EXFILTRATION: "Exfiltration",
-    COMMAND_AND_CONTROL: "Command and Control",
-    IMPACT: "Impact",
-    "T1018": "Remote System Discovery",
-    "T1021": "Remote Services",
-    "T1021.001": "Remote Desktop Protocol",
-    "T1021.002": "SMB/Windows Admin Shares",
-    "T1021.004": "SSH",
-    "T1021.005": "VNC",
-    "T1021.006": "Windows Remote Management",
-    "T1046": "Network Service Discovery",
-    "T1048": "Exfiltration Over Alternative Protocol",
-    "T1052": "Exfiltration Over Physical Medium",
-    "T1052.001": "Exfiltration over USB",
-    "T1071": "Application Layer Protocol",
-    "T1071.004": "DNS",
-    "T1074": "Data Staged",
-    "T1078": "Valid Accounts",
-    "T1110": "Brute Force",
-    "T1498": "Network Denial of Service",
-    "T1567": "Exfiltration Over Web Service",
-    "T1568": "Dynamic Resolution",
-    "T1568.002": "Domain Generation Algorithms",
-    "T1571": "Non-Standard Port",
-    "T1595": "Active Scanning",
+TACTICS = {
+    "TA0043": "Reconnaissance",
+    "TA0001": "Initial Access",
+    "TA0002": "Execution",
+    "TA0003": "Persistence",
+    "TA0004": "Privilege Escalation",
+    "TA0005": "Defense Evasion",
+    "TA0006": "Credential Access",
+    "TA0007": "Discovery",
+    "TA0008": "Lateral Movement",
+    "TA0009": "Collection",
+    "TA0011": "Command and Control",
+    "TA0010": "Exfiltration",
+    "TA0040": "Impact",
 }
+# By the tactic under which findings cite them.
+TECHNIQUES = {
+    "TA0043": {"T1595": "Active Scanning"},
+    "TA0001": {"T1078": "Valid Accounts"},
+    "TA0006": {"T1110": "Brute Force"},
+    "TA0007": {"T1018": "Remote System Discovery", "T1046": "Network Service Discovery"},
+    "TA0008": {
+        "T1021": "Remote Services",
+        "T1021.001": "Remote Desktop Protocol",
+        "T1021.002": "SMB/Windows Admin Shares",
+        "T1021.004": "SSH",
+        "T1021.005": "VNC",
+        "T1021.006": "Windows Remote Management",
+    },
+    "TA0009": {"T1074": "Data Staged"},
+    "TA0011": {
+        "T1071": "Application Layer Protocol",
+        "T1071.004": "DNS",
+        "T1095": "Non-Application Layer Protocol",
+        "T1568": "Dynamic Resolution",
+        "T1568.002": "Domain Generation Algorithms",
+        "T1571": "Non-Standard Port",
+    },
+    "TA0010": {
+        "T1048": "Exfiltration Over Alternative Protocol",
+        "T1052": "Exfiltration Over Physical Medium",
+        "T1052.001": "Exfiltration over USB",
+        "T1567": "Exfiltration Over Web Service",
+    },
+    "TA0040": {"T1498": "Network Denial of Service"},
+}
+_NAMES = TACTICS | {uid: name for each in TECHNIQUES.values() for uid, name in each.items()}
+
+
+def name_of(uid: str) -> str:
+    return _NAMES.get(uid, uid)
+
+
+def attack_of(given: str) -> Attack:
+    """From a technique's id, after its tactic's if need be. Raises `LookupError` if the tactic is unknown."""
+    tactic, _, technique = given.rpartition(" ")
+    tactics = {uid: each for each, techniques in TECHNIQUES.items() for uid in techniques}
+    return Attack(tactic or tactics[technique.partition(".")[0]], technique)

@@ -1,16 +1,34 @@
 """What lies behind a finding, for a report to show. Names in it are already masked."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
 import polars as pl
 
 
+class Picture(Enum):
+    """What a report can draw of a finding's records."""
+
+    OVER_TIME = auto()
+    GAPS = auto()
+    SIZES = auto()
+    SPANS = auto()
+    PORTS = auto()
+    HOSTS = auto()
+    AGAINST_USUAL = auto()
+    LOOKUPS = auto()
+    NAME_LENGTHS = auto()
+
+
 @dataclass(frozen=True)
-class TrafficDetail:
+class RecordsDetail:
     records: pl.DataFrame
-    """The finding's connections in time order, with `answered`, and a number for each `peer`."""
+    """The finding's events in time order, with `answered`, `sent`, `received`, and a number for each `peer`."""
     usual: pl.DataFrame
     """All else that its host did, by minute: `ts`, `connections`, `bytes` and `packets`."""
+    examples: tuple[list[str], list[list[str]]]
+    """The headings and cells of a few of them."""
+    pictures: tuple[Picture, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -20,4 +38,4 @@ class CaseDetail:
     act: str
 
 
-Detail = TrafficDetail | CaseDetail
+Detail = RecordsDetail | CaseDetail

@@ -20,6 +20,10 @@ class Severity(StrEnum):
         return list(Severity).index(self)
 
 
+LOW, MEDIUM, HIGH, CRITICAL = range(4)
+"""The levels of the severities."""
+
+
 class Record(Struct, frozen=True):
     """Reads like its JSON too: `finding.kind` or `finding["kind"]`."""
 
@@ -144,6 +148,7 @@ class Finding(Record, frozen=True, kw_only=True):
     concerns: list[str] = []
     timeline: list[Day] = []
     notes: list[str] = []
+    next_steps: str = ""
 
 
 class Sensor(Struct, frozen=True, kw_only=True):
@@ -169,6 +174,8 @@ class Summary(Record, frozen=True, kw_only=True):
     unread: dict[str, int] = {}
     """How many files were not read, for each reason."""
     rows_by_log: dict[str, int]
+    sources: dict[str, str] = {}
+    """Each source that was read, with a sentence on what it cannot show, if anything."""
     first_seen: str
     last_seen: str
     timezone: str = "UTC"

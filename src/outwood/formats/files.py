@@ -27,7 +27,6 @@ LONGEST_LINE = 16 * 2**20
 BLOCK_SIZE = 12 * 2**20
 HEAD_SIZE = 2**16
 PACKED_ENDING = r"\.(?:gz|zstd?|xz|bz2)$"
-GZIP_MAGIC = b"\x1f\x8b"
 
 
 @dataclass(frozen=True)
@@ -57,6 +56,11 @@ class LogFile:
     def plain_name(self) -> str:
         """The last part of its name, in lower case and as it was before it was compressed."""
         return re.sub(PACKED_ENDING, "", self.path.name.lower()) if self.path else ""
+
+    @property
+    def is_packed(self) -> bool:
+        """Going by its name."""
+        return re.search(rf"{PACKED_ENDING}|\.parquet$", self.name.lower()) is not None
 
     @property
     def size(self) -> int:

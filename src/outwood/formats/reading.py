@@ -11,8 +11,7 @@ import polars as pl
 
 from outwood.decoding import as_utf8
 from outwood.errors import InputError
-from outwood.formats import delimited
-from outwood.formats import jsonlines
+from outwood.formats import delimited, jsonlines
 from outwood.formats.batches import LINE, NO_LINES, Batch, Vocabulary, faulty
 from outwood.formats.files import (
     HEAD_SIZE,
@@ -47,18 +46,29 @@ class CaptureError(UnknownFormatError):
 
 
 def peek_columns(file: LogFile, vocabulary: Vocabulary) -> set[str]:
-    """The wanted columns that a file's start shows. It can still be read afterwards."""
-    with opened(file) as stream:
-        start = read_start(file, stream)
-        if start.startswith(PARQUET_MAGIC):
-            try:
-                source = file.piped[0] if file.pipe else _footer(stream, file)
-                return set(vocabulary.locate(_flat(pl.scan_parquet(source)).collect_schema()))
-            except pl.exceptions.PolarsError:
-                return set()
+    return column_finder(file)(vocabulary)
+
+
+def column_finder(file: LogFile, start: bytes | None = None) -> Callable[[Vocabulary], set[str]]:
+    """Tells which of a vocabulary's columns a file's start shows. The file can still be read afterwards."""
+    if start is None:
+        with opened(file) as stream:
+            start = read_start(file, stream)
+            if start.startswith(PARQUET_MAGIC):
+                try:
+                    names = _flat(
+                        pl.scan_parquet(file.piped[0] if file.pipe else _footer(stream, file))
+                    ).collect_schema()
+                except pl.exceptions.PolarsError:
+                    names = pl.Schema()
+                return lambda vocabulary: set(vocabulary.locate(names))
     head = Block(as_lines(start) + b"\n", 1)
-    header = None if jsonlines.starts_as_json(head.text) else delimited.find_header(head, vocabulary)
-    return set(vocabulary.locate(header or shape_of(head.text, vocabulary).columns))
+
+    def find(vocabulary: Vocabulary) -> set[str]:
+        header = None if jsonlines.starts_as_json(head.text) else delimited.find_header(head, vocabulary)
+        return set(vocabulary.locate(header or shape_of(head.text, vocabulary).columns))
+
+    return find
 
 
 def peek_batches(file: LogFile, vocabulary: Vocabulary) -> Iterator[Batch]:

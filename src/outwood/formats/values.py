@@ -44,12 +44,18 @@ class ValueType:
 
 
 def typed(
-    rows: pl.DataFrame, types: Mapping[str, ValueType], needed: tuple[str, ...], tally: Tally, blanks: bool = True
+    rows: pl.DataFrame,
+    types: Mapping[str, ValueType],
+    needed: tuple[str, ...],
+    tally: Tally,
+    blanks: bool = True,
+    spelled: Mapping[str, str] | None = None,
 ) -> pl.DataFrame:
     """The good rows, with a column for each of `types`. A bad value costs its row only if the column is `needed`.
 
-    With `blanks`, a row that holds nothing is no row at all, as in a spreadsheet.
+    With `blanks`, a row that holds nothing is no row at all, as in a spreadsheet. Faults name columns as `spelled`.
     """
+    said = {name: name for name in types} | dict(spelled or {})
     absent = [pl.lit(None, pl.String).alias(name) for name in types if name not in rows]
     rows = rows.with_columns(*absent).select(LINE, *(_comparable(name, rows.schema.get(name)) for name in types))
     read = rows.lazy().select(LINE, *(kind.quick(pl.col(name)).alias(name) for name, kind in types.items()))
@@ -68,11 +74,11 @@ def typed(
         bad = pl.DataFrame(fatal).select(pl.any_horizontal(pl.all())).to_series()
         if len(counted := (bad & ~(blank.to_series() & blanks)).arg_true()):
             name = next(name for name, fault in fatal.items() if fault[counted[0]])
-            tally.reject(rows[LINE].gather(counted), _fault(name, rows[name][counted[0]], types[name]))
+            tally.reject(rows[LINE].gather(counted), _fault(said[name], rows[name][counted[0]], types[name]))
         result = result.filter(~bad)
     for name, fault in faults.items():
         if len(unset := (fault & ~bad).arg_true()):
-            tally.leave_unset(rows[LINE].gather(unset), _fault(name, rows[name][unset[0]], types[name]))
+            tally.leave_unset(rows[LINE].gather(unset), _fault(said[name], rows[name][unset[0]], types[name]))
     tally.good += len(result)
     return result
 
@@ -199,3 +205,11 @@ PORT = ValueType(
 SECONDS = ValueType("a number of seconds", _seconds, _duration, pl.Float64())
 FLAG = ValueType("T or F", _flag, _worded_flag)
 ADDRESS = ValueType("an IP address", lambda column: column.map_batches(_addresses, pl.Categorical), _addresses)
+
+
+def _name(column: pl.Expr) -> pl.Expr:
+    name = column.cast(pl.String).str.strip_chars()
+    return pl.when(name != "").then(name)
+
+
+NAME = ValueType("a name", _name, lambda text: text)

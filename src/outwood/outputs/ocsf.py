@@ -129,4 +129,4 @@ def _field(host: str) -> str:
 def _attack(each: Attack) -> dict[str, Any]:
     ids = {"tactic": each.tactic, "technique": each.technique.partition(".")[0]}
     ids |= {"sub_technique": each.technique} if "." in each.technique else {}
-    return {part: {"uid": uid, "name": attack.NAMES[uid]} for part, uid in ids.items()}
+    return {part: {"uid": uid, "name": attack.name_of(uid)} for part, uid in ids.items()}

@@ -10,8 +10,8 @@ import polars as pl
 
 from outwood.errors import InputError
 from outwood.findings.record import Finding, Summary
-from outwood.outputs.text import CONTROLS, FORMULA_START
 from outwood.formats.files import find_files
+from outwood.outputs.text import CONTROLS, FORMULA_START
 from outwood.storage.atomic import replacing
 from outwood.storage.places import PathLike, locate
 

@@ -2,21 +2,23 @@
 
 import json
 from datetime import date, datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from outwood.findings.record import Finding
 from outwood.settings import is_domain, is_network
+
+if TYPE_CHECKING:
+    from outwood.detections.detection import Detection
 
 # Room for ordinary growth. Past it, the behaviour is no longer the one that was looked at.
 HEADROOM = 3
 
 
-def rule_for(finding: Finding) -> dict[str, Any]:
+def rule_for(finding: Finding, detection: "Detection") -> dict[str, Any]:
     """As narrow as the finding allows. A side with more hosts or ports than a finding lists is left open."""
     span = datetime.fromisoformat(finding.last_seen) - datetime.fromisoformat(finding.first_seen)
     # A steady behaviour that was seen for an hour will go on for the whole day.
-    steady = finding.kind in ("beacon", "dead-controller", "outside-probing")
-    room = HEADROOM * (max(86_400 / max(span.total_seconds(), 600), 1) if steady else 1)
+    room = HEADROOM * (max(86_400 / max(span.total_seconds(), 600), 1) if detection.steady else 1)
     ports = [int(service.split("/")[0]) for service in finding.services if "/" in service]
     every_port = len(ports) == len(finding.services) < 20
     rule = {
@@ -25,8 +27,8 @@ def rule_for(finding: Finding) -> dict[str, Any]:
         "source": finding.sources * (len(finding.sources) == finding.source_count),
         "destination": _destinations(finding),
         "port": sorted(set(ports)) * every_port,
-        "max_records_a_day": _rounded(room * finding.peak_count) * (finding.kind != "large-upload"),
-        "max_bytes_a_day": _rounded(room * finding.peak_bytes) * (finding.kind != "generated-domains"),
+        "max_records_a_day": _rounded(room * finding.peak_count) * ("records" in detection.ceilings),
+        "max_bytes_a_day": _rounded(room * finding.peak_bytes) * ("bytes" in detection.ceilings),
     }
     return {
         key: value[0] if isinstance(value, list) and len(value) == 1 else value for key, value in rule.items() if value

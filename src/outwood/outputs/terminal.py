@@ -77,7 +77,9 @@ def _headline(summary: Summary) -> str:
     skipped += f"; allow rules hid {summary.allowed:,}" * (summary.allowed > 0)
     skipped += f"; {units.counted(summary.duplicates, 'duplicate')} dropped" * (summary.duplicates > 0)
     lines = [f"{found} in {units.counted(summary.records, 'record')}{skipped}", f"{when} {summary.timezone}{assumed}"]
-    return "\n".join(map(printable, filter(None, [*lines, unread_line(summary), summary.unjudged])))
+    return "\n".join(
+        map(printable, filter(None, [*lines, unread_line(summary), *summary.sources.values(), summary.unjudged]))
+    )
 
 
 def _lines(finding: Finding, alone: bool) -> list[Text]:
@@ -91,7 +93,7 @@ def _lines(finding: Finding, alone: bool) -> list[Text]:
     reasons = [reason.text for reason in finding.reasons]
     details = [
         finding.title,
-        *([f"- {text}" for text in reasons] if finding.user else [strongest + "; ".join(reasons)]),
+        *([f"- {text}" for text in reasons] if finding.timeline else [strongest + "; ".join(reasons)]),
     ]
     details += _hosts("From", finding.sources, finding.source_count, finding)
     details += _hosts("To", finding.destinations, finding.destination_count, finding)
@@ -100,7 +102,7 @@ def _lines(finding: Finding, alone: bool) -> list[Text]:
         details.append(f"Part of the story of {finding.story}: {course(step.kind for step in finding.steps)}")
     when = period(finding.first_seen, finding.last_seen)
     trail = [f"{when}  {units.counted(finding.count, 'record')}  id {finding.id}"]
-    if finding.evidence and not finding.user:
+    if finding.evidence and not finding.timeline:
         trail.append(f"uids {' '.join(map(str, finding.evidence[:MOST_EVIDENCE_SHOWN]))}")
     plain = [Text(printable(line)) for line in [*details, *finding.notes]]
     return [heading, *plain, *(Text(printable(line), "dim") for line in trail)]

@@ -32,7 +32,10 @@ def parties(finding: Finding, arrow: str = "->") -> str:
     destination = (
         finding.destination or f"{finding.destination_count:,} {'domains' if finding.services == ['dns'] else 'hosts'}"
     )
-    return finding.user or f"{source} {arrow} {destination}"
+    if not finding.sources and finding.user:
+        return f"{finding.user} {arrow} {destination}" if finding.destinations else finding.user
+    source = f"{finding.user} at {source}" if finding.user else source
+    return f"{source} {arrow} {destination}" if finding.destinations else source
 
 
 def described(address: str, finding: Finding) -> str:

@@ -1,84 +1,60 @@
 """Allow rules. They apply before folding, so that an expected behaviour cannot hide its neighbours."""
 
 from collections.abc import Sequence
-from datetime import date
 from functools import partial
 
 import polars as pl
 
-from outwood.errors import InputError
-from outwood.views.people.acts import Concern
-from outwood.views.feature import View
-from outwood.views.history import DAY
+from outwood.detections.detection import Detection
+from outwood.entities.hosts import Hosts
 from outwood.entities.networks import within
-from outwood.views import evidence as facts
-from outwood.findings.kinds import NETWORK_KINDS, is_of_kind
-from outwood.shards import Shards
-from outwood.formats.times import MICROSECONDS
+from outwood.entities.spellings import Spellings, account_parts
+from outwood.ranking.ordering import is_of_kind
 from outwood.settings import Rule, is_network, several
-
-
-def check_kinds(rules: Sequence[Rule]) -> None:
-    known = sorted({kind.name for kind in NETWORK_KINDS} | {concern.value for concern in Concern})
-    if unknown := [kind for rule in rules for kind in several(rule.kind) if kind not in known]:
-        raise InputError(f"An allow rule has the kind {unknown[0]!r}; expected one of {', '.join(known)}.")
-
-
-def _in_force(rules: Sequence[Rule]) -> list[Rule]:
-    return [rule for rule in rules if rule.expires is None or date.today() <= rule.expires]
+from outwood.views.behaviours import Behaviours
+from outwood.views.history import busiest_days
 
 
 def expected_behaviours(
-    rules: Sequence[Rule],
-    view: View,
-    behaviours: pl.DataFrame,
-    by_source: Shards,
-    by_destination: Shards,
-    names: pl.DataFrame,
+    rules: Sequence[Rule], behaviours: Behaviours, detections: Sequence[Detection], named: pl.DataFrame, hosts: Hosts
 ) -> pl.Series:
-    """Whether some rule covers each named behaviour: all of its conversations, and its volume."""
-    expected = pl.repeat(False, len(behaviours), eager=True)
-    if not rules or behaviours.is_empty():
+    """Whether some rule covers each named behaviour: all of its routes, and its volume."""
+    view, expected = behaviours.view, pl.repeat(False, len(named), eager=True)
+    kinds = {rule: is_of_kind(detections, partial(_names, rule)) for rule in rules if rule.in_force}
+    placed = named.with_row_index("place")
+    keys = placed.select(*view.key, "kind", "place").filter(pl.any_horizontal(False, *kinds.values()))
+    if keys.is_empty():
         return expected
-    named = {name for rule in rules for name in several(rule.kind)}
-    placed = behaviours.with_row_index("place")
-    keys = placed.select(*view.key, "kind", "place").filter(is_of_kind(named))
-    members = pl.concat(by_destination.gather(partial(facts.members, {view: keys})))
-    routes = facts.by_route(members, by_source)
-    for rule in _in_force(rules):
-        rows = routes.filter(is_of_kind(several(rule.kind)))
-        if rule.user or rows.is_empty():
+    routes = behaviours.routes(keys)
+    for rule, of_its_kind in kinds.items():
+        if (rows := routes.filter(of_its_kind)).is_empty():
             continue
-        fits = _hosts_fit(rows["source"], several(rule.source), names) & _peers_fit(
-            rows, several(rule.destination), names
+        fits = _hosts_fit(rows["source"], several(rule.source), hosts.names) & _users_fit(
+            rows["user"], several(rule.user)
         )
+        fits &= _peers_fit(rows, several(rule.destination), hosts.names)
         if ports := several(rule.port):
             fits &= rows["port"].is_in(ports)
+        fits = fits.fill_null(False)
         fitting = placed.join(rows.filter(fits), on="place", how="semi").join(
             rows.filter(~fits), on="place", how="anti"
         )
-        modest = busiest_days(view, fitting.unique(view.key)).filter(
+        modest = busiest_days(view.key[0], fitting.unique(view.key)).filter(
             _at_most(pl.col("peak_count"), rule.max_records_a_day), _at_most(pl.col("peak_bytes"), rule.max_bytes_a_day)
         )
         expected = expected.scatter(fitting.join(modest, on=view.key[0])["place"], True)
     return expected
 
 
-def busiest_days(view: View, behaviours: pl.DataFrame, *by: str) -> pl.DataFrame:
-    """What each source, or each target of probing, did in a day: the volumes that a rule's ceilings limit.
+def _names(rule: Rule, detection: Detection) -> bool:
+    return detection.name in several(rule.kind)
 
-    That is the largest day of any one behaviour, or the mean day of them all if that is more.
-    """
-    count, sent = pl.col("count"), pl.col("sent")
-    size, days = sent + pl.col("received"), (pl.max("last") - pl.min("first")) // (DAY * MICROSECONDS) + 1
-    peaks = {"peak_count": count.sum() / days, "peak_bytes": size.sum() / days}
-    if "daily_count" in behaviours:
-        share = pl.when(sent > 0).then(pl.col("daily_sent") / sent).otherwise(pl.col("daily_count") / count)
-        largest = {"peak_count": pl.max("daily_count"), "peak_bytes": (size * share).max()}
-        peaks = {name: pl.max_horizontal(mean, largest[name]) for name, mean in peaks.items()}
-    return behaviours.group_by(*by, view.key[0]).agg(
-        **{name: peak.round().cast(pl.Int64) for name, peak in peaks.items()}
-    )
+
+def _users_fit(users: pl.Series, allowed: Sequence[str]) -> pl.Series:
+    if not allowed:
+        return pl.repeat(True, len(users), eager=True)
+    people = Spellings.of(account_parts, users.unique().drop_nulls())
+    return people.column(users).is_in(list(map(people, allowed)))
 
 
 def _at_most(amount: pl.Expr, ceiling: float | None) -> pl.Expr:
@@ -106,17 +82,3 @@ def _peers_fit(routes: pl.DataFrame, allowed: Sequence[str], names: pl.DataFrame
 def _in_domains(column: str, allowed: Sequence[str]) -> pl.Expr:
     domains = [host.lower().removeprefix("*.") for host in allowed if not is_network(host)]
     return pl.any_horizontal(False, *(("." + pl.col(column)).str.ends_with(f".{domain}") for domain in domains))
-
-
-def expected_days(rules: Sequence[Rule], concern: Concern) -> pl.Expr:
-    """Whether some rule covers this concern on a user-day."""
-    person = pl.col("user").cast(pl.String).str.to_lowercase()
-    return pl.any_horizontal(
-        False,
-        *(
-            person.is_in([user.lower() for user in several(rule.user)])
-            & _at_most(pl.col("events"), rule.max_records_a_day)
-            for rule in _in_force(rules)
-            if rule.user and concern in several(rule.kind)
-        ),
-    )

@@ -1,39 +1,23 @@
-"""Stage 5: name the behaviours that pass a floor, fold their repeats, and rank what is left."""
+"""Names behaviours, folds their repeats, and ranks what is left."""
 
 from collections.abc import Callable, Sequence
 
 import polars as pl
 
-from outwood.views.feature import View
+from outwood.detections.detection import Detection
+from outwood.findings.record import CRITICAL, HIGH
 from outwood.views.history import NEW
-from outwood.detections.detection import CRITICAL, HIGH, Kind
-from outwood.findings.kinds import NETWORK_KINDS, is_of_kind
-
-CONTROL_KINDS = ("beacon", "dead-controller", "dns-tunnel", "generated-domains")
-ACTION_KINDS = ("port-scan", "host-sweep", "flood", "password-guessing", "large-upload", "remote-service")
+from outwood.views.view import BaseView
 
 
-# A proxy passes a request on within this long.
-RELAY_LAG = 10_000_000
+def is_of_kind(detections: Sequence[Detection], wanted: Callable[[Detection], bool]) -> pl.Expr:
+    return pl.col("kind").is_in([place for place, each in enumerate(detections) if wanted(each)])
 
 
-def without_echoes(conversations: pl.DataFrame) -> pl.DataFrame:
-    """A proxy's conversation that has no name, but begins and ends with one that it relayed, is that one again."""
-    asked = conversations.filter("relayed").select("first", source="address", last_asked="last").sort("first")
-    passed_on = (
-        conversations.with_row_index("row")
-        .filter("on_behalf")
-        .sort("first")
-        .join_asof(asked, on="first", by="source", strategy="nearest", tolerance=RELAY_LAG, check_sortedness=False)
-        .filter((pl.col("last") - pl.col("last_asked")).abs() <= RELAY_LAG)
-    )
-    return conversations.filter(~pl.int_range(pl.len()).is_in(passed_on["row"].implode()))
-
-
-def named(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
+def named(view: BaseView, detections: Sequence[Detection], behaviours: pl.DataFrame) -> pl.DataFrame:
     """The behaviours that pass some kind's floor, with `kind` (its place in the list) and `severity`."""
-    places = len(NETWORK_KINDS)
-    kinds = {str(place): kind for place, kind in enumerate(NETWORK_KINDS) if kind.view is view}
+    places = len(detections)
+    kinds = {str(place): kind for place, kind in enumerate(detections) if kind.view == view}
     merits = {
         place: pl.when(kind.floor).then(kind.severity * places + (places - 1 - int(place)))
         for place, kind in kinds.items()
@@ -53,30 +37,30 @@ def named(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([chosen(fits.max_horizontal(), aside=False), *asides])
 
 
-def folded(view: View, scored: pl.DataFrame) -> pl.DataFrame:
+def folded(view: BaseView, detections: Sequence[Detection], scored: pl.DataFrame) -> pl.DataFrame:
     """Adds `finding`, which is the same for the behaviours of one finding and is what its id is made from.
 
     Behaviours that are `expected` fold apart from the rest, but still claim their ids, so that none passes to another.
     """
-    least_score = pl.col("kind").replace_strict(dict(enumerate(kind.least_score for kind in NETWORK_KINDS)))
+    least_score = pl.col("kind").replace_strict(dict(enumerate(kind.least_score for kind in detections)))
     table = scored.filter(pl.col("score") >= least_score.cast(pl.Float64))
     table = table.with_columns(own=_identity(view, view.key), finding=pl.lit(None, pl.String))
-    parts = [_fold(NETWORK_KINDS[place], part) for (place,), part in table.partition_by("kind", as_dict=True).items()]
+    parts = [_fold(detections[place], part) for (place,), part in table.partition_by("kind", as_dict=True).items()]
     table = pl.concat([table.clear(), *parts]).with_columns(pl.col("finding").fill_null(pl.col("own")))
     # Findings of two kinds or severities may have one key. It stays with the first, and the rest add to it.
     order = (pl.col("aside") * 100 + CRITICAL - pl.col("severity")) * 100 + pl.col("kind")
-    names = pl.col("kind").replace_strict(dict(enumerate(kind.name for kind in NETWORK_KINDS)), return_dtype=pl.String)
+    names = pl.col("kind").replace_strict(dict(enumerate(kind.name for kind in detections)), return_dtype=pl.String)
     longer = pl.concat_str("finding", names, "severity", separator=" ")
     return table.with_columns(pl.when(order == order.min().over("finding")).then("finding").otherwise(longer))
 
 
-def _identity(view: View, key: Sequence[str]) -> pl.Expr:
+def _identity(view: BaseView, key: Sequence[str]) -> pl.Expr:
     columns = dict.fromkeys([*view.key, *key])
     parts = [pl.col(name).cast(pl.String).fill_null("") if name in key else pl.lit("*") for name in columns]
     return pl.concat_str(pl.lit(view.name), *parts, separator=" ")
 
 
-def _fold(kind: Kind, table: pl.DataFrame) -> pl.DataFrame:
+def _fold(kind: Detection, table: pl.DataFrame) -> pl.DataFrame:
     finding = pl.col("finding")
     for fold in kind.folds:
         # Severities stay apart, so that a serious behaviour cannot hide among its routine neighbours.
@@ -87,21 +71,23 @@ def _fold(kind: Kind, table: pl.DataFrame) -> pl.DataFrame:
     return table
 
 
-def corroborated(tables: dict[View, pl.DataFrame]) -> dict[View, pl.DataFrame]:
+def corroborated(detections: Sequence[Detection], tables: dict[BaseView, pl.DataFrame]) -> dict[BaseView, pl.DataFrame]:
     """A host that both calls a controller and acts on other hosts is critical on both counts."""
 
     def calling(table: pl.DataFrame) -> pl.Expr:
         # An intruder's host also runs the software that its neighbours do.
         own = (pl.col("clients") <= 2) | NEW if "clients" in table else True
-        return (pl.col("severity") == HIGH) & is_of_kind(CONTROL_KINDS) & own
+        return (pl.col("severity") == HIGH) & is_of_kind(detections, lambda each: each.stage == "control") & own
 
     def acting(table: pl.DataFrame) -> pl.Expr:
-        return (pl.col("severity") == HIGH) & is_of_kind(ACTION_KINDS)
+        return (pl.col("severity") == HIGH) & is_of_kind(detections, lambda each: each.stage == "action")
 
     def sources(serious: Callable[[pl.DataFrame], pl.Expr]) -> pl.Expr:
         hosts = pl.concat([table.filter(serious(table))["source"] for table in tables.values() if "source" in table])
         return pl.col("source").is_in(hosts.implode())
 
+    if not any("source" in table for table in tables.values()):
+        return tables
     both = sources(calling) & sources(acting)
 
     def raised(table: pl.DataFrame) -> pl.DataFrame:
@@ -111,9 +97,11 @@ def corroborated(tables: dict[View, pl.DataFrame]) -> dict[View, pl.DataFrame]:
     return {view: raised(table) if "source" in table else table for view, table in tables.items()}
 
 
-def ranked(tables: dict[View, pl.DataFrame]) -> pl.DataFrame:
+def ranked(tables: dict[BaseView, pl.DataFrame]) -> pl.DataFrame:
     """One row for each finding, in order of severity and then score."""
-    members = pl.concat([table.select("finding", "kind", "severity", "score") for table in tables.values()])
+    members = pl.concat(
+        [table.select("finding", "kind", "severity", "score") for table in tables.values()], how="vertical_relaxed"
+    )
     return (
         members.group_by("finding")
         .agg(pl.all().max())

@@ -1,167 +1,133 @@
-"""Takes a network's summaries through the stages, one shard at a time, to a ranked verdict.
+"""Takes summaries to ranked findings, the same way for every view."""
 
-What a source does is judged in shards that hold whole sources, and what a service sees in shards that hold
-whole destinations. Only a census, the fit samples and the behaviours near a floor ever come together.
-"""
-
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
+from outwood.catalogue import Catalogue
+from outwood.detections.detection import Detection
 from outwood.detectors.spec import Spec
-from outwood.entities import networks as places
-from outwood.views.traffic.roles import COUNTS, Census
-from outwood.views.feature import View
-from outwood.views.lookups import LOOKUPS
-from outwood.views.traffic.features import CONVERSATIONS, SCANNERS, SWEEPERS, TARGETS, VIEWS
-from outwood.views.traffic.destinations import ROUTE, Directory
-from outwood.entities.networks import Inside
-from outwood.views import evidence as facts
-from outwood.ranking import ordering as ranking
-from outwood.views.traffic import stages
-from outwood.ranking.allowing import expected_behaviours
-from outwood.views.baseline import Normal
-from outwood.stories.explaining import explain, steps_by_story
-from outwood.entities.hosts import Hosts
-from outwood.views.model import Model, fit, fit_sample
+from outwood.errors import InputError
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import Finding, Sensor
-from outwood.ranking.scores import Scoring, record_scores
-from outwood.views.traffic.sensor import check_sensor
-from outwood.shards import ROWS, Shards, Whole
+from outwood.findings.record import Finding
+from outwood.ranking import ordering
+from outwood.ranking.allowing import expected_behaviours
+from outwood.stories.explaining import explain, steps_by_story
 from outwood.stories.joining import with_stories
-from outwood.entities.background import Background
-from outwood.settings import Settings
+from outwood.views.baseline import Baseline
+from outwood.views.behaviours import Behaviours, Health
+from outwood.views.model import Model, fit
+from outwood.views.traffic.network import survey
+from outwood.views.view import BaseView, Scene
 
 
 @dataclass(frozen=True)
-class Verdict:
-    by_source: Shards
-    by_destination: Shards
-    samples: dict[View, pl.DataFrame]
-    found: dict[View, pl.DataFrame]
+class Judged:
+    """One view's part of a ranking."""
+
+    behaviours: Behaviours
+    sample: pl.DataFrame
+    model: Model
+    found: pl.DataFrame
     """The behaviours that belong to a finding."""
-    models: dict[View, Model]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    scene: Scene
+    detections: Sequence[Detection]
+    views: list[Judged]
     order: pl.DataFrame
-    inside: Inside
-    hosts: Hosts
-    pulses: pl.DataFrame
+    """For each `finding`: its `rank`, `kind` (a place in `detections`), `severity`, `score` and story."""
     allowed: int
+
+    def ids(self, mask: Mask, shown: pl.DataFrame | None = None) -> list[str]:
+        behaviours = {each.behaviours.view: each.behaviours for each in self.views}
+        rows = (self.order if shown is None else shown).select("finding", "kind").iter_rows()
+        return [behaviours[self.detections[kind].view].finding_id(identity, mask) for identity, kind in rows]
+
+    def found_in(self, shown: pl.DataFrame) -> Iterator[tuple[Judged, pl.DataFrame]]:
+        """The views that have some of these findings, each with their behaviours and `rank`."""
+        for each in self.views:
+            if len(found := each.found.join(shown.select("finding", "rank"), on="finding")):
+                yield each, found
 
     def findings(self, shown: pl.DataFrame, mask: Mask) -> list[Finding]:
         """`shown` is some of the rows of `order`."""
-        if shown.is_empty():
-            return []
-        found = self._found_in(shown)
-        known = facts.gather_facts(_keys(found), self.by_source, self.by_destination)
-        steps = steps_by_story(self.order, shown["story"], mask)
-        return list(explain(shown, found, self.models, known, steps, self.hosts, mask))
-
-    def _found_in(self, shown: pl.DataFrame) -> dict[View, pl.DataFrame]:
-        return {view: table.join(shown, on="finding", how="semi") for view, table in self.found.items()}
-
-    def sensor(self, mask: Mask, until: int = 2**62) -> tuple[Sensor, dict[str, str]]:
-        return check_sensor(
-            self.pulses.filter(pl.col("first") <= until), self.hosts.background["losses"], self.inside, mask
+        told = self.order.filter(pl.col("story").is_in(shown["story"].implode()))
+        steps = steps_by_story(told.with_columns(id=pl.Series(self.ids(mask, told), dtype=pl.String)), self.detections)
+        shown, hosts = (
+            shown.with_columns(id=pl.Series(self.ids(mask, shown), dtype=pl.String)),
+            self.scene.once(survey).hosts,
         )
+        findings = [
+            finding
+            for each, found in self.found_in(shown)
+            for finding in explain(shown, found, each.behaviours, each.model, self.detections, steps, hosts, mask)
+        ]
+        return sorted(findings, key=lambda finding: finding.rank)
 
-    def normal(self) -> Normal:
-        shards = [*self.by_source.gather(stages.source_pasts), *self.by_destination.gather(stages.destination_pasts)]
-        names = {name for shard in shards for name in shard}
-        past = {name: pl.concat(shard[name] for shard in shards if name in shard) for name in names}
-        return Normal({view.name: sample.drop("chance") for view, sample in self.samples.items()}, past, self.inside)
-
-    def members(self, ranks: Sequence[int]) -> pl.DataFrame:
-        """The routes of these findings, each with its finding's `rank` and a number for its `peer`."""
-        chosen = self.order.select("finding", "rank").filter(pl.col("rank").is_in(ranks))
-        members = pl.concat(self.by_destination.gather(partial(facts.members, _keys(self._found_in(chosen)))))
-        return facts.by_route(members.join(chosen, on="finding"), self.by_source).select(
-            *ROUTE, "rank", peer=pl.col("destination").to_physical()
+    def health(self, mask: Mask, until: int = 2**62) -> Health:
+        """Of all the views. `until` is how far the logs have been read."""
+        parts = [each.behaviours.health(mask, until) for each in self.views]
+        warnings = {topic: warning for part in parts for topic, warning in part.warnings.items()}
+        if (baseline := self.scene.baseline) and (new := [v for v in self._views if not v.is_in(baseline)]):
+            logs = ", ".join(sorted({view.digests[0].events.name for view in new}))
+            warnings["baseline"] = f"The baseline holds no {logs} events, so those are judged by these logs alone."
+        return Health(
+            warnings,
+            next((part.sensor for part in parts if part.sensor), None),
+            parts[0].unjudged if all(part.unjudged for part in parts) else None,
         )
 
     @property
-    def scoring(self) -> Scoring:
-        graded = {view: table.group_by(view.key).agg(pl.max("severity", "score")) for view, table in self.found.items()}
-        return Scoring(self.models, graded)
+    def _views(self) -> list[BaseView]:
+        return [each.behaviours.view for each in self.views]
 
-    def scores(self, connections: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-        scored = facts.by_route(pl.concat(self.by_destination.gather(self.scoring)), self.by_source)
-        return (record_scores(frame, scored) for frame in connections)
-
-
-def _keys(found: dict[View, pl.DataFrame]) -> dict[View, pl.DataFrame]:
-    return {view: table.select(*view.key, "finding", "score") for view, table in found.items()}
+    def baseline(self, detector: str) -> Baseline:
+        parts = [each.behaviours.remembered(each.sample) for each in self.views]
+        tables, note = (
+            {name: value for part in side for name, value in part.items()} for side in zip(*parts, strict=True)
+        )
+        return Baseline(detector, tables, note)
 
 
 @dataclass(frozen=True)
-class Judge:
-    """All that a verdict depends on, besides the traffic."""
+class Pipeline:
+    """All that a ranking depends on, besides the scene."""
 
-    settings: Settings
+    catalogue: Catalogue
     spec: Spec
     seed: int
-    normal: Normal | None = None
+    _saved_models: dict[BaseView, Model] = field(default_factory=dict)
 
-    @cached_property
-    def _normal_models(self) -> dict[View, Model] | None:
-        normal = self.normal
-        return (
-            None if normal is None else {view: fit(view, normal.sample(view), self.spec, self.seed) for view in VIEWS}
-        )
-
-    def __call__(self, summaries: pl.DataFrame | Shards, background: Background) -> Verdict:
-        """`summaries` is one merged table, or shards of whole sources that are yet to be merged."""
-        whole = isinstance(summaries, pl.DataFrame)
-        shards = Whole({ROWS: summaries}) if isinstance(summaries, pl.DataFrame) else summaries
-        inside, past = self._inside(shards), self.normal.past if self.normal else {}
-        directory = Directory.of(background["sightings"], inside)
-        by_source, moved = shards.regroup(partial(stages.by_source, whole, inside, directory, past), "destination")
-        counts, pulses = zip(
-            *by_source.gather(lambda held: ([held[name] for name in COUNTS], held[stages.PULSE])), strict=True
-        )
-        census = Census.of(counts)
-        by_destination = moved.map(partial(stages.by_destination, census, past))
-        hosts = Hosts(background, census.roles)
-
-        samples, shortlists = {}, {}
-        for held, views in ((by_source, (SCANNERS, SWEEPERS)), (by_destination, (CONVERSATIONS, TARGETS, LOOKUPS))):
-            offers = list(held.gather(partial(stages.offer, views)))
-            for view in views:
-                samples[view] = fit_sample(view, pl.concat(offer[view.name][0] for offer in offers))
-                shortlists[view] = pl.concat(offer[view.name][1] for offer in offers)
-        shortlists[CONVERSATIONS] = ranking.without_echoes(shortlists[CONVERSATIONS])
-        models = self._normal_models or {view: fit(view, samples[view], self.spec, self.seed) for view in VIEWS}
-
-        found, allowed = {}, 0
-        for view in VIEWS:
-            candidates = ranking.named(view, shortlists[view])
-            candidates = candidates.with_columns(models[view].score(candidates))
-            expected = expected_behaviours(
-                self.settings.allow, view, candidates, by_source, by_destination, hosts.names
+    def __call__(self, scene: Scene) -> Ranking:
+        views = [view for view in self.catalogue.views if any(each.name in scene.summaries for each in view.digests)]
+        if scene.baseline and not any(view.is_in(scene.baseline) for view in views):
+            raise InputError(
+                "The baseline was learned from other kinds of log than these; learn one from logs like them."
             )
-            folded = ranking.folded(view, candidates.with_columns(expected=expected))
-            found[view] = folded.filter(~pl.col("expected"))
-            allowed += folded.filter("expected")["finding"].n_unique()
-        found = ranking.corroborated(found)
-        order = with_stories(ranking.ranked(found), found)
-        return Verdict(
-            by_source, by_destination, samples, found, models, order, inside, hosts, pl.concat(pulses), allowed
-        )
+        detections, parts, allowed = self.catalogue.detections, [], 0
+        for view in views:
+            behaviours = view.behaviours(scene)
+            sample, candidates = behaviours.offer(pl.lit(True))
+            model = self._model(behaviours, sample)
+            candidates = ordering.named(view, detections, candidates)
+            candidates = candidates.with_columns(model.score(candidates))
+            expected = expected_behaviours(
+                scene.settings.allow, behaviours, detections, candidates, scene.once(survey).hosts
+            )
+            folded = ordering.folded(view, detections, candidates.with_columns(expected=expected))
+            parts.append((behaviours, sample, model, folded.filter(~pl.col("expected"))))
+            allowed += behaviours.allowed + folded.filter("expected")["finding"].n_unique()
+        found = ordering.corroborated(detections, {part[0].view: part[3] for part in parts})
+        judged = [Judged(*part[:3], found[part[0].view]) for part in parts]
+        return Ranking(scene, detections, judged, with_stories(ordering.ranked(found), found), allowed)
 
-    def _inside(self, shards: Shards) -> Inside:
-        if self.settings.local_networks:
-            return Inside(self.settings.local_networks, pl.Series([], dtype=pl.String))
-
-        def from_pairs(work: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
-            return pl.concat(shards.gather(lambda tables: work(tables[ROWS]), places.PAIR_COLUMNS))
-
-        flagged = from_pairs(places.flagged)["address"].unique()
-        if self.normal:
-            known = self.normal.inside
-            return Inside(known.networks, pl.concat([flagged, known.flagged]).unique(), known.assumed)
-        unplaced = from_pairs(partial(places.unplaced_sites, inside=Inside(places.PRIVATE, flagged)))
-        return Inside(
-            places.PRIVATE, flagged, places.assumed_networks(unplaced, lambda: from_pairs(places.count_pairs))
-        )
+    def _model(self, behaviours: Behaviours, sample: pl.DataFrame) -> Model:
+        view, baseline = behaviours.view, behaviours.scene.baseline
+        model = self._saved_models.get(view) or fit(view, behaviours.standard(sample), self.spec, self.seed)
+        if baseline and view.is_in(baseline):
+            self._saved_models[view] = model
+        return model

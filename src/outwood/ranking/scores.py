@@ -1,41 +1,77 @@
-"""A score for each connection."""
+"""A score for each record: its behaviour's, within a band for its severity, so that scores follow ranks."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
-from outwood.views.feature import View
-from outwood.views.traffic.destinations import ROUTE, with_route
-from outwood.views.traffic.summaries import CONVERSATION, IS_LOOKUP
-from outwood.views.model import Model
 from outwood.findings.record import Severity
-from outwood.shards import ROWS, Tables
+from outwood.ranking.pipeline import Judged, Ranking
+from outwood.shards import Shards, Tables
+from outwood.views.model import Model
+from outwood.views.view import BaseView, Digest
+
+_BANDED = (pl.col("severity").fill_null(-1) + 1 + pl.col("score")) / (len(Severity) + 1)
 
 
 @dataclass(frozen=True)
-class Scoring:
-    """Gives each conversation its behaviour's score, within a band for its severity, so scores follow ranks."""
+class Scorecard:
+    """For one kind of event. Its first digest scores every record, and any other raises those in its findings."""
 
-    models: dict[View, Model]
-    graded: dict[View, pl.DataFrame]
+    digest: Digest
+    graded: list[tuple[BaseView, Model, pl.DataFrame]]
+    raised: list[tuple[Digest, pl.DataFrame]]
 
-    def __call__(self, tables: Tables) -> pl.DataFrame:
-        banded = (pl.col("severity").fill_null(-1) + 1 + pl.col("score")) / (len(Severity) + 1)
-        parts = []
-        for view, scored in self.graded.items():
-            # Every scan and sweep is a finding, unless a rule allows it. The other views hold ordinary behaviour too.
-            if view.name in tables:
-                seen = tables[view.name]
-                scored = seen.select(*view.key, self.models[view].score(seen)).join(
-                    scored.drop("score"), on=view.key, how="left"
-                )
-            owned = tables[ROWS].filter(pl.col("owner") == view.name).select(*CONVERSATION, "routed")
-            parts.append(owned.join(scored, on=view.key).select(*CONVERSATION, "routed", score=banded))
-        return pl.concat(parts)
+    def links(self, tables: Tables) -> pl.DataFrame:
+        """The scores in one of the digest's shards."""
+        return pl.concat(_links(self.digest, *each, tables) for each in self.graded)
+
+    def __call__(self, links: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+        """What a rule allows, and what a relay only passed on, scores nothing."""
+        rows = events.with_row_index("row")
+        scores = pl.concat(
+            digest.linked(rows).join(scored, on=digest.link, nulls_equal=True).select("row", "score")
+            for digest, scored in [(self.digest, links), *self.raised]
+        )
+        best = scores.group_by("row").agg(pl.max("score"))
+        return rows.join(best, on="row", how="left", maintain_order="left").select("uid", pl.col("score").fill_null(0))
 
 
-def record_scores(connections: pl.DataFrame, scored: pl.DataFrame) -> pl.DataFrame:
-    """`scored` is by route. What a rule allows, and what a relay only passed on, scores nothing."""
-    keys = with_route(connections.filter(~IS_LOOKUP)).select("uid", *ROUTE)
-    joined = keys.join(scored.select(*ROUTE, "score"), on=ROUTE, how="left", nulls_equal=True, maintain_order="left")
-    return joined.select("uid", pl.col("score").fill_null(0))
+def _links(digest: Digest, view: BaseView, model: Model | None, graded: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+    # Every scan and sweep is a finding, unless a rule allows it. The other views hold ordinary behaviour too.
+    if model and view.name in tables:
+        seen = tables[view.name]
+        graded = seen.select(*view.key, model.score(seen)).join(
+            graded.drop("score"), on=view.key, how="left", nulls_equal=True
+        )
+    routes = view.routes(view.members(graded.select(*view.key, score=_BANDED), tables), tables)
+    return routes.select(*digest.link, "score").unique()
+
+
+def scorecards(ranking: Ranking) -> Iterator[tuple[Scorecard, Shards]]:
+    """Each with the shards that hold its links. Events `beside` connections are scored only where there are none."""
+    by_records = [each for each in ranking.views if each.behaviours.view.digests[0].link]
+    kinds = list(dict.fromkeys(_digest(each).events for each in by_records))
+    for events in [each for each in kinds if not each.beside] or kinds:
+        first, *_ = views = [each for each in by_records if _digest(each).events == events]
+        own = [(each.behaviours.view, each.model, _graded(each)) for each in views if _digest(each) == _digest(first)]
+        raised = [
+            (
+                digest,
+                pl.concat(
+                    each.behaviours.by_peer.gather(partial(_links, digest, each.behaviours.view, None, _graded(each)))
+                ),
+            )
+            for each in views
+            if (digest := _digest(each)) != _digest(first)
+        ]
+        yield Scorecard(_digest(first), own, raised), first.behaviours.by_peer
+
+
+def _digest(judged: Judged) -> Digest:
+    return judged.behaviours.view.digests[0]
+
+
+def _graded(judged: Judged) -> pl.DataFrame:
+    return judged.found.group_by(judged.behaviours.view.key).agg(pl.max("severity", "score"))

@@ -6,15 +6,9 @@ from collections.abc import Mapping
 import polars as pl
 
 from outwood.formats.batches import Vocabulary, plain
+from outwood.sources import zeek_columns
 
 LOGS = ("logon", "device", "file", "email", "http")
-DETAILS = {
-    "logon": ("activity",),
-    "device": ("activity",),
-    "file": ("filename", "activity", "to_removable_media", "from_removable_media"),
-    "email": ("to", "cc", "bcc", "from", "attachments", "activity"),
-    "http": ("url", "activity"),
-}
 SPELLINGS = {
     "date": ("timestamp", "datetime", "date_time", "time"),
     "user": ("user_id", "username", "user_name", "account"),
@@ -32,7 +26,9 @@ def vocabulary(renamed: Mapping[str, str]) -> Vocabulary:
     theirs: dict[str, list[str]] = {}
     for name, spelling in renamed.items():
         theirs.setdefault(without_log(name), []).append(spelling)
-    return Vocabulary({name: [*theirs.get(name, []), name, *others] for name, others in SPELLINGS.items()}, hints={})
+    own = {name: [*theirs.get(name, []), name, *others] for name, others in SPELLINGS.items()}
+    # Zeek's logs have users and file names too, and this tells them apart.
+    return Vocabulary(own | {"id.orig_h": zeek_columns.vocabulary(renamed).spellings["id.orig_h"]}, hints={})
 
 
 def without_log(name: str) -> str:

@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from outwood.sources import cert_columns as activity_columns
-from outwood.sources import zeek_columns
 from outwood.formats.reading import UnknownFormatError
+from outwood.sources import cert_columns, zeek_columns
 
 CONN = "a Zeek conn log"
 NEEDS = {
@@ -19,8 +18,8 @@ LONGEST_COLUMN_SHOWN = 40
 
 
 def no_layout(name: str, columns: Sequence[str], renamed: Mapping[str, str]) -> UnknownFormatError:
-    network = zeek_columns.vocabulary(renamed).locate(columns).keys() & {"ts", *zeek_columns.CONN_TYPES}
-    people = activity_columns.vocabulary(renamed).locate(columns).keys()
+    network = zeek_columns.vocabulary(renamed).locate(columns).keys() & zeek_columns.CONN_COLUMNS.keys()
+    people = cert_columns.vocabulary(renamed).locate(columns).keys() & cert_columns.SPELLINGS.keys()
     held = {layout: network if layout == CONN else people for layout in NEEDS}
     lacks = {layout: [need for need in needs if need not in held[layout]] for layout, needs in NEEDS.items()}
     nearest = max(NEEDS, key=lambda layout: (len(held[layout]), -len(lacks[layout]) * bool(held[layout])))

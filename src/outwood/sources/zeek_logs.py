@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import polars as pl
 
 from outwood.errors import InputError
-from outwood.sources import zeek_columns
 from outwood.formats.batches import Batch, Vocabulary
 from outwood.formats.files import PACKED_ENDING, LogFile
 from outwood.formats.reading import peek_batches
+from outwood.sources import zeek_columns
 from outwood.sources.zeek_columns import TELLTALES
 
 # What else a Zeek log folder holds. Only these names of logs are repeated in a summary.
@@ -56,14 +56,9 @@ def why_unused(file: LogFile, batch: Batch | None = None) -> str | None:
     declared = batch and (batch.log or ("_path" in batch.rows and str(batch.rows["_path"][0])))
     if (log := re.sub(AFFIXES, "", declared) if declared else named_as_other(file)) in OTHER_LOGS:
         return f"Zeek's {log} log, which is not used"
-    is_zeeks = declared or (batch and {"ts", "uid"} <= set(batch.rows.columns))
+    is_zeeks = declared or (batch and "ts" in batch.rows and {"uid", *TELLTALES["other"]} & set(batch.rows.columns))
+    is_zeeks = is_zeeks or (batch and "ts" in batch.rows and OTHER_LOGS & set(file.plain_name.split(".")))
     return "another Zeek log, which is not used" if is_zeeks else None
-
-
-def may_hold_labels(file: LogFile) -> bool:
-    """Going by its name. A file called anything else may be several logs joined, and a pipe cannot be read again."""
-    without = named_as_other(file) or re.sub(AFFIXES, "", file.stem) in ("dns", "x509", "dhcp", "capture_loss")
-    return bool(file.pipe) or not (without or re.search(CONN_WORD, file.plain_name))
 
 
 def reading_order(path: str) -> tuple[str, str, bool]:
@@ -71,10 +66,6 @@ def reading_order(path: str) -> tuple[str, str, bool]:
     folder, _, name = path.rpartition("/")
     stem, _, hour = re.sub(PACKED_ENDING, "", name).partition(".")
     return folder, hour, stem.lower() == "conn"
-
-
-def names_open_connections(file: LogFile) -> bool:
-    return re.search(STILL_OPEN, file.name.rpartition("/")[2]) is not None
 
 
 def by_log(batch: Batch, file: LogFile) -> Iterator[tuple[str, pl.DataFrame]]:

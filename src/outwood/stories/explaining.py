@@ -1,23 +1,21 @@
 """Turns a ranked finding into its record: who, what, why, and the evidence."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from outwood import units
-from outwood.views.feature import View
-from outwood.views.history import HISTORIES, NEW
-from outwood.ranking.allowing import busiest_days
+from outwood.detections.detection import Detection, Wording
 from outwood.entities.hosts import Hosts
-from outwood.detections.detection import Kind, Wording
-from outwood.findings.kinds import NETWORK_KINDS
-from outwood.views.model import Model
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import Finding, Reason, Severity, Step, finding_id, iso_time
+from outwood.findings.record import Finding, Reason, Severity, Step, iso_time
 from outwood.formats.times import MICROSECONDS
-from outwood.sources.zeek_columns import LOOKUP
+from outwood.views.behaviours import Behaviours
+from outwood.views.history import HISTORIES, NEW, busiest_days
+from outwood.views.model import Model
+from outwood.views.view import BaseView
 
 MOST_REASONS = 4
 MOST_STEPS = 20
@@ -27,56 +25,62 @@ TELLING_SHARE = 0.2
 
 
 def explain(
-    top: pl.DataFrame,
-    shown: dict[View, pl.DataFrame],
-    models: dict[View, Model],
-    facts: dict[str, dict[str, Any]],
+    shown: pl.DataFrame,
+    found: pl.DataFrame,
+    behaviours: Behaviours,
+    model: Model,
+    detections: Sequence[Detection],
     steps: dict[str, list[Step]],
     hosts: Hosts,
     mask: Mask,
 ) -> Iterator[Finding]:
-    """`top` holds the findings to explain, in order, and `shown` their behaviours. `steps` are by story."""
-    leads = {
-        lead["finding"]: (lead, reasons)
-        for view, table in shown.items()
-        for lead, reasons in _leads(table, models[view])
-    }
-    for row in top.iter_rows(named=True):
-        kind, fact, (lead, reasons) = NETWORK_KINDS[row["kind"]], facts[row["finding"]], leads[row["finding"]]
-        addresses = [*fact["source"], *fact["address"], *(fact["via"] or [])]
+    """Those of the `shown` findings whose behaviours are `found` in one view. `steps` are by story."""
+    if write_up := detections[found["kind"][0]].write_up:
+        yield from write_up(shown, found, behaviours, model, mask)
+        return
+    facts = behaviours.facts(found)
+    leads = {lead["finding"]: (lead, reasons) for lead, reasons in _leads(found, model, detections)}
+    for row in shown.filter(pl.col("finding").is_in(list(leads))).iter_rows(named=True):
+        kind, fact, (lead, reasons) = detections[row["kind"]], facts[row["finding"]], leads[row["finding"]]
+        addresses = [*fact["source"], *fact["address"], *fact["via"]]
         names, roles = hosts.names_at(addresses, fact["first"]), hosts.roles_of(addresses)
         if fact["domain_count"] == 1 and fact["destination"] == fact["domain"]:
             names |= dict.fromkeys(set(fact["address"]) - set(fact["domain"]), fact["domain"][0])
         for listed in ("source", "destination", "address", "domain", "via"):
-            fact[listed] = [mask.peer(each) for each in fact[listed] or []]
+            fact[listed] = [mask.peer(each) for each in fact[listed]]
         for end in ("source", "destination"):
-            lead[end] = mask.peer(lead.get(end, ""))
+            lead[end] = mask.peer(lead.get(end) or "")
+        fact["user"], lead["user"] = [mask("user", each) for each in fact["user"]], mask("user", lead.get("user") or "")
         words = Wording(
-            who=_some(fact["source"], fact["source_count"], "host"),
+            who=_some(fact["source"], fact["source_count"], "host")
+            if fact["source"]
+            else _some(fact["user"], fact["user_count"], "account"),
             whom=_whom(fact),
             where=_ports(fact["service"], fact["service_count"]),
             lead=lead,
-            answered=fact["answered"] or [],
+            answered=fact["answered"],
             span=units.duration((fact["last"] - fact["first"]) / MICROSECONDS),
         )
+        title, attack = kind.worded(words)
         lone = [fact[listed][0] for listed in ("address", "destination") if fact[f"{listed}_count"] == 1]
         yield Finding(
             rank=row["rank"],
-            id=finding_id(mask("id", row["finding"])),
+            id=row["id"],
             score=round(row["score"], 4),
             severity=list(Severity)[row["severity"]],
             kind=kind.name,
-            title=kind.title(words),
+            title=title,
             source=fact["source"][0] if fact["source_count"] == 1 else None,
             destination=lone[0] if lone else None,
+            user=fact["user"][0] if fact["user_count"] == 1 else None,
             sources=fact["source"],
             destinations=fact["address"],
             first_seen=iso_time(fact["first"]),
             last_seen=iso_time(fact["end"]),
             count=fact["count"],
             reasons=reasons,
-            attack=kind.attack(words),
-            evidence=fact["evidence"] or [],
+            attack=attack,
+            evidence=fact["evidence"],
             reasons_for=_label(lead, kind.view) if lead["members"] > 1 else None,
             bytes=fact["sent"] + fact["received"],
             peak_count=lead["peak_count"],
@@ -91,24 +95,26 @@ def explain(
             via=fact["via"],
             roles={mask.peer(address): roles[address] for address in addresses if address in roles},
             # Free text may hold any name, so none of it can be masked.
-            context=[] if mask.key else hosts.clues(fact["contexts"] or []),
+            context=[] if mask.key else hosts.clues(fact["contexts"]),
             story=row["story"] and mask.peer(row["story"]),
             steps=steps.get(row["story"], []),
+            next_steps=kind.next_steps,
         )
 
 
-def steps_by_story(order: pl.DataFrame, stories: pl.Series, mask: Mask) -> dict[str, list[Step]]:
+def steps_by_story(told: pl.DataFrame, detections: Sequence[Detection]) -> dict[str, list[Step]]:
     """Of a long story, its most serious findings."""
-    told = order.filter(pl.col("story").is_in(stories.implode())).group_by("story").head(MOST_STEPS).sort("step")
     steps: dict[str, list[Step]] = {}
-    for story, identity, kind in told.select("story", "finding", "kind").iter_rows():
-        steps.setdefault(story, []).append(Step(finding_id(mask("id", identity)), NETWORK_KINDS[kind].name))
+    for story, uid, kind in (
+        told.group_by("story").head(MOST_STEPS).sort("step").select("story", "id", "kind").iter_rows()
+    ):
+        steps.setdefault(story, []).append(Step(uid, detections[kind].name))
     return steps
 
 
 def _whom(fact: dict[str, Any]) -> str:
     peers, addresses, domains = (fact[f"{listed}_count"] or 0 for listed in ("destination", "address", "domain"))
-    if fact["service"] == [LOOKUP]:
+    if fact["service"] == ["dns"]:
         return _some(fact["destination"], peers, "domain")
     if addresses == 1 and domains > 1 and not fact["via"]:
         return f"{fact['address'][0]}, under {domains:,} names,"
@@ -120,9 +126,11 @@ def _whom(fact: dict[str, Any]) -> str:
     return whom + f", at {addresses:,} addresses," * (addresses > peers)
 
 
-def _label(lead: dict[str, Any], view: View) -> str:
-    return " -> ".join(lead[end] for end in ("source", "destination") if end in view.key) + (
-        f" on {lead['port']}/{lead['proto']}" if "port" in view.key and lead["proto"] != LOOKUP else ""
+def _label(lead: dict[str, Any], view: BaseView) -> str:
+    return " -> ".join(lead[end] for end in ("user", "source", "destination") if end in view.key) + (
+        f" on {lead['port']}/{lead['proto']}"
+        if "port" in view.key and lead.get("proto") in ("tcp", "udp", "icmp")
+        else ""
     )
 
 
@@ -133,12 +141,18 @@ def _some(listed: list[str], total: int, noun: str) -> str:
 def _ports(services: list[str], total: int) -> str:
     if total > MOST_PORTS_IN_TITLE:
         return f"{units.counted(total, 'port')} led by {services[0]}"
-    return units.listed(services)
+    return units.listed(services) if services else ""
 
 
-def _leads(behaviours: pl.DataFrame, model: Model) -> Iterator[tuple[dict[str, Any], list[Reason]]]:
+def _leads(
+    behaviours: pl.DataFrame, model: Model, detections: Sequence[Detection]
+) -> Iterator[tuple[dict[str, Any], list[Reason]]]:
     """Each finding's strongest behaviour, and the reasons for its score."""
-    peaks = busiest_days(model.view, behaviours, "finding").group_by("finding").agg(pl.max("peak_count", "peak_bytes"))
+    peaks = (
+        busiest_days(model.view.key[0], behaviours, "finding")
+        .group_by("finding")
+        .agg(pl.max("peak_count", "peak_bytes"))
+    )
     counted = behaviours.with_columns(members=pl.len().over("finding")).join(peaks, on="finding")
     if "history" in counted:
         # A finding that has only gained a member is not new.
@@ -147,10 +161,12 @@ def _leads(behaviours: pl.DataFrame, model: Model) -> Iterator[tuple[dict[str, A
     leads = counted.sort("score", "count", "own", descending=True).unique("finding", keep="first")
     excesses = model.excess(leads)
     for lead, excess, credit in zip(leads.iter_rows(named=True), excesses, model.credits(excesses), strict=True):
-        yield lead, _reasons(NETWORK_KINDS[lead["kind"]], lead, excess, credit, model)
+        yield lead, _reasons(detections[lead["kind"]], lead, excess, credit, model)
 
 
-def _reasons(kind: Kind, lead: dict[str, Any], excess: np.ndarray, credit: np.ndarray, model: Model) -> list[Reason]:
+def _reasons(
+    kind: Detection, lead: dict[str, Any], excess: np.ndarray, credit: np.ndarray, model: Model
+) -> list[Reason]:
     """The features that name the kind, then the others that did most for the score."""
     features = model.view.features
     order = [

@@ -4,19 +4,26 @@ from collections import defaultdict
 
 import polars as pl
 
-from outwood.views.feature import View
-from outwood.detections.detection import HIGH, MEDIUM
+from outwood.findings.record import HIGH, MEDIUM
+from outwood.views.view import BaseView
 
 # A finding about more hosts than this would tie together stories that have nothing else in common.
 MOST_HOSTS = 3
 
 
-def with_stories(order: pl.DataFrame, found: dict[View, pl.DataFrame]) -> pl.DataFrame:
+def with_stories(order: pl.DataFrame, found: dict[BaseView, pl.DataFrame]) -> pl.DataFrame:
     """Adds `story`, the host that a finding's story is named for, and its `step` there. A lone finding has neither."""
     ends = pl.concat(
-        [table.select("finding", "first", *set(view.key) & {"source", "destination"}) for view, table in found.items()],
-        how="diagonal",
-    ).cast({"source": pl.String, "destination": pl.String})
+        table.select(
+            "finding",
+            "first",
+            *(
+                (pl.col(end) if end in view.key else pl.lit(None)).cast(pl.String).alias(end)
+                for end in ("source", "destination")
+            ),
+        )
+        for view, table in found.items()
+    )
     hosts = ends.group_by("finding").agg(
         pl.min("first"), pl.col("source", "destination").drop_nulls().unique().sort().head(MOST_HOSTS + 1)
     )

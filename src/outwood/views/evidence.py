@@ -1,110 +1,76 @@
-"""The hosts, ports, totals and evidence of findings, gathered from the shards that hold their conversations."""
+"""The hosts, ports, totals and evidence of findings, gathered from the shards that hold their members."""
 
 from functools import partial
 from typing import Any
 
 import polars as pl
 
-from outwood.views.feature import View
-from outwood.views.traffic.destinations import routes_of
-from outwood.views.traffic.summaries import CONVERSATION, IS_LOOKUP
-from outwood.shards import ROWS, Shards, Tables
 from outwood.events.enrichment import HAS_NOTICE
+from outwood.shards import Shards, Tables
+from outwood.views.view import SUMMARIES, BaseView
 
 MOST_LISTED = 20
 MOST_EVIDENCE = 10
 
-SUMMARIES, ROUTES = "summaries", "routes"
 EVIDENCE = ("bucket", "prominence", "largest_uid", "smallest_uid", "context")
-MEMBER = (*CONVERSATION, "routed", "count", "failed", "strays", "sent", "received", "first", "last", "end")
+TOTALS = ("count", "failed", "strays", "sent", "received", "first", "last", "end")
+"""What every member has."""
 
 _TOTALS = [pl.sum("count", "sent", "received"), pl.min("first"), pl.max("last", "end")]
 _STRENGTH = [pl.max("score"), pl.sum("count")]
-_LISTS = {
-    "source": ["source"],
-    "destination": ["destination"],
-    "address": ["address"],
-    "service": ["proto", "port"],
-    "answered": ["proto", "port"],
+_ANSWERED = pl.col("replied") & pl.col("proto").cast(pl.String).is_in(["tcp", "udp", "other"])
+# For each list, the columns that make an entry. Behind a relay, the name is all that is known of an address.
+_LISTS: dict[str, dict[str, pl.Expr]] = {
+    **{name: {name: pl.col(name)} for name in ("source", "destination", "user")},
+    "address": {"address": pl.when("relayed").then("destination").otherwise("address")},
+    "domain": {"domain": pl.col("host")},
+    "via": {"via": pl.when("relayed").then("address")},
+    "service": {"proto": pl.col("proto"), "port": pl.col("port")},
+    "answered": {"proto": pl.when(_ANSWERED).then("proto"), "port": pl.col("port")},
 }
 
 
-def members(behaviours: dict[View, pl.DataFrame], tables: Tables) -> pl.DataFrame:
-    """The conversations behind these behaviours, each with its behaviour's other columns."""
-    rows = tables[ROWS].lazy()
-    parts = [
-        rows.filter(pl.col("owner") == view.name)
-        .join(table.lazy(), on=view.key)
-        .select(*MEMBER, pl.exclude(*MEMBER, "owner"))
-        for view, table in behaviours.items()
-    ]
-    return pl.concat(parts).collect()
-
-
-def by_route(conversations: pl.DataFrame, by_source: Shards) -> pl.DataFrame:
-    """A row for each route of these conversations."""
-    return routes_of(conversations, _routes(conversations, by_source))
-
-
-def _routes(conversations: pl.DataFrame, by_source: Shards) -> pl.DataFrame:
-    keys = conversations.filter("routed").select(CONVERSATION).unique()
-    return pl.concat(by_source.gather(lambda held: held[ROUTES].join(keys, on=CONVERSATION)))
-
-
-def gather_facts(
-    behaviours: dict[View, pl.DataFrame], by_source: Shards, by_destination: Shards
-) -> dict[str, dict[str, Any]]:
-    shards = list(by_destination.gather(partial(_shard_facts, behaviours)))
+def gather_facts(view: BaseView, keys: pl.DataFrame, by_entity: Shards, by_peer: Shards) -> dict[str, dict[str, Any]]:
+    unit = view.digests[0].unit
+    shards = list(by_peer.gather(partial(_shard_facts, view, keys)))
     tables = {name: pl.concat(shard[name] for shard in shards) for name in shards[0]}
-    strongest = _strongest_conversations(tables["strongest"]).select("finding", "place", *CONVERSATION)
-    hours = pl.concat(by_source.gather(lambda held: held[SUMMARIES].join(strongest, on=CONVERSATION)))
-    tables |= _by_name(tables["routed"], by_source, tables["address"])
+    strongest = _strongest(tables["strongest"], unit).select("finding", "place", *unit)
+    hours = pl.concat(by_entity.gather(lambda held: held[SUMMARIES].join(strongest, on=unit, nulls_equal=True)))
     facts = tables["totals"].group_by("finding").agg(_TOTALS)
-    for part in [
-        *(_listed(tables[name], name) for name in [*_LISTS, "domain", "via"]),
-        _evidence(hours),
-        _contexts(hours),
-    ]:
+    for part in [*(_listed(tables[name], name) for name in _LISTS), _evidence(hours), _contexts(hours)]:
         facts = facts.join(part, on="finding", how="left")
+    lists = [*_LISTS, "evidence", "contexts"]
+    facts = facts.with_columns(pl.col(lists).fill_null([]), pl.col("^.*_count$").fill_null(0))
     return {row["finding"]: row for row in facts.iter_rows(named=True)}
 
 
-def _by_name(routed: pl.DataFrame, by_source: Shards, addresses: pl.DataFrame) -> Tables:
-    """The lists that come from routes. Behind a relay, the name is all that is known of an address."""
-    routes = routed.join(_routes(routed, by_source), on=CONVERSATION)
-    address = pl.when("relayed").then("destination").otherwise("address")
-    return {
-        "address": pl.concat([addresses, routes.select("finding", address.alias("address"), "score", "count")]),
-        "domain": routes.rename({"host": "domain"}).drop_nulls("domain"),
-        "via": routes.filter("relayed").rename({"address": "via"}),
+def _shard_facts(view: BaseView, keys: pl.DataFrame, tables: Tables) -> Tables:
+    members = view.members(keys, tables).with_columns(replied=pl.col("failed") + pl.col("strays") < pl.col("count"))
+    routes = view.routes(members, tables).lazy()
+    lists = [
+        routes.select("finding", "score", "count", **entry)
+        .drop_nulls(next(iter(entry)))
+        .group_by("finding", *entry)
+        .agg(_STRENGTH)
+        for entry in _LISTS.values()
+    ]
+    return dict(zip(_LISTS, pl.collect_all(lists), strict=True)) | {
+        "totals": members.group_by("finding").agg(_TOTALS),
+        "strongest": _strongest(members, view.digests[0].unit),
     }
 
 
-def _shard_facts(behaviours: dict[View, pl.DataFrame], tables: Tables) -> Tables:
-    rows = members(behaviours, tables)
-    replied = rows.filter(pl.col("failed") + pl.col("strays") < pl.col("count"), pl.col("proto") != "icmp", ~IS_LOOKUP)
-    chosen = {"answered": replied, "address": rows.filter(~pl.col("routed")).with_columns(address="destination")}
-    lists = {name: chosen.get(name, rows).group_by("finding", *key).agg(_STRENGTH) for name, key in _LISTS.items()}
-    routed = rows.filter("routed").select("finding", "score", "routed", *CONVERSATION)
-    return lists | {
-        "routed": routed,
-        "totals": rows.group_by("finding").agg(_TOTALS),
-        "strongest": _strongest_conversations(rows),
-    }
-
-
-def _strongest_conversations(rows: pl.DataFrame) -> pl.DataFrame:
-    order = [pl.col("score"), pl.col("count") - pl.col("failed"), pl.col("count"), *map(pl.col, CONVERSATION)]
-    kept = [*CONVERSATION, "score", "count", "failed"]
+def _strongest(rows: pl.DataFrame, unit: tuple[str, ...]) -> pl.DataFrame:
+    order = [pl.col("score"), pl.col("count") - pl.col("failed"), pl.col("count"), *map(pl.col, unit)]
     chosen = (
         rows.with_row_index().group_by("finding").agg(pl.col("index").top_k_by(order, MOST_EVIDENCE))["index"].explode()
     )
-    top = rows.select("finding", *kept)[chosen.drop_nulls()].sort(order, descending=True)
+    top = rows.select("finding", *unit, "score", "count", "failed")[chosen.drop_nulls()].sort(order, descending=True)
     return top.with_columns(place=pl.int_range(pl.len()).over("finding"))
 
 
 def _listed(parts: pl.DataFrame, name: str) -> pl.DataFrame:
-    key, proto = _LISTS.get(name, [name]), pl.col("proto").cast(pl.String)
+    key, proto = list(_LISTS[name]), pl.col("proto").cast(pl.String)
     service = pl.when(proto.is_in(["tcp", "udp"])).then(pl.format("{}/{}", "port", proto)).otherwise(proto)
     merged = (
         parts.group_by("finding", *key)

@@ -1,7 +1,7 @@
-"""What a feature is, and what a view of behaviours is."""
+"""What a feature is."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 
 import polars as pl
@@ -34,6 +34,8 @@ class Feature:
     """Being large is reason enough to report a high-scoring behaviour that fits no name, as `unusual`."""
     compared: bool = True
     """Otherwise `usual` is always what is typical, because one behaviour may have most of the rows."""
+    graded: bool = False
+    """The value is already an excess, on the scale below."""
 
     @property
     def suspicious(self) -> Side:
@@ -49,6 +51,8 @@ class Feature:
 
     def excess(self, typical: float) -> pl.Expr:
         """0 at or short of the typical value, and about 1 at `large`. Amounts count by ratio."""
+        if self.graded:
+            return self.column
         if self.unit == units.percent:
             distance = (self.column - typical) / (self.large - self.usual)
         else:
@@ -59,24 +63,3 @@ class Feature:
         text = self.phrase.format(value=self.unit(value), typical=self.unit(typical))
         # A phrase marks its plural ending in brackets: "{value} port[s]".
         return text.replace("[s]", "" if self.unit(value) == "1" else "s")
-
-
-@dataclass(frozen=True)
-class View:
-    """One way of looking at behaviour: a row for each value of the key, with these features."""
-
-    name: str
-    key: tuple[str, ...]
-    features: tuple[Feature, ...] = field(compare=False)
-    weight: pl.Expr = field(default_factory=lambda: pl.lit(1.0), compare=False)
-    """Shrinks the excess of behaviours that something routine explains."""
-    fitted_on: pl.Expr = field(default_factory=lambda: pl.lit(True), compare=False)
-    """Leaves out of the fit what comes in such crowds that it would be the norm."""
-
-    @property
-    def values(self) -> list[pl.Expr]:
-        """All that a model needs to know of a behaviour."""
-        return [*(each.value.cast(pl.Float64).alias(each.name) for each in self.features), self.weight.alias("weight")]
-
-    def excess(self, typical: dict[str, float]) -> list[pl.Expr]:
-        return [feature.excess(typical[feature.name]) * pl.col("weight") for feature in self.features]

@@ -3,12 +3,10 @@
 from collections.abc import Sequence
 
 import polars as pl
+import polars.selectors as cs
 
-from outwood.views.traffic.conversations import INBOUND, SERVICE, SPAN
-from outwood.views.feature import View
-from outwood.views.traffic.summaries import BUCKET_SECONDS
 from outwood.formats.times import MICROSECONDS
-from outwood.sources.zeek_columns import PROTOCOLS
+from outwood.views.view import BUCKET_SECONDS, SPAN
 
 HISTORIES = pl.Enum(["new", "recurring", "changed"])
 # This many times the usual is a change, not variation.
@@ -19,21 +17,18 @@ SMALL_COUNT, SMALL_BYTES = 100, 1e6
 SLACK_HOURS = 4
 # What began within the logs is still new until it has run on this many days.
 DAYS_TO_SETTLE = 7
-DAY = 86_400
+DAY_SECONDS = 86_400
 
 REMEMBERED = {"daily_count": pl.Float32, "daily_sent": pl.Float32, "days_alike": pl.UInt32}
-HOST_SPAN = {"host_first": pl.col("first").min().over("source"), "host_last": pl.col("last").max().over("source")}
-# Strangers who visit once are too many to keep, and say nothing of tomorrow.
-MEMORABLE = pl.col("owner").is_in(["conversation", "lookups"]) & (~INBOUND | (pl.col("count") >= 10))
 
 NEW, RECURRING, CHANGED = ((pl.col("history") == each).fill_null(False) for each in HISTORIES.categories)
 TWICE, HABIT = (pl.col("habit") >= days for days in (2, 3))
 """Seen at about this size on two days, or on three and more, and on a fair share of its host's days."""
 
 
-def remembered(view: View, behaviours: pl.DataFrame) -> pl.DataFrame:
-    types = {"source": pl.String, "destination": pl.String, "proto": PROTOCOLS, "port": pl.UInt16, **REMEMBERED}
-    return behaviours.select(pl.col(name).cast(types[name]) for name in (*view.key, *REMEMBERED))  # type: ignore[arg-type]
+def remembered(key: Sequence[str], behaviours: pl.DataFrame) -> pl.DataFrame:
+    text = cs.categorical() | cs.enum()
+    return behaviours.select(*key, *REMEMBERED).cast(pl.Schema(REMEMBERED)).with_columns(text.cast(pl.String))
 
 
 def with_history(
@@ -44,11 +39,13 @@ def with_history(
     wanted: pl.Expr | bool = True,
 ) -> pl.DataFrame:
     """Adds `history`, `habit`, `sent_before` and `REMEMBERED`. `hours` holds the key, `bucket`, `count` and `sent`."""
-    lasting = table.lazy().with_row_index("row").filter(wanted, SPAN >= DAY - (SLACK_HOURS + 1) * BUCKET_SECONDS)
-    days = _days(hours.join(lasting.select(*key, "row", "first"), on=key))
+    lasting = (
+        table.lazy().with_row_index("row").filter(wanted, SPAN >= DAY_SECONDS - (SLACK_HOURS + 1) * BUCKET_SECONDS)
+    )
+    days = _days(hours.join(lasting.select(*key, "row", "first"), on=key, nulls_equal=True))
     rows = (
         table.lazy()
-        .select(*key, "first", "last", "count", "sent", "hours", *HOST_SPAN)
+        .select(*key, "first", "last", "count", "sent", "hours", "host_first", "host_last")
         .with_row_index("row")
         .join(days, on="row", how="left", maintain_order="left")
         .with_columns(
@@ -102,12 +99,12 @@ def _against_earlier_days(rows: pl.LazyFrame) -> pl.LazyFrame:
     alike = pl.col("days_alike")
     # A nightly job may first run a whole day into the logs. What runs all day would have shown sooner.
     all_day = pl.col("hours") >= 8 * pl.col("days_alike")
-    wait = pl.when(all_day).then(0.75 * DAY).otherwise(DAY) * MICROSECONDS
+    wait = pl.when(all_day).then(0.75 * DAY_SECONDS).otherwise(DAY_SECONDS) * MICROSECONDS
     new = (pl.col("first") - pl.col("host_first") >= wait) & (alike < DAYS_TO_SETTLE)
-    again = (pl.col("days") > 1) & ((SPAN > DAY + SLACK_HOURS * BUCKET_SECONDS) | (pl.col("hours") <= 12))
-    host_days = (pl.col("host_last") - pl.col("host_first")) / (DAY * MICROSECONDS)
+    again = (pl.col("days") > 1) & ((SPAN > DAY_SECONDS + SLACK_HOURS * BUCKET_SECONDS) | (pl.col("hours") <= 12))
+    host_days = (pl.col("host_last") - pl.col("host_first")) / (DAY_SECONDS * MICROSECONDS)
     # Or once a week.
-    regular = (2 * alike >= host_days) | (SPAN >= 6 * DAY)
+    regular = (2 * alike >= host_days) | (SPAN >= 6 * DAY_SECONDS)
     return rows.with_columns(history=_history(new, pl.col("grown"), again)).with_columns(
         habit=pl.when(RECURRING & regular).then(alike).otherwise(0).clip(0, 255).cast(pl.UInt8)
     )
@@ -120,7 +117,7 @@ def _against_baseline(rows: pl.LazyFrame, key: Sequence[str], past: pl.DataFrame
     schema = rows.collect_schema()
     known = past.lazy().cast({name: schema[name] for name in key})
     return (
-        rows.join(known, on=key, how="left", suffix="_then", maintain_order="left")
+        rows.join(known, on=key, how="left", nulls_equal=True, suffix="_then", maintain_order="left")
         .with_columns(history=_history(count_then.is_null(), _grown(count, sent, count_then, sent_then), pl.lit(True)))
         .with_columns(
             habit=pl.when(RECURRING)
@@ -133,17 +130,30 @@ def _against_baseline(rows: pl.LazyFrame, key: Sequence[str], past: pl.DataFrame
     )
 
 
-def with_clients(conversations: pl.DataFrame, past: pl.DataFrame | None, local_clients: int) -> pl.DataFrame:
+def with_clients(
+    conversations: pl.DataFrame, peer: Sequence[str], past: pl.DataFrame | None, local_clients: int
+) -> pl.DataFrame:
     """Adds `new_service`, and how many hosts use each service and the network, past and present."""
     if past is None:
-        return conversations.with_columns(
-            clients=pl.len().over(SERVICE), local_clients=local_clients, new_service=False
-        )
-    known = (
-        past.group_by(SERVICE).agg(past_clients=pl.len()).cast({name: conversations.schema[name] for name in SERVICE})
-    )
-    return conversations.join(known, on=SERVICE, how="left").with_columns(
-        clients=pl.col("past_clients").fill_null(0) + NEW.sum().over(SERVICE),
-        local_clients=max(local_clients, past["source"].n_unique()),
+        return conversations.with_columns(clients=pl.len().over(peer), local_clients=local_clients, new_service=False)
+    known = past.group_by(peer).agg(past_clients=pl.len()).cast({name: conversations.schema[name] for name in peer})
+    return conversations.join(known, on=peer, how="left").with_columns(
+        clients=pl.col("past_clients").fill_null(0) + NEW.sum().over(peer),
+        local_clients=max(local_clients, past.to_series().n_unique()),
         new_service=pl.col("past_clients").is_null(),
     )
+
+
+def busiest_days(entity: str, behaviours: pl.DataFrame, *by: str) -> pl.DataFrame:
+    """What each source, or each target of probing, did in a day: the volumes that a rule's ceilings limit.
+
+    That is the largest day of any one behaviour, or the mean day of them all if that is more.
+    """
+    count, sent = pl.col("count"), pl.col("sent")
+    size, days = sent + pl.col("received"), (pl.max("last") - pl.min("first")) // (DAY_SECONDS * MICROSECONDS) + 1
+    peaks = {"peak_count": count.sum() / days, "peak_bytes": size.sum() / days}
+    if "daily_count" in behaviours:
+        share = pl.when(sent > 0).then(pl.col("daily_sent") / sent).otherwise(pl.col("daily_count") / count)
+        largest = {"peak_count": pl.max("daily_count"), "peak_bytes": (size * share).max()}
+        peaks = {name: pl.max_horizontal(mean, largest[name]) for name, mean in peaks.items()}
+    return behaviours.group_by(*by, entity).agg(**{name: peak.round().cast(pl.Int64) for name, peak in peaks.items()})

@@ -9,12 +9,12 @@ import polars as pl
 from outwood.engines.copies import KEYS
 from outwood.engines.live.cursors import Cursor
 from outwood.engines.live.window import SET_ASIDE_AT, as_text
-from outwood.views.traffic.summaries import summarise
 from outwood.entities.background import TABLES
 from outwood.events.enrichment import LABELS
-from outwood.sources.reader import ZeekReader
 from outwood.settings import Settings
+from outwood.sources.reader import ZeekReader
 from outwood.storage.bundle import Tables
+from outwood.views.traffic.summaries import summarise
 
 # Every state file has had these. A column that came later is filled in: with 0 if it is a count.
 _CONNECTION = """ts uid source source_port destination port proto service duration orig_bytes resp_bytes conn_state

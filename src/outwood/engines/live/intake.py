@@ -9,16 +9,16 @@ import polars as pl
 from outwood.engines.copies import keys_of
 from outwood.engines.live.cursors import Piece
 from outwood.engines.live.window import as_text
-from outwood.errors import InputError
-from outwood.views.traffic.summaries import FAILED, merge, summarise
-from outwood.sources import zeek_columns
 from outwood.entities.background import Background
+from outwood.errors import InputError
 from outwood.formats.batches import Batch
 from outwood.formats.files import Block, as_lines, count_lines
 from outwood.formats.reading import UnknownFormatError, column_again, read_batches, text_batches
+from outwood.settings import Settings
+from outwood.sources import zeek_columns
 from outwood.sources.layouts import explained
 from outwood.sources.reader import ZeekReader
-from outwood.settings import Settings
+from outwood.views.traffic.summaries import FAILED, merge, summarise
 
 MOST_UNMERGED = 16
 # Only these can be in an ssl, quic or http log.

@@ -11,6 +11,7 @@ from typing import ClassVar
 
 import polars as pl
 
+from outwood import units
 from outwood.detectors.forest import load_kernels
 from outwood.engines.copies import Seen
 from outwood.engines.job import Job
@@ -19,16 +20,15 @@ from outwood.engines.live.following import FileFollower, PipeFollower
 from outwood.engines.live.intake import Intake, take_piece
 from outwood.engines.live.window import Window
 from outwood.errors import InputError
-from outwood import units
-from outwood.views.traffic.summaries import IS_LOOKUP
-from outwood.views.baseline import Normal
 from outwood.findings.record import Finding, finding_id
-from outwood.ranking.pipeline import Judge, Verdict
-from outwood.outputs.stream import FindingStream
-from outwood.sources import zeek_columns
 from outwood.formats.files import STANDARD_INPUT, find_files
 from outwood.formats.times import MICROSECONDS
+from outwood.outputs.stream import FindingStream
+from outwood.ranking.pipeline import Judge, Verdict
+from outwood.sources import zeek_columns
 from outwood.storage.bundle import reading_bundle, write_bundle
+from outwood.views.baseline import Normal
+from outwood.views.traffic.summaries import IS_LOOKUP
 
 FORMAT, VERSION = "Outwood watch state", 2
 POLL_SECONDS = 0.2

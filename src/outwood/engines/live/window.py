@@ -12,13 +12,13 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from outwood.engines.live.shares import stays, thinned
-from outwood.entities.networks import Inside
-from outwood.views.traffic.summaries import BUCKET_SECONDS, IS_LOOKUP, merge, summarise
 from outwood.entities.background import TABLES, Background
+from outwood.entities.networks import Inside
 from outwood.events.enrichment import FINGERPRINT, LABELS, labelled, one_each
 from outwood.formats.times import MICROSECONDS
 from outwood.sources.reader import latest_open
 from outwood.storage.bundle import Tables
+from outwood.views.traffic.summaries import BUCKET_SECONDS, IS_LOOKUP, merge, summarise
 
 MOST_SUMMARIES = 400_000
 MOST_OPEN = 50_000

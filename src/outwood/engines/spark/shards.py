@@ -12,7 +12,7 @@ import polars.selectors as cs
 
 from outwood.engines.spark.session import first_cause
 from outwood.errors import InputError
-from outwood.shards import ROWS, OnDemand, T, Tables, scatter
+from outwood.shards import OnDemand, T, Tables, scatter, scatter_all
 
 Packed = dict[str, bytes]
 # Marks the columns that were categories.
@@ -59,17 +59,20 @@ class SparkShards:
 
     @staticmethod
     def of(pieces: Any, count: int) -> "SparkShards":
-        """`pieces` holds pairs of a shard's number and some of its rows."""
+        """`pieces` holds pairs of a shard's number and some rows of each of its tables."""
         return SparkShards(pieces.partitionBy(count, int).mapPartitions(_joined), count)
 
     def map(self, work: Callable[[Tables], Tables]) -> "SparkShards":
         return SparkShards(on_disk(self.rdd.map(partial(_mapped, work))), self.count)
 
-    def regroup(self, work: Callable[[Tables], Tables], column: str) -> tuple["SparkShards", "SparkShards"]:
+    def regroup(
+        self, work: Callable[[Tables], Tables], column: str, moving: Sequence[str]
+    ) -> tuple["SparkShards", "SparkShards"]:
         made, count = self.map(work), self.count
-        return made, SparkShards.of(
-            made.rdd.flatMap(lambda shard: scattered(tables_of(shard)[ROWS], column, count)), count
+        pieces = made.rdd.flatMap(
+            lambda shard: scattered_all({name: unpacked(shard[name]) for name in moving}, column, count)
         )
+        return made, SparkShards.of(pieces, count)
 
     def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
         with spark_failures():
@@ -80,13 +83,18 @@ def scattered(rows: pl.DataFrame, column: str, count: int) -> Iterator[tuple[int
     return ((shard, packed(part)) for shard, part in scatter(rows, column, count))
 
 
+def scattered_all(tables: Tables, column: str, count: int) -> Iterator[tuple[int, Packed]]:
+    for shard, parts in scatter_all(tables, column, count):
+        yield shard, {name: packed(part) for name, part in parts.items()}
+
+
 def tables_of(shard: Packed) -> Tables:
     return OnDemand(shard, lambda name: unpacked(shard[name]))
 
 
-def _joined(pieces: Iterable[tuple[int, bytes]]) -> Iterator[Packed]:
-    if parts := [unpacked(content) for _, content in pieces]:
-        yield {ROWS: packed(pl.concat(parts))}
+def _joined(pieces: Iterable[tuple[int, Packed]]) -> Iterator[Packed]:
+    if parts := [tables for _, tables in pieces]:
+        yield {name: packed(pl.concat(unpacked(tables[name]) for tables in parts)) for name in parts[0]}
 
 
 def _mapped(work: Callable[[Tables], Tables], shard: Packed) -> Packed:

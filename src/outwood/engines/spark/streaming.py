@@ -32,11 +32,11 @@ from outwood.engines.live.intake import Intake, take_piece
 from outwood.engines.live.watching import POLL_SECONDS, Watch
 from outwood.engines.spark.session import first_cause, spark_session
 from outwood.errors import InputError
-from outwood.views.traffic.summaries import merge
-from outwood.sources import zeek_columns
 from outwood.formats.files import BLOCK_SIZE, STANDARD_INPUT, find_files, opened
-from outwood.sources.zeek_logs import reading_order
 from outwood.settings import Settings
+from outwood.sources import zeek_columns
+from outwood.sources.zeek_logs import reading_order
+from outwood.views.traffic.summaries import merge
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

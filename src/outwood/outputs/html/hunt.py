@@ -6,28 +6,16 @@ from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-import polars as pl
-
-from outwood import units
 from outwood.findings import attack
-from outwood.findings.detail import Detail, TrafficDetail
-from outwood.findings.record import Event, Finding, Severity, Summary, iso_time
+from outwood.findings.detail import Detail, RecordsDetail
+from outwood.findings.record import Event, Finding, Severity, Summary
+from outwood.formats.files import PathLike
 from outwood.outputs.html.page import write_page
 from outwood.outputs.html.pictures import pictures
 from outwood.outputs.text import described, kind_label, parties, period, stories, story_line
-from outwood.formats.files import PathLike
-from outwood.sources.zeek_columns import LOOKUP
 
 # These keep the page under 5 MB, however large the logs.
 MOST_LISTED, MOST_DRAWN, MOST_ON_TIMELINE, MOST_STORIES = 150, 25, 20, 10
-
-CHECKED = {
-    "network": "port scans, host sweeps, probing from outside, password guessing, beacons, calls to a dead controller,"
-    " floods, large uploads, long connections, rare services, remote services between inside hosts, unnamed excess,"
-    " and, where there are dns logs, tunnels and generated domains",
-    "activity": "each person's working hours, use of other people's machines, removable media, email and browsing,"
-    " against their own past and their peers, as far as these logs show them",
-}
 
 
 class Chapter(NamedTuple):
@@ -37,6 +25,8 @@ class Chapter(NamedTuple):
     findings: Sequence[Finding]
     summary: Summary
     details: Callable[[Sequence[Finding]], Sequence[Detail]]
+    checked: Sequence[str]
+    """The kinds of finding that the logs could have given."""
     command: Sequence[str]
     """The words that repeat the hunt."""
 
@@ -64,7 +54,7 @@ def _part(chapter: Chapter, most: int) -> dict[str, Any]:
         "summary": summary,
         "period": f"{period(summary.first_seen, summary.last_seen)} {summary.timezone}",
         "ends": [moment[:16].replace("T", " ") for moment in (summary.first_seen, summary.last_seen)],
-        "checked": CHECKED["network" if summary.rows_by_log.keys() & {"conn", "open_conn"} else "activity"],
+        "checked": ", ".join(kind_label(kind).lower().replace("dns", "DNS") for kind in chapter.checked),
         "cards": cards,
         "ids": {finding.id for finding in listed},
         "stories": [
@@ -100,7 +90,8 @@ def _card(finding: Finding, detail: Detail | None, chapter: Chapter) -> dict[str
         ],
         "bar": f"margin-left: min({left:.2f}%, 100% - 6px); width: {right - left:.2f}%",
         "attack": [
-            f"{each.technique} {attack.NAMES[each.technique]} ({attack.NAMES[each.tactic]})" for each in finding.attack
+            f"{each.technique} {attack.name_of(each.technique)} ({attack.name_of(each.tactic)})"
+            for each in finding.attack
         ],
         "pictures": pictures(finding, detail) if detail else [],
         "evidence": _evidence(finding, detail),
@@ -122,22 +113,4 @@ def _evidence(finding: Finding, detail: Detail | None) -> tuple[list[str], list[
             for each in events
         ]
         return ["Time", "Log", "Machine", "Detail", "Id"], rows
-    if not isinstance(detail, TrafficDetail):
-        return ["uid"], [[str(uid)] for uid in finding.evidence]
-    chosen = detail.records.filter(pl.col("uid").is_in(finding.evidence)) if finding.evidence else detail.records
-    shown = [
-        ([iso_time(row["ts"])[:19].replace("T", " "), row["uid"] or "", row["source"], row["destination"]], row)
-        for row in chosen.unique(["uid", "ts"], keep="first", maintain_order=True).head(10).iter_rows(named=True)
-    ]
-    if finding.services == [LOOKUP]:
-        rows = [[*ends, "yes" if row["answered"] else "no", row["query"] or ""] for ends, row in shown]
-        return ["Time", "uid", "Source", "Resolver", "Exists", "Query"], rows
-    rows = [
-        [
-            *ends, f"{row['port']}/{row['proto']}", row["conn_state"] or "",
-            units.size(row["sent"]), units.size(row["received"]),
-            "" if row["duration"] is None else units.duration(row["duration"]),
-        ]
-        for ends, row in shown
-    ]  # fmt: skip
-    return ["Time", "uid", "Source", "Destination", "Port", "State", "Sent", "Received", "Lasted"], rows
+    return detail.examples if isinstance(detail, RecordsDetail) else (["uid"], [[str(uid)] for uid in finding.evidence])

@@ -1,6 +1,6 @@
 """A picture for each kind of finding: the one from which an analyst would decide."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 
@@ -11,7 +11,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, num2date
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from outwood import units
-from outwood.findings.detail import CaseDetail, Detail, TrafficDetail
+from outwood.findings.detail import CaseDetail, Detail, Picture, RecordsDetail
 from outwood.findings.record import Finding
 from outwood.outputs.html.charts import ALERT, FAINT, INK, MAIN, QUIET, Chart, chart, legend_above
 
@@ -33,36 +33,38 @@ def pictures(finding: Finding, detail: Detail) -> list[Chart]:
             chart("Daily scores", partial(_calendar, detail.days), 9.4, 1.7),
             chart(f"{detail.act.capitalize()} a day", partial(_against_past, detail.days), 9.4, 2.1),
         ]
-    return list(_traffic_pictures(finding, detail))
+    # A few events need no chart of their times beside another.
+    chosen = [each for each in detail.pictures if each != Picture.OVER_TIME or len(detail.records) >= 10]
+    return [_picture(each, finding, detail) for each in chosen or detail.pictures]
 
 
-def _traffic_pictures(finding: Finding, detail: TrafficDetail) -> Iterator[Chart]:
+def _picture(picture: Picture, finding: Finding, detail: RecordsDetail) -> Chart:
     rows = detail.records
-    sampled = " (a sample)" * (len(rows) > MOST_POINTS)
-    if finding.kind in ("port-scan", "outside-probing"):
-        yield chart(f"Ports tried{sampled}", partial(_tried, rows, pl.col("port"), "Port"))
-    elif finding.kind == "host-sweep":
-        reached = pl.col("ts").min().over("destination").rank("dense")
-        yield chart(f"Hosts tried{sampled}", partial(_tried, rows, reached, "Host, in order tried"))
-    elif finding.kind in ("large-upload", "flood", "unusual"):
-        floods = "packets" if len(rows) < 1000 or rows["orig_pkts"].sum() > 5 * len(rows) else "connections"
-        measure = "bytes" if any(reason.feature == "bytes_sent" for reason in finding.reasons[:2]) else floods
-        yield chart(
-            f"{measure.capitalize()}, against the host's other traffic", partial(_against_usual, detail, measure)
-        )
-    elif finding.kind in ("dns-tunnel", "generated-domains"):
-        yield chart("Lookups over time", partial(_over_time, rows, "Lookups", "No such name"))
-        if finding.kind == "dns-tunnel":
-            yield chart("Characters before the domain", partial(_lengths, rows))
-        return
-    elif finding.kind == "long-connection":
-        yield chart("The longest connections", partial(_spans, rows))
-    elif finding.kind in ("beacon", "dead-controller"):
-        yield chart("Gaps between connections", partial(_gaps, rows))
-    else:
-        yield chart(f"Size of each connection{sampled}", partial(_sizes, rows))
-    if len(rows) >= 10:
-        yield chart("Connections over time", partial(_over_time, rows, "Connections", "Refused or silent"))
+    sampled, noun = " (a sample)" * (len(rows) > MOST_POINTS), "Connections" if "conn_state" in rows else "Events"
+    match picture:
+        case Picture.PORTS:
+            return chart(f"Ports tried{sampled}", partial(_tried, rows, pl.col("port"), "Port"))
+        case Picture.HOSTS:
+            reached = pl.col("ts").min().over("destination").rank("dense")
+            return chart(f"Hosts tried{sampled}", partial(_tried, rows, reached, "Host, in order tried"))
+        case Picture.AGAINST_USUAL:
+            packets = "orig_pkts" in rows and (len(rows) < 1000 or rows["orig_pkts"].sum() > 5 * len(rows))
+            sent = any(reason.feature == "bytes_sent" for reason in finding.reasons[:2])
+            measure = "bytes" if sent else "packets" if packets else "connections"
+            title = f"{measure.capitalize()}, against the host's other traffic"
+            return chart(title, partial(_against_usual, detail, measure))
+        case Picture.LOOKUPS:
+            return chart("Lookups over time", partial(_over_time, rows, "Lookups", "No such name"))
+        case Picture.NAME_LENGTHS:
+            return chart("Characters before the domain", partial(_lengths, rows))
+        case Picture.SPANS:
+            return chart("The longest connections", partial(_spans, rows))
+        case Picture.GAPS:
+            return chart(f"Gaps between {noun.lower()}", partial(_gaps, rows))
+        case Picture.SIZES:
+            return chart(f"Size of each connection{sampled}", partial(_sizes, rows))
+        case Picture.OVER_TIME:
+            return chart(f"{noun} over time", partial(_over_time, rows, noun, "Refused or silent"))
 
 
 def _times(microseconds: np.ndarray | pl.Series) -> np.ndarray:
@@ -132,7 +134,7 @@ def _over_time(rows: pl.DataFrame, what: str, failed: str, axes: Axes) -> None:
 
 
 def _gaps(rows: pl.DataFrame, axes: Axes) -> None:
-    gaps = rows.select(pl.col("ts").diff().over("source", "peer") / SECOND).to_series().drop_nulls().to_numpy()
+    gaps = rows.select(pl.col("ts").diff().over("peer") / SECOND).to_series().drop_nulls().to_numpy()
     reach = max(2 * np.median(gaps), 1.2 * np.quantile(gaps, 0.9), 1) if len(gaps) else 1
     counts, edges = np.histogram(np.minimum(gaps, reach), 50, (0, reach))
     axes.stairs(counts, edges, fill=True, color=MAIN)
@@ -167,7 +169,7 @@ def _spans(rows: pl.DataFrame, axes: Axes) -> None:
     _time_axis(axes)
 
 
-def _against_usual(detail: TrafficDetail, measure: str, axes: Axes) -> None:
+def _against_usual(detail: RecordsDetail, measure: str, axes: Axes) -> None:
     rows, usual = detail.records, detail.usual
     everything = pl.concat([rows["ts"], usual["ts"]]).to_numpy()
     edges, per = _bars(everything.min(), max(everything.max(), everything.min() + 30 * 60 * SECOND))

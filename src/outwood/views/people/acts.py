@@ -5,18 +5,31 @@ of it is a lot, and the concern that it bears on.
 """
 
 from dataclasses import dataclass
-from enum import StrEnum
 
 import polars as pl
 
 
-class Concern(StrEnum):
-    HOURS = "out-of-hours"
-    MACHINES = "other-machines"
-    MEDIA = "removable-media"
-    MAIL = "unusual-email"
-    UPLOAD = "web-upload"
-    SITES = "unusual-browsing"
+@dataclass(frozen=True)
+class Concern:
+    """What a group of acts may mean. Its name is a kind of finding."""
+
+    name: str
+    words: str
+    technique: str | None = None
+    leaves: bool = False
+    """It is a way for data to leave."""
+    drifts: bool = False
+    """A slow rise in it counts, as well as a sudden one."""
+    leads_up: bool = False
+    """It comes before an act, and so joins a case that begins later."""
+
+
+HOURS = Concern("out-of-hours", "working hours", "T1078")
+MACHINES = Concern("other-machines", "use of other people's machines", "T1078")
+MEDIA = Concern("removable-media", "use of removable media", "T1052.001", leaves=True, drifts=True)
+MAIL = Concern("unusual-email", "email", "T1048", leaves=True)
+UPLOAD = Concern("web-upload", "use of upload sites", "T1567", leaves=True, drifts=True)
+SITES = Concern("unusual-browsing", "browsing", drifts=True, leads_up=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,37 +79,35 @@ _MEDIA, _ELSEWHERE = "removable media", "someone else's machine"
 ACTS = (
     Act("logons", "logon", _LOGON, "logon[s]"),
     Act("logoffs", "logon", ~_LOGON, "logoff[s]"),
-    Act("logons_out_of_hours", "logon", _LOGON & _LATE, "logon[s] out of hours", Concern.HOURS, weight=0.7),
-    Act("logons_on_days_off", "logon", _LOGON & _DAY_OFF, "logon[s] on a day off", Concern.HOURS, weight=0.5),
-    Act("logons_elsewhere", "logon", _LOGON & _FOREIGN, f"logon[s] to {_ELSEWHERE}", Concern.MACHINES, weight=0.7),
-    Act("drives", "device", _CONNECT, "removable drive[s]", Concern.MEDIA),
-    Act(
-        "drives_out_of_hours", "device", _CONNECT & _LATE, "removable drive[s] out of hours", Concern.HOURS, weight=0.7
-    ),
-    Act("drives_elsewhere", "device", _CONNECT & _FOREIGN, f"removable drive[s] in {_ELSEWHERE}", Concern.MACHINES),
+    Act("logons_out_of_hours", "logon", _LOGON & _LATE, "logon[s] out of hours", HOURS, weight=0.7),
+    Act("logons_on_days_off", "logon", _LOGON & _DAY_OFF, "logon[s] on a day off", HOURS, weight=0.5),
+    Act("logons_elsewhere", "logon", _LOGON & _FOREIGN, f"logon[s] to {_ELSEWHERE}", MACHINES, weight=0.7),
+    Act("drives", "device", _CONNECT, "removable drive[s]", MEDIA),
+    Act("drives_out_of_hours", "device", _CONNECT & _LATE, "removable drive[s] out of hours", HOURS, weight=0.7),
+    Act("drives_elsewhere", "device", _CONNECT & _FOREIGN, f"removable drive[s] in {_ELSEWHERE}", MACHINES),
     Act("file_events", "file", pl.lit(True), "file event[s]"),
-    Act("copies", "file", _COPY, f"cop[y] to {_MEDIA}", Concern.MEDIA, large=3, weight=0.7),
+    Act("copies", "file", _COPY, f"cop[y] to {_MEDIA}", MEDIA, large=3, weight=0.7),
     Act("documents_copied", "file", _copies_of(DOCUMENTS), f"document[s] copied to {_MEDIA}"),
     Act(
         "archives_copied",
         "file",
         _copies_of(ARCHIVES),
         f"archive[s] copied to {_MEDIA}",
-        Concern.MEDIA,
+        MEDIA,
         large=2,
         weight=0.5,
     ),
-    Act("programs_copied", "file", _copies_of(PROGRAMS), f"program[s] copied to {_MEDIA}", Concern.MEDIA, weight=0.5),
-    Act("files_elsewhere", "file", _FOREIGN, f"file event[s] on {_ELSEWHERE}", Concern.MACHINES, large=3),
+    Act("programs_copied", "file", _copies_of(PROGRAMS), f"program[s] copied to {_MEDIA}", MEDIA, weight=0.5),
+    Act("files_elsewhere", "file", _FOREIGN, f"file event[s] on {_ELSEWHERE}", MACHINES, large=3),
     Act("emails", "email", _SENT, "email[s] sent"),
     Act("emails_out_of_hours", "email", _SENT & _LATE, "email[s] sent out of hours"),
-    Act("recipients", "email", _SENT, "email recipient[s]", Concern.MAIL, large=50, weight=0.7, of="recipients"),
+    Act("recipients", "email", _SENT, "email recipient[s]", MAIL, large=50, weight=0.7, of="recipients"),
     Act(
         "outside_recipients",
         "email",
         _SENT & _OUTWARD,
         "outside recipient[s]",
-        Concern.MAIL,
+        MAIL,
         large=15,
         weight=0.5,
         of="outsiders",
@@ -107,27 +118,29 @@ ACTS = (
         "email",
         _SENT & _OUTWARD & _ATTACHING,
         "attachment[s] sent outside",
-        Concern.MAIL,
+        MAIL,
         large=10,
         weight=0.5,
         of="attached",
     ),
-    Act("emails_elsewhere", "email", _SENT & _FOREIGN, f"email[s] sent from {_ELSEWHERE}", Concern.MACHINES),
+    Act("emails_elsewhere", "email", _SENT & _FOREIGN, f"email[s] sent from {_ELSEWHERE}", MACHINES),
     Act("visits", "http", pl.lit(True), "web request[s]"),
     Act("visits_out_of_hours", "http", _LATE, "web request[s] out of hours"),
-    Act("uploads", "http", pl.col("upload"), "web upload[s]", Concern.UPLOAD, large=3),
+    Act("uploads", "http", pl.col("upload"), "web upload[s]", UPLOAD, large=3),
     Act(
         "storage_site_visits",
         "http",
         _visits_to("storage"),
         "visit[s] to a file-sharing site",
-        Concern.UPLOAD,
+        UPLOAD,
         large=5,
         weight=0.7,
     ),
-    Act("leak_site_visits", "http", _visits_to("leaks"), "visit[s] to a leak site", Concern.UPLOAD),
-    Act("job_site_visits", "http", _visits_to("jobs"), "visit[s] to a job site", Concern.SITES, large=3, weight=0.7),
-    Act("hacking_site_visits", "http", _visits_to("hacking"), "visit[s] to a hacking-tool site", Concern.SITES),
+    Act("leak_site_visits", "http", _visits_to("leaks"), "visit[s] to a leak site", UPLOAD),
+    Act("job_site_visits", "http", _visits_to("jobs"), "visit[s] to a job site", SITES, large=3, weight=0.7),
+    Act("hacking_site_visits", "http", _visits_to("hacking"), "visit[s] to a hacking-tool site", SITES),
 )
 
 WATCHED = tuple(act for act in ACTS if act.concern)
+ACT_NAMED = {act.name: act for act in WATCHED}
+CONCERNS = tuple(dict.fromkeys(act.concern for act in WATCHED if act.concern))

@@ -6,26 +6,27 @@ and the tallies settled after.
 
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 
 import polars as pl
 
+from outwood.entities.background import MAIL_DOMAIN
 from outwood.entities.spellings import Spellings, account_parts, machine_parts
-from outwood.views.people.acts import ACTS, WATCHED, Act
-from outwood.views.periods import tame_period
+from outwood.events.activity import MAIL
+from outwood.events.kind import Events
 from outwood.formats.times import MICROSECONDS
 from outwood.settings import Settings
+from outwood.views.people.acts import ACTS, WATCHED, Act
+from outwood.views.view import Scene, Step
 
-DAY = 86_400 * MICROSECONDS
+DAY_MICROSECONDS = 86_400 * MICROSECONDS
 LONGEST_DETAIL = 200
-# Tallies are merged when they have grown by this many rows, so that unsorted logs take no more memory.
-MERGE_ROWS = 1_000_000
 # A machine is someone's once they have used it on this many days, and more than any other.
 OWNED_AFTER_DAYS = 3
 MASS_MAIL_RECIPIENTS = 10
 HOST = r"^(?:[A-Za-z][\w+.-]*://)?(?:[^/@?#]*@)?([^/:?#]+)"
-MAIL_DOMAIN = r"@([\w.-]+)"
 
 _SUMS = ("events", "recipients", "outsiders", "attached")
 _PLACE = ("user", "day", "pc")
@@ -36,18 +37,14 @@ class UserDays:
     counts: pl.DataFrame
     """Sorted by `user` and `day`: `events`, `first`, `last`, each act, and `fresh` unless from a baseline."""
     tallies: dict[str, pl.DataFrame]
-    mail_domains: tuple[str, ...]
     machine_use: pl.DataFrame
     people: Spellings
-    days: pl.DataFrame
-    """How many events each day had, wild times included."""
-    duplicates: int
 
     def examples(self, days: pl.DataFrame) -> pl.DataFrame:
         """For these user-days, events that stand for each watched act, with the `amount` that each stands for."""
         parts = []
-        for log, tally in self.tallies.items():
-            rows = tally.join(days.select("user", "day"), on=["user", "day"], how="semi")
+        for log, table in self.tallies.items():
+            rows = table.join(days.select("user", "day"), on=["user", "day"], how="semi")
             parts += [
                 rows.select(
                     "user", "day", "pc", "id", "detail", time="first", amount=_amount(act), act=pl.lit(act.name)
@@ -58,89 +55,52 @@ class UserDays:
         return pl.concat(parts).filter(pl.col("amount") > 0)
 
 
-@dataclass
-class DayCounter:
-    settings: Settings
-    mail_domains: tuple[str, ...] | None = None
-    duplicates: int = 0
-    _tallies: dict[str, list[pl.DataFrame]] = field(default_factory=dict)
-    _merged_rows: dict[str, int] = field(default_factory=dict)
+def summariser(events: Events, scene: Scene) -> Step:
+    return partial(_summarise, events.name, scene.settings, mail_domains(scene) if events == MAIL else ())
 
-    def learn_mail_domains(self, emails: pl.DataFrame, staff_emails: pl.Series) -> None:
-        given = tuple(domain.lower().lstrip("@") for domain in self.settings.mail_domains)
-        self.mail_domains = given or _likely_domains(staff_emails, emails)
 
-    def absorb(self, other: "DayCounter") -> None:
-        for log, parts in other._tallies.items():
-            self._tallies.setdefault(log, []).extend(parts)
+def _summarise(log: str, settings: Settings, domains: tuple[str, ...], events: pl.DataFrame) -> pl.DataFrame:
+    return tally(_describe(log, events.rename({"ts": "time"}), settings, domains).collect())
 
-    def add(self, log: str, events: pl.DataFrame, staff_emails: pl.Series) -> pl.DataFrame:
-        """Returns the events as they were counted, without their text."""
-        if log == "email" and not self.mail_domains:
-            self.learn_mail_domains(events, staff_emails)
-        parts = self._tallies.setdefault(log, [])
-        described = _describe(log, events, self.settings, self.mail_domains or ()).collect()
-        parts.append(_tally(described.lazy()))
-        if sum(map(len, parts)) > 2 * self._merged_rows.get(log, 0) + MERGE_ROWS:
-            parts[:] = [_tally(pl.concat(parts).lazy())]
-            self._merged_rows[log] = len(parts[0])
-        return described.drop("id", "detail", "first", "last")
 
-    def take_back(self, log: str, copies: pl.DataFrame) -> None:
-        """Of events as `add` returned them, or their `tally_of`. A copy changes no time and no example, only sums."""
-        self.duplicates += int(copies["events"].sum())
-        owed = tally_of(copies).with_columns(-pl.col(name) for name in _SUMS if name in copies)
-        self._tallies[log].append(pl.concat([self._tallies[log][0].clear(), owed], how="diagonal"))
+def settle(
+    tallies: dict[str, pl.DataFrame], past_counts: pl.DataFrame | None, past_use: pl.DataFrame | None
+) -> UserDays:
+    """The past is what a baseline holds. Where it and these logs have the same user-day, the logs stand."""
+    use = pl.concat(table.select(_PLACE).unique() for table in tallies.values())
+    past_use = use.clear() if past_use is None else past_use
+    people, machines = (
+        Spellings.of(parts, *(table[column].unique().drop_nulls() for table in (use, past_use)))
+        for parts, column in ((account_parts, "user"), (machine_parts, "pc"))
+    )
 
-    def settle(self, past_counts: pl.DataFrame | None = None, past_use: pl.DataFrame | None = None) -> UserDays:
-        """The past is what a baseline holds. Where it and these logs have the same user-day, the logs stand."""
-        tallies = {log: pl.concat(parts) for log, parts in self._tallies.items()}
-        days = pl.concat(tally.group_by("day").agg(rows=pl.sum("events")) for tally in tallies.values())
-        tame = (pl.col("day").cast(pl.Int64) * DAY).is_between(*tame_period(days), closed="left")
-        tallies = {log: tally.filter(tame) for log, tally in tallies.items()}
-        use = pl.concat(tally.select(_PLACE).unique() for tally in tallies.values())
-        past_use = use.clear() if past_use is None else past_use
-        people, machines = (
-            Spellings.of(parts, *(table[column].unique().drop_nulls() for table in (use, past_use)))
-            for parts, column in ((account_parts, "user"), (machine_parts, "pc"))
+    def respelled(table: pl.DataFrame) -> pl.DataFrame:
+        return table.with_columns(people.column(table["user"]), machines.column(table["pc"]))
+
+    tallies = {log: respelled(table) for log, table in tallies.items()}
+    use = respelled(pl.concat([use, past_use])).unique()
+    foreign = _foreign_machines(use)
+    for log, table in tallies.items():
+        rows = table.lazy().join(foreign.lazy(), on=_PLACE, how="left").with_columns(pl.col("foreign").fill_null(False))
+        tallies[log] = rows.collect()
+    totals = [pl.sum("events"), pl.min("first"), pl.max("last")]
+    by_log = []
+    for log, table in tallies.items():
+        amounts = {act.name: _amount(act) for act in ACTS if act.log == log}
+        by_log.append(
+            table.lazy().with_columns(**amounts).group_by("user", "day").agg(*totals, pl.sum(*amounts)).collect()
         )
-
-        def respelled(table: pl.DataFrame) -> pl.DataFrame:
-            return table.with_columns(people.column(table["user"]), machines.column(table["pc"]))
-
-        tallies = {log: respelled(tally) for log, tally in tallies.items()}
-        use = respelled(pl.concat([use, past_use])).unique()
-        foreign = _foreign_machines(use)
-        for log, tally in tallies.items():
-            rows = (
-                tally.lazy()
-                .join(foreign.lazy(), on=_PLACE, how="left")
-                .with_columns(pl.col("foreign").fill_null(False))
-            )
-            tallies[log] = rows.collect()
-        totals = [pl.sum("events"), pl.min("first"), pl.max("last")]
-        by_log = []
-        for log, tally in tallies.items():
-            amounts = {act.name: _amount(act) for act in ACTS if act.log == log}
-            by_log.append(
-                tally.lazy().with_columns(**amounts).group_by("user", "day").agg(*totals, pl.sum(*amounts)).collect()
-            )
-        none = pl.DataFrame(schema=dict.fromkeys((act.name for act in ACTS), pl.Int64))
-        counts = (
-            pl.concat([none, *by_log], how="diagonal")
-            .lazy()
-            .group_by("user", "day")
-            .agg(*totals, pl.sum(*none.columns))
-        )
-        counts = counts.with_columns(fresh=True)
-        if past_counts is not None:
-            past_counts = past_counts.with_columns(people.column(past_counts["user"]))
-            past_counts = past_counts.group_by("user", "day").agg(*totals, pl.exclude("events", "first", "last").sum())
-            earlier = past_counts.lazy().join(counts, on=["user", "day"], how="anti").with_columns(fresh=False)
-            counts = pl.concat([counts, earlier], how="diagonal").with_columns(pl.col(none.columns).fill_null(0))
-        return UserDays(
-            counts.sort("user", "day").collect(), tallies, self.mail_domains or (), use, people, days, self.duplicates
-        )
+    none = pl.DataFrame(schema=dict.fromkeys((act.name for act in ACTS), pl.Int64))
+    counts = (
+        pl.concat([none, *by_log], how="diagonal").lazy().group_by("user", "day").agg(*totals, pl.sum(*none.columns))
+    )
+    counts = counts.with_columns(fresh=True)
+    if past_counts is not None:
+        past_counts = past_counts.with_columns(people.column(past_counts["user"]))
+        past_counts = past_counts.group_by("user", "day").agg(*totals, pl.exclude("events", "first", "last").sum())
+        earlier = past_counts.lazy().join(counts, on=["user", "day"], how="anti").with_columns(fresh=False)
+        counts = pl.concat([counts, earlier], how="diagonal").with_columns(pl.col(none.columns).fill_null(0))
+    return UserDays(counts.sort("user", "day").collect(), tallies, use, people)
 
 
 def _amount(act: Act) -> pl.Expr:
@@ -150,9 +110,9 @@ def _amount(act: Act) -> pl.Expr:
 def _describe(log: str, events: pl.DataFrame, settings: Settings, domains: tuple[str, ...]) -> pl.LazyFrame:
     """Each event as a tally of one: what the acts ask about it, and enough to show it as evidence."""
     start, end = settings.working_minutes
-    minute = pl.col("time") % DAY // (60 * MICROSECONDS)
+    minute = pl.col("time") % DAY_MICROSECONDS // (60 * MICROSECONDS)
     at_work = (minute >= start) & (minute < end) if start < end else (minute >= start) | (minute < end)
-    day = (pl.col("time") // DAY).cast(pl.Int32).cast(pl.Date)
+    day = (pl.col("time") // DAY_MICROSECONDS).cast(pl.Int32).cast(pl.Date)
     if log == "http":
         events = _with_sites(events, settings)
     elif log == "email":
@@ -224,39 +184,37 @@ def _with_sites(events: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     )
 
 
-def tally_of(counted: pl.DataFrame) -> pl.DataFrame:
-    sums = [name for name in _SUMS if name in counted]
-    return counted.group_by(pl.exclude(sums)).agg(pl.sum(*sums))
-
-
-def _tally(rows: pl.LazyFrame) -> pl.DataFrame:
+def tally(table: pl.DataFrame) -> pl.DataFrame:
     """Events that every act treats alike become one row, which keeps the earliest as its example."""
-    sums = [name for name in _SUMS if name in rows.collect_schema()]
+    sums = [name for name in _SUMS if name in table.columns]
     kept = (*sums, "first", "last", "id", "detail")
-    key = [name for name in rows.collect_schema() if name not in kept]
-    table = rows.collect()
+    key = [name for name in table.columns if name not in kept]
     earliest = pl.col("first") // 1000 * 2**16 + ((pl.col("id").hash() ^ pl.col("detail").hash()) % 2**16).cast(
         pl.Int64
     )
     marked = table.lazy().with_row_index("row").with_columns(earliest=earliest)
-    tally = (
+    merged = (
         marked.group_by(key)
         .agg(pl.sum(*sums), pl.min("first"), pl.max("last"), pl.col("row").min_by("earliest"))
         .collect()
     )
     # Text is copied out, since a mere slice of it would keep its whole block of the file in memory.
-    examples = table["id", "detail"][tally["row"]].select(pl.all().str.head(LONGEST_DETAIL) + "")
-    return tally.hstack(examples).select(table.columns)
+    examples = table["id", "detail"][merged["row"]].select(pl.all().str.head(LONGEST_DETAIL) + "")
+    return merged.hstack(examples).select(table.columns)
 
 
-def _likely_domains(staff_emails: pl.Series, emails: pl.DataFrame) -> tuple[str, ...]:
-    """The staff directory's domains, or else the one that most people send from in the first emails read."""
-    listed = staff_emails.str.extract(MAIL_DOMAIN).str.to_lowercase().drop_nulls()
-    if len(listed):
-        return tuple(listed.unique().sort())
-    senders = emails.select("user", domain=pl.col("from").str.extract(MAIL_DOMAIN).str.to_lowercase()).drop_nulls()
-    ranked = senders.group_by("domain").agg(people=pl.col("user").n_unique(), sent=pl.len())
-    return tuple(ranked.sort("people", "sent", "domain", descending=True)["domain"].head(1))
+def mail_domains(scene: Scene) -> tuple[str, ...]:
+    """Those in the settings, the baseline or the staff directory, or else the one that most people send from."""
+    given = tuple(domain.lower().lstrip("@") for domain in scene.settings.mail_domains)
+    saved = tuple(scene.baseline.note.get("mail_domains", ())) if scene.baseline else ()
+    listed = scene.background["staff"]["email"].str.extract(MAIL_DOMAIN).str.to_lowercase().drop_nulls().unique().sort()
+    ranked = scene.background["senders"].group_by("domain").agg(people=pl.len(), sent=pl.sum("count"))
+    return (
+        given
+        or saved
+        or tuple(listed)
+        or tuple(ranked.sort("people", "sent", "domain", descending=True)["domain"].head(1))
+    )
 
 
 def _with_recipients(emails: pl.DataFrame, domains: tuple[str, ...]) -> pl.DataFrame:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from outwood.views.people.acts import WATCHED, Act, Concern
+from outwood.views.people.acts import WATCHED, Act
 
 # The last days are left out of a person's history, so that a spell of misuse does not become its own norm.
 LAG_DAYS = 21
@@ -32,7 +32,6 @@ ABSENCE_DAYS = 30
 # What peers do every day is less telling, even when it is new for this person.
 COMMON_AMONG_PEERS = 0.7
 
-DRIFTING = (Concern.MEDIA, Concern.UPLOAD, Concern.SITES)
 _DAYS = 2**20
 
 
@@ -52,7 +51,10 @@ class Signal(NamedTuple):
 
 
 SIGNALS = tuple(
-    Signal(act, angle) for act in WATCHED for angle in Angle if angle is not Angle.DRIFT or act.concern in DRIFTING
+    Signal(act, angle)
+    for act in WATCHED
+    for angle in Angle
+    if angle is not Angle.DRIFT or (act.concern and act.concern.drifts)
 )
 
 

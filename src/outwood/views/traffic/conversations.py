@@ -1,10 +1,11 @@
-"""Stage 2 begins: summaries become one row for each conversation."""
+"""Summaries become one row for each conversation."""
 
 import polars as pl
 
 from outwood.entities import protocols
-from outwood.views.traffic.summaries import CONVERSATION, IS_LOOKUP, TOTALS
 from outwood.formats.times import MICROSECONDS
+from outwood.views.traffic.summaries import CONVERSATION, TOTALS
+from outwood.views.view import SPAN
 
 SERVICE = ("destination", "proto", "port")
 INBOUND = pl.col("direction") == "inbound"
@@ -12,7 +13,6 @@ INTERNAL = pl.col("direction") == "internal"
 # Where neither end is known to be local, the source is given no benefit of being far away.
 OUTBOUND = pl.col("direction").is_in(["outbound", "unplaced"])
 UNANSWERED = pl.col("failed") / pl.col("count")
-SPAN = (pl.col("last") - pl.col("first")) / MICROSECONDS
 HOUSEKEEPING_PORT = (pl.col("proto") == "udp") & pl.col("port").is_in(protocols.HOUSEKEEPING_PORTS)
 
 FEWEST_ONE_SIDED = 10
@@ -64,7 +64,7 @@ def _past_blind_spots(table: pl.DataFrame) -> pl.DataFrame:
     tcp = pl.col("proto") == "tcp"
     unheard = (pl.col("one_sided") * (pl.col("received") == 0)).sum().over("source")
     sessions = (pl.col("carried") * tcp).sum().over("source")
-    blind = (unheard >= FEWEST_ONE_SIDED) & (4 * unheard >= sessions) & ~tcp & ~IS_LOOKUP & (pl.col("replies") == 0)
+    blind = (unheard >= FEWEST_ONE_SIDED) & (4 * unheard >= sessions) & ~tcp & (pl.col("replies") == 0)
     answered = {"failed": pl.lit(0, pl.UInt32), "replies": pl.col("packets"), "received": pl.col("sent")}
     return table.with_columns(
         pl.when(blind).then(value).otherwise(name).alias(name) for name, value in answered.items()

@@ -8,13 +8,12 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from outwood.entities.networks import Inside
-from outwood.views.traffic.rhythm import SHORTEST_PERIOD, steadiness
-from outwood.views.traffic.summaries import CONVERSATION, IS_LOOKUP, PORT, SIZE_SPREAD, merge
 from outwood.entities.domains import registered
+from outwood.entities.networks import Inside
 from outwood.formats.values import IPV4
+from outwood.views.traffic.rhythm import SHORTEST_PERIOD, steadiness
+from outwood.views.traffic.summaries import CONVERSATION, ROUTE, SIZE_SPREAD, merge
 
-ROUTE = ("source", "address", "proto", "own_port", "name")
 # A server has a few names. One that is asked for this many domains passes requests on.
 PROXY_DOMAINS = 25
 # Calls that keep one beat under changing names are one conversation: under many names, or a few with like requests.
@@ -72,7 +71,7 @@ def by_peer(summaries: pl.DataFrame, local: pl.Series, directory: Directory) -> 
     if kept.is_empty():
         return summaries, kept
     moved = hours.join(routes.select("route", "destination", "port"), on="route")
-    moved = merge([moved.with_columns(name=pl.lit(None, pl.Categorical)).select(summaries.columns)])
+    moved = merge(moved.with_columns(name=pl.lit(None, pl.Categorical)).select(summaries.columns))
     return pl.concat([summaries.filter(~moving), moved]), kept
 
 
@@ -109,7 +108,6 @@ def _named(routes: pl.DataFrame, local: pl.Series, directory: Directory) -> pl.D
     return (
         routes.lazy()
         .with_columns(relayed=relayed, direct=~relayed & ~to_inside)
-        .filter(_RELAYED | ~IS_LOOKUP)
         .with_columns(
             host=pl.when(_RELAYED | pl.col("direct")).then(host),
             port=pl.when(_RELAYED).then(pl.coalesce(far_port, web_port)).otherwise("own_port").cast(pl.UInt16),
@@ -125,7 +123,7 @@ def _pooled(routes: pl.DataFrame, hours: pl.DataFrame, pool: pl.Series) -> pl.Da
     """Where the routes to one pool keep a beat together that none of their peers keeps alone, it is the peer."""
     key = ("source", "pool", "proto", "port")
     table = routes.with_columns(pool=pool)
-    offered = table.lazy().filter(pl.col("pool").is_not_null(), ~IS_LOOKUP)
+    offered = table.lazy().filter(pl.col("pool").is_not_null())
     pools = (
         offered.group_by(*key, "peer")
         .agg(pl.sum("count", "size_sum", "size_squares"))
@@ -174,9 +172,5 @@ def routes_of(conversations: pl.DataFrame, routes: pl.DataFrame) -> pl.DataFrame
         address="destination", own_port="port", name=pl.lit(None, pl.Categorical),
         host=pl.lit(None, pl.String), relayed=False,
     )  # fmt: skip
-    routed = conversations.filter("routed").join(routes.drop("count"), on=CONVERSATION)
+    routed = conversations.filter("routed").drop("count").join(routes, on=CONVERSATION)
     return pl.concat([plain, routed.select(plain.columns)])
-
-
-def with_route(connections: pl.DataFrame) -> pl.DataFrame:
-    return connections.with_columns(address="destination", own_port=PORT)

@@ -6,17 +6,23 @@ over the conversations that its view owns.
 
 import polars as pl
 
-from outwood.entities import protocols
 from outwood import units
-from outwood.views.traffic.roles import DNS, WEB, Census
-from outwood.views.traffic.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE, UNANSWERED
-from outwood.views.feature import Feature, View
-from outwood.views.lookups import LOOKUPS
-from outwood.views.traffic.grouping import CROWD_SIZE, FLOOD_CONNECTION_RATE, FLOOD_PACKET_RATE, SCAN_PORTS, SWEEP_HOSTS_INSIDE
-from outwood.views.history import RECURRING, with_clients, with_history
-from outwood.views.traffic.rhythm import SHORTEST_PERIOD
-from outwood.views.traffic.summaries import CONVERSATION, SIZE_SPREAD
+from outwood.entities import protocols
 from outwood.formats.times import MICROSECONDS
+from outwood.views.feature import Feature
+from outwood.views.history import RECURRING, with_clients, with_history
+from outwood.views.traffic.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE, UNANSWERED
+from outwood.views.traffic.grouping import (
+    CROWD_SIZE,
+    FLOOD_CONNECTION_RATE,
+    FLOOD_PACKET_RATE,
+    SCAN_PORTS,
+    SWEEP_HOSTS_INSIDE,
+)
+from outwood.views.traffic.rhythm import SHORTEST_PERIOD
+from outwood.views.traffic.roles import DNS, WEB, Census
+from outwood.views.traffic.summaries import CONVERSATION, SIZE_SPREAD
+from outwood.views.view import BaseView
 
 _COUNT = pl.col("count")
 SERVER = pl.col("role").is_not_null()
@@ -94,15 +100,13 @@ PORT_USERS = Feature(
     phrase="an uncommon port, used by {value} host[s] here",
 )  # fmt: skip
 
-CONVERSATIONS = View(
-    "conversation",
-    CONVERSATION,
-    (
-        CONNECTIONS, ACTIVE_HOURS, STEADINESS, SAMENESS, UNANSWERED_SHARE, CONNECTION_RATE, PACKET_RATE,
-        CROWD, BYTES_SENT, LONGEST, CLIENTS, OUTSIZED, PORT_USERS,
-    ),
-    weight=pl.when(pl.col("housekeeping")).then(HOUSEKEEPING_WEIGHT).when(RECURRING).then(RECURRING_WEIGHT).otherwise(1.0),
+OF_CONVERSATIONS = (
+    CONNECTIONS, ACTIVE_HOURS, STEADINESS, SAMENESS, UNANSWERED_SHARE, CONNECTION_RATE, PACKET_RATE,
+    CROWD, BYTES_SENT, LONGEST, CLIENTS, OUTSIZED, PORT_USERS,
 )  # fmt: skip
+ROUTINE_WEIGHT = (
+    pl.when(pl.col("housekeeping")).then(HOUSEKEEPING_WEIGHT).when(RECURRING).then(RECURRING_WEIGHT).otherwise(1.0)
+)
 
 PORTS_TRIED = Feature(
     "ports_tried", pl.col("pair_size").max(), usual=1, large=SCAN_PORTS,
@@ -129,12 +133,9 @@ PORTS_PROBED = Feature(
     phrase="{value} port[s] tried",
 )  # fmt: skip
 
-SCANNERS = View("scanner", ("source",), (PORTS_TRIED, HOSTS_TRIED, ATTEMPTS_UNANSWERED, ATTEMPTS))
-SWEEPERS = View("sweeper", ("source",), (HOSTS_TRIED, ATTEMPTS_UNANSWERED, ATTEMPTS))
-TARGETS = View("target", ("destination",), (PROBERS, PORTS_PROBED, ATTEMPTS_UNANSWERED, ATTEMPTS))
-VIEWS = (CONVERSATIONS, SCANNERS, SWEEPERS, TARGETS, LOOKUPS)
-# Lookups have the key of conversations, and are remembered among them.
-REMEMBERED_VIEWS = (CONVERSATIONS, SCANNERS, SWEEPERS)
+OF_SWEEPERS = (HOSTS_TRIED, ATTEMPTS_UNANSWERED, ATTEMPTS)
+OF_SCANNERS = (PORTS_TRIED, *OF_SWEEPERS)
+OF_TARGETS = (PROBERS, PORTS_PROBED, ATTEMPTS_UNANSWERED, ATTEMPTS)
 
 # What kinds need to know of a source or target, besides its features.
 _GROUP_FACTS = [
@@ -147,16 +148,18 @@ _GROUP_FACTS = [
 ]
 
 
-def together(view: View, conversations: pl.DataFrame) -> pl.DataFrame:
+def together(view: BaseView, conversations: pl.DataFrame) -> pl.DataFrame:
     """One row for each source or target, with its features."""
     own = pl.col("owner") == view.name
-    side = conversations.lazy().filter(INBOUND if view == TARGETS else ~INBOUND)
+    side = conversations.lazy().filter(INBOUND if view.key == ("destination",) else ~INBOUND)
     # A host that owns no conversation is measured on all of its own, and so shows what is typical.
-    counted = own | ((pl.col("owner") == CONVERSATIONS.name) & ~own.any().over(view.key))
+    counted = own | ((pl.col("owner") == "conversation") & ~own.any().over(view.key))
     return side.filter(counted).group_by(view.key).agg(*view.values, *_GROUP_FACTS, owns=own.any()).collect()
 
 
-def probers(view: View, conversations: pl.DataFrame, hours: pl.LazyFrame, past: pl.DataFrame | None) -> pl.DataFrame:
+def probers(
+    view: BaseView, conversations: pl.DataFrame, hours: pl.LazyFrame, past: pl.DataFrame | None
+) -> pl.DataFrame:
     """Scanners or sweepers, each against its own past."""
     owned = conversations.lazy().filter(pl.col("owner") == view.name).select(CONVERSATION)
     own_hours = hours.join(owned, on=CONVERSATION).collect()
@@ -166,26 +169,13 @@ def probers(view: View, conversations: pl.DataFrame, hours: pl.LazyFrame, past: 
     )
 
 
-def one_by_one(conversations: pl.DataFrame, census: Census, past: pl.DataFrame | None) -> pl.DataFrame:
+def one_by_one(view: BaseView, conversations: pl.DataFrame, census: Census, past: pl.DataFrame | None) -> pl.DataFrame:
     """The conversations that no other view owns, with their features. The table holds whole services."""
-    own = conversations.filter(pl.col("owner") == CONVERSATIONS.name).join(
+    own = conversations.filter(pl.col("owner") == "conversation").join(
         census.port_users, on=["proto", "port"], how="left"
     )
-    own = _off_site(with_clients(census.with_roles(own), past, census.local_clients))
-    return _with_context(own, census).with_columns(CONVERSATIONS.values).collect()
-
-
-def by_domain(conversations: pl.DataFrame, census: Census, past: pl.DataFrame | None) -> pl.DataFrame:
-    """Each client's lookups under each domain, with their features. The table holds whole domains."""
-    own = with_clients(
-        census.with_roles(conversations.filter(pl.col("owner") == LOOKUPS.name)), past, census.local_clients
-    )
-    return own.with_columns(
-        *LOOKUPS.values,
-        typical_length=(pl.col("sent") / _COUNT).median().over(SERVICE),
-        typical_count=_COUNT.median().over(SERVICE),
-        off_site=False,
-    )
+    own = _off_site(with_clients(census.with_roles(own), SERVICE, past, census.local_clients))
+    return _with_context(own, census).with_columns(view.values).collect()
 
 
 def _off_site(table: pl.DataFrame) -> pl.DataFrame:

@@ -1,19 +1,20 @@
 """Gives each conversation to the view that explains it.
 
 A scan is thousands of conversations but one behaviour. So the conversations of a scan or a sweep are
-seen by source, and probing from outside by target. DNS queries have a view of their own, and what a proxy or a
-resolver only passed on has none. The rest are judged one by one.
+seen by source, and probing from outside by target. What a proxy only passed on has no view.
+The rest are judged one by one.
 """
 
 import polars as pl
 
 from outwood.entities import protocols
-from outwood.views.traffic.roles import DNS
-from outwood.views.traffic.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE, SPAN
-from outwood.views.traffic.summaries import BULKY_BYTES, CONVERSATION, IS_LOOKUP
 from outwood.formats.times import MICROSECONDS
+from outwood.views.traffic.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE
+from outwood.views.traffic.roles import DNS
+from outwood.views.traffic.summaries import BULKY_BYTES, CONVERSATION
+from outwood.views.view import SPAN
 
-OWNERS = pl.Enum(["conversation", "scanner", "sweeper", "target", "lookups", "echo"])
+OWNERS = pl.Enum(["conversation", "scanner", "sweeper", "target", "echo"])
 
 # Fewer ports or hosts than these are tried by ordinary clients that fall back from one to the next.
 SCAN_PORTS = 15
@@ -50,7 +51,7 @@ _COUNT, _PACKETS, _PORT = pl.col("count"), pl.col("packets"), pl.col("port")
 _PAIR, _SWEEP = ("source", "destination"), ("source", "proto", "port", "direction")
 _UDP = pl.col("proto") == "udp"
 _EMPTY = pl.col("carried") == 0
-_ATTEMPTED = (pl.col("strays") + pl.col("unknown") < _COUNT) & ~pl.col("broadcast") & ~IS_LOOKUP
+_ATTEMPTED = (pl.col("strays") + pl.col("unknown") < _COUNT) & ~pl.col("broadcast")
 _DEAD = _ATTEMPTED & (pl.col("failed") == _COUNT)
 _PROBE = _DEAD | (_ATTEMPTED & _EMPTY & (_PACKETS <= PROBE_PACKETS))
 _SLIGHT = (
@@ -91,7 +92,6 @@ def with_owners(table: pl.DataFrame) -> pl.DataFrame:
     in_either, flooding = pl.col("in_scan") | pl.col("in_sweep"), pl.col("flooding")
     weather = (in_either | (_EMPTY & (pl.col("dead") | pl.col("slight")))) & ~flooding
     owner = pl.coalesce(
-        pl.when(IS_LOOKUP).then(_owner("lookups")),
         pl.when(INBOUND).then(pl.when(weather).then(_owner("target")).otherwise(_owner("conversation"))),
         pl.when("in_scan").then(_owner("scanner")).when("in_sweep").then(_owner("sweeper")),
         _owner("conversation"),
@@ -130,7 +130,7 @@ def with_echoes(table: pl.DataFrame) -> pl.DataFrame:
     echo = _COUNT <= ECHOES_A_REQUEST * pl.col("asked") + SLIGHT_CONNECTIONS
     joined = table.join(asked, on=CONVERSATION, how="left", maintain_order="left")
     return joined.with_columns(
-        owner=pl.when(echo, pl.col("owner").is_in(["conversation", "lookups"])).then(_owner("echo")).otherwise("owner")
+        owner=pl.when(echo, pl.col("owner") == "conversation").then(_owner("echo")).otherwise("owner")
     ).drop("asked")
 
 
@@ -205,3 +205,20 @@ def _in_proportion(group: str) -> pl.Expr:
     mean = pl.col(f"{group}_count") / pl.col(f"{group}_size")
     no_busier = (_COUNT <= SCAN_CONNECTIONS) | (_COUNT <= SCAN_TIMES_THE_MEAN * mean)
     return pl.col("slight") | (_EMPTY & no_busier)
+
+
+# A proxy passes a request on within this long.
+RELAY_LAG = 10_000_000
+
+
+def without_echoes(conversations: pl.DataFrame) -> pl.DataFrame:
+    """A proxy's conversation that has no name, but begins and ends with one that it relayed, is that one again."""
+    asked = conversations.filter("relayed").select("first", source="address", last_asked="last").sort("first")
+    passed_on = (
+        conversations.with_row_index("row")
+        .filter("on_behalf")
+        .sort("first")
+        .join_asof(asked, on="first", by="source", strategy="nearest", tolerance=RELAY_LAG, check_sortedness=False)
+        .filter((pl.col("last") - pl.col("last_asked")).abs() <= RELAY_LAG)
+    )
+    return conversations.filter(~pl.int_range(pl.len()).is_in(passed_on["row"].implode()))

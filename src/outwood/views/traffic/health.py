@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from outwood.views.traffic.summaries import BUCKET_SECONDS, IS_LOOKUP
+from outwood.views.view import BUCKET_SECONDS
 
 # An hour is missing when it has under this share of a quiet hour's records. Long connections leave a few in it.
 MISSING_SHARE = 0.05
@@ -18,7 +18,6 @@ def pulse(summaries: pl.DataFrame) -> pl.DataFrame:
     sessions = pl.col("carried") * (pl.col("proto") == "tcp")
     return (
         summaries.lazy()
-        .filter(~IS_LOOKUP)
         .with_columns(sessions=sessions)
         .group_by("bucket")
         .agg(pl.col("count", "sessions", *FAULTS).cast(pl.Int64).sum(), pl.min("first"), pl.max("last"))

@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from outwood.views.traffic.summaries import BUCKET_SECONDS, CONVERSATION
 from outwood.formats.times import MICROSECONDS
+from outwood.views.traffic.summaries import CONVERSATION
+from outwood.views.view import BUCKET_SECONDS
 
 # Fewer gaps than this fall into step by chance.
 FEWEST_GAPS = 8

@@ -7,7 +7,6 @@ import polars as pl
 
 from outwood.entities import protocols
 from outwood.views.traffic.conversations import INBOUND, INTERNAL, OUTBOUND
-from outwood.views.traffic.summaries import IS_LOOKUP
 
 DNS = (pl.col("proto") == "udp") & (pl.col("port") == protocols.DNS_PORT)
 WEB = OUTBOUND & pl.col("port").is_in(protocols.WEB_PORTS)
@@ -29,7 +28,7 @@ def count_hosts(conversations: pl.DataFrame) -> dict[str, pl.DataFrame]:
     everything, relayed = conversations.lazy(), pl.col("relayed")
     ordinary = everything.filter(pl.col("owner") == "conversation")
     use = pl.when(DNS).then(pl.lit("resolver")).when(relayed).then(pl.lit("proxy")).otherwise(pl.lit("server"))
-    answering = ((INTERNAL | INBOUND) & (pl.col("carried") > 0)) | (INTERNAL & DNS) | (relayed & ~IS_LOOKUP)
+    answering = ((INTERNAL | INBOUND) & (pl.col("carried") > 0)) | (INTERNAL & DNS) | relayed
     served = ordinary.filter(answering, ~pl.col("broadcast")).select("source", "address", role=use.cast(ROLES))
     polled = INTERNAL & pl.col("persistent") & (pl.col("bulky") == 0)
     reach = (
@@ -77,6 +76,11 @@ class Census:
             .agg(role.min(), pl.any("relay")),
             uses.filter(role="resolver")["address"].cast(pl.String),
         )
+
+    @staticmethod
+    def unknown() -> "Census":
+        roles = pl.DataFrame(schema={"address": pl.String, "role": ROLES, "relay": pl.Boolean})
+        return Census(0, pl.DataFrame(), roles, roles["address"])
 
     def with_roles(self, table: pl.DataFrame) -> pl.DataFrame:
         """Adds each source's `role` and `relay`, and how many `servers`, of any role, there are."""

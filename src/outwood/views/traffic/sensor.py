@@ -3,11 +3,11 @@
 import polars as pl
 
 from outwood import units
-from outwood.views.traffic.health import FAULTS, missing_hours
 from outwood.entities.networks import Inside
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Sensor, iso_time
 from outwood.formats.times import MICROSECONDS
+from outwood.views.traffic.health import FAULTS, missing_hours
 
 # Every sensor misses a little.
 WORTH_SAYING = 0.01

@@ -1,41 +1,34 @@
-"""Stage 1: connections become one summary for each conversation and hour.
+"""Connections become one summary for each conversation and hour.
 
 Summaries merge exactly. However the rows are split up or ordered, the result is the same: sums are
 of integers, and timing is kept as the set of seconds in which a connection began. A histogram of
 gaps could not do that, because Zeek writes a connection when it ends, out of order.
 """
 
-from collections.abc import Iterable
-
 import polars as pl
 
 from outwood.entities import protocols
 from outwood.events.enrichment import HAS_NOTICE
+from outwood.events.flow import FLOW
 from outwood.formats.times import MICROSECONDS
-from outwood.sources.zeek_columns import LOOKUP
+from outwood.views.view import BUCKET_SECONDS, Digest
 
 CONVERSATION = ("source", "destination", "proto", "port")
-BUCKET_SECONDS = 3600
 # Sizes are summed as logarithms, in steps of this fraction of a doubling.
 SIZE_STEPS = 16
 # With no payload counts, a packet larger than its headers can be carries data.
 HEADER_BYTES = 80
 # A refused login is a key exchange and little more. A connection this large did something.
 BULKY_BYTES = 20_000
-# Distinct names are counted as the bits that their hashes set in a word of this size.
-VARIETY_BITS = 64
 
-IS_LOOKUP = pl.col("proto") == LOOKUP
 _ICMP, _TCP = pl.col("proto") == "icmp", pl.col("proto") == "tcp"
 _STATE = pl.col("conn_state")
 
 # Zeek puts an ICMP message's type in the source port. The type is what tells conversations apart.
 PORT = pl.when(_ICMP).then(pl.col("source_port").fill_null(0)).otherwise("port").alias("port")
 
-ENDED = pl.col("ts") + (pl.col("duration").fill_null(0) * MICROSECONDS).cast(pl.Int64)
-
 # With checksum offload Zeek drops one end's packets, so what it calls silence there says nothing.
-_BAD_CHECKSUM = pl.col("history").str.contains("[Cc]").fill_null(False) & ~IS_LOOKUP
+_BAD_CHECKSUM = pl.col("history").str.contains("[Cc]").fill_null(False)
 _UNSEEN = _BAD_CHECKSUM & (pl.col("resp_pkts").fill_null(0) == 0)
 # One packet with no handshake: a sensor that has lost track of a connection logs each of its packets so.
 _FRAGMENT = (_TCP & (_STATE == "OTH") & (pl.col("orig_pkts") + pl.col("resp_pkts") == 1)).fill_null(False)
@@ -80,7 +73,6 @@ TOTALS = [
     pl.col("last", "end", "longest", "largest", "service", "source_flagged", "destination_flagged").max(),
 ]
 """How the parts of a summary add up, over any set of summaries."""
-VARIETY = pl.col("variety").bitwise_or()
 
 _COUNT = pl.col("count")
 SIZE_SPREAD = (pl.col("size_squares") / _COUNT - (pl.col("size_sum") / _COUNT) ** 2).clip(0).sqrt() / SIZE_STEPS
@@ -102,15 +94,15 @@ def summarise(connections: pl.DataFrame) -> pl.DataFrame:
     return _merged(_each_alone(connections), listed=False)
 
 
-def merge(parts: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    return _merged(pl.concat(parts), listed=True)
+def merge(parts: pl.DataFrame) -> pl.DataFrame:
+    return _merged(parts, listed=True)
 
 
 def _merged(parts: pl.DataFrame, listed: bool) -> pl.DataFrame:
     """`listed` says that `seconds` already holds lists."""
-    # A conn log alone has no names, and grouping is a third quicker without their two columns.
+    # A conn log alone has no names, and grouping is a third quicker without that column.
     named, seconds = parts["name"].null_count() < len(parts), pl.col("seconds")
-    key, totals = (_KEY, [*TOTALS, VARIETY]) if named else (_PLAIN_KEY, TOTALS)
+    key = _KEY if named else _PLAIN_KEY
     # Many rows have no twin, and grouping them would be wasted work.
     twinned = parts.lazy().select(pl.len().over(key) > 1).collect().to_series()
     alone, twins = parts.filter(~twinned), parts.filter(twinned).rechunk()
@@ -120,11 +112,11 @@ def _merged(parts: pl.DataFrame, listed: bool) -> pl.DataFrame:
         twins.lazy()
         .with_row_index("row")
         .group_by(key)
-        .agg(*totals, *_EXTREMES, (seconds.explode() if listed else seconds).unique())
+        .agg(*TOTALS, *_EXTREMES, (seconds.explode() if listed else seconds).unique())
         .collect(engine="in-memory")
     )
     # Text is slow to aggregate, so it is looked up by row afterwards.
-    largest = twins["largest_at", "largest_uid", *([] if named else ["name", "variety"])][grouped["largest_row"]]
+    largest = twins["largest_at", "largest_uid", *([] if named else ["name"])][grouped["largest_row"]]
     smallest = twins["smallest_uid", "context"][grouped["smallest_row"]]
     return pl.concat([alone, grouped.hstack([*largest, *smallest]).select(parts.columns)])
 
@@ -156,7 +148,6 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
             unknown=_UNKNOWN.cast(pl.UInt32),
             fragments=_FRAGMENT.cast(pl.UInt32),
             unasked=_UNASKED.cast(pl.UInt32),
-            variety=_variety(connections),
             sent=sent,
             received=received,
             packets=pl.col("orig_pkts").fill_null(0),
@@ -185,12 +176,6 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
         .with_columns(obscurity=pl.col("prominence") - 2**59 * (HAS_NOTICE.cast(pl.Int64) + 1).fill_null(0))
         .collect()
     )
-
-
-def _variety(connections: pl.DataFrame) -> pl.Expr:
-    if not (connections["proto"] == LOOKUP).any():
-        return pl.lit(0, pl.UInt64)
-    return pl.lit(2, pl.UInt64).pow((pl.col("context").hash() % VARIETY_BITS).cast(pl.UInt32)) * IS_LOOKUP
 
 
 def _log_size(size: pl.Expr) -> pl.Expr:
@@ -226,3 +211,11 @@ def _stray() -> pl.Expr:
         .otherwise(backwards)
         .fill_null(False)
     )
+
+
+def _linked(connections: pl.DataFrame) -> pl.DataFrame:
+    return connections.with_columns(address="destination", own_port=PORT, answered=~FAILED, **VOLUMES)
+
+
+ROUTE = ("source", "address", "proto", "own_port", "name")
+CONNECTIONS = Digest("connections", FLOW, lambda scene: summarise, merge, CONVERSATION, ROUTE, _linked)

@@ -5,14 +5,14 @@ import polars as pl
 
 from outwood import units
 
-DAY = 86_400_000_000
+DAY_MICROSECONDS = 86_400_000_000
 # Rows are wild when they are this few, and lie further from the rest than this and than the rest's own span.
 FEW_ROWS, FEW_SHARE, MOST_SHARE = 20, 0.001, 0.1
 FAR_DAYS = 30
 
 
 def by_day(times: pl.Series) -> pl.DataFrame:
-    return (times // DAY).alias("day").value_counts(name="rows")
+    return (times // DAY_MICROSECONDS).alias("day").value_counts(name="rows")
 
 
 def tame_period(days: pl.DataFrame) -> tuple[int, int]:
@@ -25,12 +25,14 @@ def tame_period(days: pl.DataFrame) -> tuple[int, int]:
     first, last = np.searchsorted(upto, few, "right"), np.searchsorted(upto, upto[-1] - few)
     gaps = np.flatnonzero(np.diff(day) > max(FAR_DAYS, day[last] - day[first]))
     before, after = gaps[gaps < first], gaps[gaps >= last]
-    return int(day[before[-1] + 1] * DAY) if len(before) else 0, int(day[after[0] + 1] * DAY) if len(after) else 2**62
+    return int(day[before[-1] + 1] * DAY_MICROSECONDS) if len(before) else 0, int(
+        day[after[0] + 1] * DAY_MICROSECONDS
+    ) if len(after) else 2**62
 
 
 def wild_times(days: pl.DataFrame) -> tuple[int, list[str]]:
     """How many rows lie outside the tame period, and a warning if any do."""
-    wild = days.filter(~(pl.col("day").cast(pl.Int64) * DAY).is_between(*tame_period(days), closed="left"))
+    wild = days.filter(~(pl.col("day").cast(pl.Int64) * DAY_MICROSECONDS).is_between(*tame_period(days), closed="left"))
     if wild.is_empty():
         return 0, []
     count, example = int(wild["rows"].sum()), wild["day"].cast(pl.Int32).cast(pl.Date).min()

@@ -1,0 +1,84 @@
+"""The events of a hunt on Spark, which wait on the executors' disks."""
+
+import secrets
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import polars as pl
+
+from outwood.engines.records import Scores
+from outwood.engines.spark.shards import SparkShards, packed, scattered, spark_failures, tables_of, unpacked
+from outwood.errors import InputError
+from outwood.events.kind import Events
+from outwood.outputs.records import write_scores
+from outwood.ranking.scores import Scorecard
+from outwood.shards import T
+from outwood.storage.hdfs import HdfsPath
+from outwood.storage.places import PathLike, locate
+
+
+@dataclass(frozen=True)
+class SparkEvents:
+    context: Any
+    frames: dict[Events, Any]
+    """An RDD for each kind."""
+
+    def gather(self, events: Events, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
+        with spark_failures():
+            return iter(self.frames[events].map(work).collect() if events in self.frames else [])
+
+    def scores(self, scores: Scores) -> Iterator[pl.DataFrame]:
+        with spark_failures():
+            yield from self._in_place(scores).toLocalIterator(prefetchPartitions=True)
+
+    def write_scores(self, scores: Scores, path: PathLike) -> None:
+        """On HDFS, each executor writes its own parts into a folder of that name."""
+        folder = locate(path)
+        if not isinstance(folder, HdfsPath) or not scores.cards:
+            write_scores(self.scores(scores), path)
+            return
+        draft = folder.parent / f".outwood-{secrets.token_hex(8)}"
+        try:
+            draft.make_folder()
+            with spark_failures():
+                self._in_place(scores).mapPartitionsWithIndex(partial(_write_part, draft, folder.suffix)).count()
+            folder.replace_with_folder(draft)
+        except OSError as error:
+            raise InputError(f"Cannot write {folder}: {error.strerror}.") from None
+
+    def _in_place(self, scores: Scores) -> Any:
+        """An RDD of frames of scores. Records meet their behaviours' scores in shards of whole entities."""
+        parts = [self.context.parallelize(scores.tables, 1)]
+        for card, shards in scores.cards:
+            assert isinstance(shards, SparkShards)
+            records = self.frames[card.digest.events].flatMap(partial(_by_entity, card, shards.count))
+            together = records.groupWith(shards.rdd.flatMap(partial(_links, card, shards.count)))
+            parts.append(together.values().flatMap(partial(_scored, card)))
+        return self.context.union(parts).map(scores.padding)
+
+
+def _by_entity(card: Scorecard, count: int, events: pl.DataFrame) -> Iterator[tuple[int, bytes]]:
+    entity, rows = card.digest.link[0], events.with_row_index("row")
+    linked = card.digest.linked(rows).select("row", entity=entity).unique("row")
+    return scattered(rows.join(linked, on="row", how="left").drop("row"), "entity", count)
+
+
+def _links(card: Scorecard, count: int, shard: Any) -> Iterator[tuple[int, bytes]]:
+    """Every shard gets a part, if only an empty one."""
+    links = card.links(tables_of(shard))
+    parts = dict(scattered(links, card.digest.link[0], count))
+    return ((number, parts.get(number) or packed(links.clear())) for number in range(count))
+
+
+def _scored(card: Scorecard, shard: tuple[Any, Any]) -> Iterator[pl.DataFrame]:
+    links = pl.concat(map(unpacked, shard[1]))
+    return (card(links, unpacked(records).drop("entity")) for records in shard[0])
+
+
+def _write_part(folder: HdfsPath, suffix: str, number: int, scores: Iterator[pl.DataFrame]) -> Iterator[None]:
+    if (first := next(scores, None)) is not None:
+        write_scores(chain([first], scores), str(folder / f"part-{number:05}{suffix}"))
+    return iter(())

@@ -1,0 +1,39 @@
+"""A TLS or QUIC handshake, and a certificate that one showed."""
+
+import polars as pl
+
+from outwood.events.enrichment import FINGERPRINT, FINGERPRINT_DIGITS, certificate, context, host_name, with_text
+from outwood.events.kind import SOCKET, Events, Use, with_uids
+from outwood.formats.values import TEXT
+
+
+def _label(rows: pl.DataFrame) -> pl.DataFrame:
+    stated = certificate(pl.col("subject"), pl.col("issuer"))
+    # Since Zeek 4.1 the subject is only in the x509 log.
+    chain = pl.when(stated.is_null()).then(pl.col("cert_chain_fps").str.extract(r"(\w+)").str.head(FINGERPRINT_DIGITS))
+    return with_text(rows, "uid", "server_name", "subject", "issuer", "cert_chain_fps").select(
+        "uid",
+        name=host_name(pl.col("server_name")),
+        context=context(certificate=stated, **{FINGERPRINT: chain}),
+        order=1,
+    )
+
+
+TLS = Events(
+    "tls",
+    {**SOCKET, **dict.fromkeys(["server_name", "subject", "issuer", "cert_chain_fps"], TEXT)},
+    needed=("ts", "source", "destination"),
+    uses=(Use("peers by server name", ("uid",), ("server_name",)),),
+    beside=True,
+    prepare=with_uids,
+    label=_label,
+    apart=(),
+)
+CERTIFICATE = Events(
+    "certificate",
+    dict.fromkeys(["fingerprint", "certificate.subject", "certificate.issuer"], TEXT),
+    needed=(),
+    # Before Zeek 4.1 a certificate had an id, and its subject was in the ssl log too.
+    uses=(Use("certificates", ("certificate.subject",), ("fingerprint", "id")),),
+    beside=True,
+)

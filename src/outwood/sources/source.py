@@ -1,0 +1,57 @@
+"""What it takes to declare a source: how to recognise one tool's log, and how its rows become events."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from outwood.events.kind import Events
+from outwood.formats.batches import Batch, Vocabulary
+from outwood.formats.files import LogFile
+from outwood.formats.tally import Tally
+from outwood.formats.times import Clock
+from outwood.settings import Settings
+
+
+class Rows(NamedTuple):
+    log: str
+    """What the summary counts them as."""
+    events: Events | None
+    """None for rows that Outwood has no use for."""
+    rows: pl.DataFrame
+    """With `line`, and unchecked values under the names of the events' fields."""
+    still_open: bool = False
+    """Each stands only until a later record of the same connection comes."""
+    unused: str = ""
+    """With no `events`: what the summary says of a file that has only such rows."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One file, as it is being read."""
+
+    file: LogFile
+    settings: Settings
+    tally: Tally
+    clock: Clock
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    vocabulary: Callable[[Settings], Vocabulary] = field(compare=False)
+    fits: Callable[[set[str], LogFile], bool] = field(compare=False)
+    """Given the columns of its vocabulary that a file's start shows."""
+    split: Callable[[Batch, Reading], Iterable[Rows]] = field(compare=False)
+    order: int = 0
+    """Sources are tried from the lowest. Those with a higher one fit more loosely."""
+    time_column: str = "ts"
+    spelled: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """The columns that fields come from, for messages."""
+    logs: tuple[str, ...] = ()
+    """A file that is named for one of these, and cannot be read, is a damaged log rather than a stranger."""
+    passed_over: Callable[[LogFile, Vocabulary], str | None] = field(default=lambda file, wanted: None, compare=False)
+    """Why a file need not be read at all."""
+    cannot_show: str = ""
+    """A sentence for the summary."""

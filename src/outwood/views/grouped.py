@@ -1,0 +1,180 @@
+"""A view that is declared, not programmed: events grouped by a key, and features that add them up.
+
+Its summary follows from the fields that it reads. Amounts (signed integers and floats) are summed, 64-bit masks are
+joined bit by bit, and every other field is kept, with a `count` of the events that had each value.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import polars as pl
+
+from outwood.errors import InputError
+from outwood.events.kind import Events
+from outwood.formats.times import MICROSECONDS
+from outwood.shards import ROWS, Tables
+from outwood.views.behaviours import Behaviours
+from outwood.views.evidence import EVIDENCE, TOTALS
+from outwood.views.feature import Feature
+from outwood.views.history import with_clients, with_history
+from outwood.views.traffic.network import Network, survey
+from outwood.views.view import BUCKET_SECONDS, ROUTES, SUMMARIES, BaseView, Digest, Scene
+
+Context = Callable[[pl.DataFrame, Network], pl.DataFrame]
+
+# Findings list these, so they are kept wherever events have them.
+_ROUTE = {
+    "source": pl.Categorical, "destination": pl.Categorical, "address": pl.Categorical, "host": pl.String,
+    "relayed": pl.Boolean, "proto": pl.String, "port": pl.UInt16, "user": pl.String,
+}  # fmt: skip
+_AMOUNTS = ("failed", "sent", "received")
+_OWN = ("count", "first", "last", "bucket", "obscurity", *EVIDENCE)
+
+
+def share(condition: pl.Expr) -> pl.Expr:
+    """Of a behaviour's events."""
+    return how_many(condition) / pl.col("count").sum()
+
+
+def how_many(condition: pl.Expr) -> pl.Expr:
+    return (condition * pl.col("count")).sum()
+
+
+@dataclass(frozen=True)
+class View(BaseView):
+    """A feature is an aggregate over a behaviour's summaries, or else an expression over the behaviour's row."""
+
+    events: Events = field(compare=False, kw_only=True)
+    where: pl.Expr | bool = field(default=True, compare=False, kw_only=True)
+    derive: Callable[[pl.DataFrame], pl.DataFrame] = field(default=lambda rows: rows, compare=False, kw_only=True)
+    """Adds fields to the events, or leaves some out, before `where` does."""
+    totals: Mapping[str, pl.Expr] = field(default_factory=dict, compare=False, kw_only=True)
+    """Further aggregates, for features or titles to read."""
+    among_own: Context = field(default=lambda table, network: table, compare=False, kw_only=True)
+    """Sees at once all the behaviours that share the key's first field."""
+    among_peers: Context = field(default=lambda table, network: table, compare=False, kw_only=True)
+    """Sees at once all those that share the rest."""
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @cached_property
+    def digests(self) -> tuple[Digest, ...]:
+        return (
+            Digest(
+                self.name, self.events, lambda scene: self._summarise, self._merge, self.key, self.key, self._linked
+            ),
+        )
+
+    def behaviours(self, scene: Scene) -> Behaviours:
+        summaries, network = scene.summaries[self.name], scene.once(survey).network
+        past = scene.baseline.past(self) if scene.baseline else None
+        first = partial(self._by_entity, summaries.reader(self.digests[0]), network, past)
+        by_entity, moved = summaries.shards.regroup(first, self._peer[0], (ROWS, ROUTES))
+        by_peer = moved.map(partial(self._by_peer, network, past))
+        return Behaviours(self, scene, by_peer, by_entity, by_peer)
+
+    def empty(self) -> pl.DataFrame:
+        """Its behaviours' columns, which is all that a detection may read."""
+        try:
+            nothing = Network.unknown()
+            tables = self._by_entity(lambda tables: self._summarise(self.events.empty()), nothing, None, {})
+            return self._by_peer(nothing, None, tables)[self.name]
+        except pl.exceptions.PolarsError as error:
+            fields = ", ".join(self.events.empty().columns)
+            raise InputError(
+                f"The view {self.name} is not valid: {str(error).splitlines()[0]}. Its events have {fields}."
+            ) from None
+
+    @property
+    def _peer(self) -> tuple[str, ...]:
+        return self.key[1:] or self.key
+
+    def _derived(self, events: pl.DataFrame) -> pl.DataFrame:
+        rows = self.derive(events).filter(self.where, pl.col(self.key[0]).is_not_null())
+        usual = {"address": pl.col("destination") if "destination" in rows else pl.lit(None), "relayed": pl.lit(False)}
+        return rows.with_columns(
+            *(
+                (pl.col(n) if n in rows else usual.get(n, pl.lit(None))).cast(kind).alias(n)
+                for n, kind in _ROUTE.items()
+            ),
+            *((pl.col(name) if name in rows else pl.lit(0)).cast(pl.Int64).alias(name) for name in _AMOUNTS),
+            context=pl.col("context") if "context" in rows else pl.lit(None, pl.String),
+        )
+
+    def _linked(self, events: pl.DataFrame) -> pl.DataFrame:
+        return self._derived(events).with_columns(answered=pl.col("failed").fill_null(0) == 0)
+
+    @cached_property
+    def _read(self) -> list[str]:
+        fields = self._derived(self.events.empty()).columns
+        roots = [
+            name
+            for each in (*self.totals.values(), *(f.value for f in self.features))
+            for name in each.meta.root_names()
+        ]
+        named = dict.fromkeys([*self.key, *_ROUTE, *_AMOUNTS, *(name for name in roots if name in fields)])
+        return [name for name in named if name not in _OWN]
+
+    def _summarise(self, events: pl.DataFrame) -> pl.DataFrame:
+        chance = ((pl.col("uid").hash() ^ pl.col("ts").hash()) % 2**48).cast(pl.Int64)
+        alone = self._derived(events).select(
+            *self._read, "context",
+            bucket=(pl.col("ts") // (BUCKET_SECONDS * MICROSECONDS)).cast(pl.Int32), count=pl.lit(1, pl.UInt32),
+            first="ts", last="ts", prominence=chance, obscurity=chance, largest_uid="uid", smallest_uid="uid",
+        )  # fmt: skip
+        return self._merge(alone)
+
+    def _merge(self, parts: pl.DataFrame) -> pl.DataFrame:
+        added = {name: parts.schema[name] for name in self._read if name not in self.key}
+        amounts = [name for name, kind in added.items() if kind in (pl.Int64, pl.Float64)]
+        masks = [name for name, kind in added.items() if kind == pl.UInt64]
+        kept = [name for name in self._read if name not in (*amounts, *masks)]
+        merged = (
+            parts.with_row_index("row")
+            .group_by(*kept, "bucket")
+            .agg(
+                pl.sum("count", *amounts), *(pl.col(name).bitwise_or() for name in masks),
+                pl.min("first", "obscurity"), pl.max("last", "prominence"),
+                largest=pl.col("row").max_by("prominence"), smallest=pl.col("row").min_by("obscurity"),
+            )
+        )  # fmt: skip
+        # Text is slow to aggregate, so it is looked up by row afterwards.
+        examples = [
+            *parts.select("largest_uid")[merged["largest"]],
+            *parts["smallest_uid", "context"][merged["smallest"]],
+        ]
+        return merged.hstack(examples).select(parts.columns)
+
+    def _is_aggregate(self, feature: Feature, summaries: pl.DataFrame) -> bool:
+        if not set(feature.value.meta.root_names()) <= set(summaries.columns):
+            return False
+        grouped = summaries.lazy().group_by(self.key).agg(feature.value.alias("_value"))
+        return grouped.collect_schema()["_value"] != pl.List
+
+    def _by_entity(
+        self, read: Callable[[Tables], pl.DataFrame], network: Network, past: pl.DataFrame | None, tables: Tables
+    ) -> Tables:
+        summaries, entity = read(tables), self.key[0]
+        aggregates = {each.name: each.value for each in self.features if self._is_aggregate(each, summaries)}
+        totals = {name: pl.sum(name) for name in ("count", *_AMOUNTS)} | {
+            "first": pl.min("first"), "last": pl.max("last"), "end": pl.max("last"), "hours": pl.n_unique("bucket"),
+        }  # fmt: skip
+        table = summaries.group_by(self.key).agg(**{**totals, **self.totals, **aggregates}).with_columns(strays=0)
+        table = network.with_host_facts(table, entity)
+        hours = summaries.lazy().select(*self.key, "bucket", "count", "sent")
+        table = self.among_own(with_history(table, hours, self.key, past), network)
+        return {
+            ROWS: table.with_columns(pl.col(name).cast(pl.Float64) for name in aggregates),
+            ROUTES: summaries.group_by(*dict.fromkeys([*self.key, *_ROUTE])).agg(pl.sum("count")),
+            SUMMARIES: summaries.select(*self.key, *EVIDENCE),
+        }
+
+    def _by_peer(self, network: Network, past: pl.DataFrame | None, tables: Tables) -> Tables:
+        table = with_clients(self.among_peers(tables[ROWS], network), self._peer, past, network.census.local_clients)
+        for feature in self.features:
+            if feature.name not in table:
+                table = table.with_columns(feature.value.cast(pl.Float64).alias(feature.name))
+        table = table.with_columns(self.weight.alias("weight"))
+        return {self.name: table, ROWS: table.select(*self.key, *TOTALS), ROUTES: tables[ROUTES]}

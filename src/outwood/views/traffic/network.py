@@ -1,0 +1,203 @@
+"""Takes the summaries of connections through two stages, one shard at a time, and learns the network on the way.
+
+What a source does is judged in shards that hold whole sources, and what a service sees in shards that hold
+whole destinations. Only a census ever comes together.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from outwood.entities import networks
+from outwood.entities.hosts import Hosts
+from outwood.entities.networks import Inside
+from outwood.findings.pseudonyms import Mask
+from outwood.settings import is_network
+from outwood.shards import ROWS, Shards, Tables
+from outwood.views.baseline import Baseline, require
+from outwood.views.behaviours import Behaviours, Health
+from outwood.views.evidence import EVIDENCE, TOTALS
+from outwood.views.history import with_history
+from outwood.views.traffic import features
+from outwood.views.traffic.conversations import INBOUND, conversations
+from outwood.views.traffic.destinations import Directory, by_peer, routes_of, with_routes
+from outwood.views.traffic.grouping import with_crowds, with_echoes, with_owners, without_echoes
+from outwood.views.traffic.health import pulse
+from outwood.views.traffic.rhythm import rhythms
+from outwood.views.traffic.roles import COUNTS, Census, count_hosts
+from outwood.views.traffic.sensor import check_sensor
+from outwood.views.traffic.summaries import CONNECTIONS, CONVERSATION
+from outwood.views.view import ROUTES, SUMMARIES, BaseView, Digest, Scene
+
+PULSE, SPANS = "pulse", "spans"
+HOST_SPAN = {"host_first": pl.col("first").min().over("source"), "host_last": pl.col("last").max().over("source")}
+# Strangers who visit once are too many to keep, and say nothing of tomorrow.
+MEMORABLE = (pl.col("owner") == "conversation") & (~INBOUND | (pl.col("count") >= 10))
+
+
+@dataclass(frozen=True)
+class Network:
+    """What connections tell of the site. It is small, so every shard of every view can have it."""
+
+    inside: Inside
+    census: Census
+    spans: pl.DataFrame
+    """When each inside `source` was first and last seen."""
+
+    @staticmethod
+    def unknown(inside: Inside | None = None) -> "Network":
+        spans = pl.DataFrame(schema={"source": pl.String, "host_first": pl.Int64, "host_last": pl.Int64})
+        return Network(inside or Inside(networks.PRIVATE, pl.Series([], dtype=pl.String)), Census.unknown(), spans)
+
+    def with_host_facts(self, table: pl.DataFrame, entity: str) -> pl.DataFrame:
+        """Adds when the `entity` was first and last seen, and for a source, its role."""
+        own = {"host_first": pl.col("first").min().over(entity), "host_last": pl.col("last").max().over(entity)}
+        if entity != "source":
+            return table.with_columns(**own)
+        known = table.join(self.spans.cast({"source": pl.Categorical}), on="source", how="left", maintain_order="left")
+        return self.census.with_roles(known).with_columns(
+            host_first=pl.min_horizontal("host_first", own["host_first"]),
+            host_last=pl.max_horizontal("host_last", own["host_last"]),
+        )
+
+
+@dataclass(frozen=True)
+class Survey:
+    network: Network
+    hosts: Hosts
+    stages: tuple[Shards, Shards] | None = None
+    """By source and by destination, if there are connections."""
+    pulses: pl.DataFrame | None = None
+
+
+def survey(scene: Scene) -> Survey:
+    summaries = scene.summaries.get(CONNECTIONS.name)
+    inside = _inside(scene, summaries.shards if summaries else None)
+    if summaries is None:
+        network = Network.unknown(inside)
+        return Survey(network, Hosts(scene.background, network.census.roles))
+    past = {view.name: scene.baseline.past(view) if scene.baseline else None for view in VIEWS}
+    directory = Directory.of(scene.background["sightings"], inside)
+    first = partial(_by_source, summaries.reader(CONNECTIONS), inside, directory, past)
+    by_source, moved = summaries.shards.regroup(first, "destination", (ROWS, ROUTES))
+    counts, pulses, spans = zip(
+        *by_source.gather(lambda held: ([held[name] for name in COUNTS], held[PULSE], held[SPANS])), strict=True
+    )
+    census = Census.of(counts)
+    stages = by_source, moved.map(partial(_by_destination, census, past[CONVERSATIONS.name]))
+    return Survey(
+        Network(inside, census, pl.concat(spans)), Hosts(scene.background, census.roles), stages, pl.concat(pulses)
+    )
+
+
+def _inside(scene: Scene, shards: Shards | None) -> Inside:
+    flagged = pl.Series("address", [], dtype=pl.String)
+    if scene.settings.local_networks:
+        return Inside(scene.settings.local_networks, flagged)
+
+    def from_pairs(work: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+        assert shards
+        return pl.concat(shards.gather(lambda tables: work(tables[ROWS]), networks.PAIR_COLUMNS))
+
+    flagged = from_pairs(networks.flagged)["address"].unique() if shards else flagged
+    if (baseline := scene.baseline) and "inside" in baseline.tables:
+        flagged = pl.concat([flagged, baseline.tables["inside"]["address"]]).unique()
+        return Inside(baseline.words("networks"), flagged, baseline.words("assumed"))
+    if not shards:
+        return Inside(networks.PRIVATE, flagged)
+    unplaced = from_pairs(partial(networks.unplaced_sites, inside=Inside(networks.PRIVATE, flagged)))
+    return Inside(
+        networks.PRIVATE, flagged, networks.assumed_networks(unplaced, lambda: from_pairs(networks.count_pairs))
+    )
+
+
+def _by_source(
+    read: Callable[[Tables], pl.DataFrame], inside: Inside, directory: Directory, past: dict[str, Any], tables: Tables
+) -> Tables:
+    summaries = read(tables)
+    local = inside.among(summaries["source"], summaries["destination"])
+    summaries, routes = by_peer(summaries, local, directory)
+    table = with_owners(networks.with_directions(with_routes(conversations(summaries), routes), local))
+    table = rhythms(summaries, table).with_columns(**HOST_SPAN)
+    hours = summaries.lazy().select(*CONVERSATION, "bucket", "count", "sent")
+    probers = {view.name: features.probers(view, table, hours, past[view.name]) for view in (SCANNERS, SWEEPERS)}
+    table = with_history(table, hours, CONVERSATION, past[CONVERSATIONS.name], MEMORABLE)
+    return {
+        ROWS: table,
+        SUMMARIES: summaries.select(*CONVERSATION, *EVIDENCE),
+        ROUTES: routes,
+        PULSE: pulse(summaries),
+        SPANS: table.filter(~INBOUND).group_by("source").agg(pl.first(*HOST_SPAN)).cast({"source": pl.String}),
+        **probers,
+        **count_hosts(table),
+    }
+
+
+def _by_destination(census: Census, past: pl.DataFrame | None, tables: Tables) -> Tables:
+    table = with_echoes(with_crowds(tables[ROWS]))
+    return {
+        ROWS: table.select(*CONVERSATION, *TOTALS, "routed", "owner"),
+        ROUTES: tables[ROUTES],
+        CONVERSATIONS.name: features.one_by_one(CONVERSATIONS, table, census, past),
+        TARGETS.name: features.together(TARGETS, table),
+    }
+
+
+@dataclass(frozen=True)
+class TrafficView(BaseView):
+    """Each conversation belongs to one of these views, which is its `owner`."""
+
+    @property
+    def digests(self) -> tuple[Digest, ...]:
+        return (CONNECTIONS,)
+
+    def behaviours(self, scene: Scene) -> Behaviours:
+        stages = scene.once(survey).stages
+        assert stages
+        if self == CONVERSATIONS:
+            return Conversations(self, scene, stages[1], *stages, MEMORABLE)
+        if self == TARGETS:
+            return Behaviours(self, scene, stages[1], *stages, None)
+        return Behaviours(self, scene, stages[0], *stages, pl.col("owns"))
+
+    def members(self, keys: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+        return tables[ROWS].filter(pl.col("owner") == self.name).drop("owner").join(keys, on=self.key)
+
+    def routes(self, members: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+        return routes_of(members, tables[ROUTES]).with_columns(user=pl.lit(None, pl.String))
+
+    def recalled(self, baseline: Baseline) -> Iterator[tuple[str, pl.DataFrame]]:
+        if "inside" in baseline.tables or self.is_in(baseline):
+            require(baseline.tables["inside"]["address"].dtype == pl.String and CONVERSATIONS.is_in(baseline))
+            require(all(map(is_network, baseline.words("networks") + baseline.words("assumed"))))
+        return baseline.recalled(self, with_past=self != TARGETS)
+
+
+class Conversations(Behaviours):
+    """These speak for the traffic as a whole too."""
+
+    def offer(self, wanted: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
+        sample, chosen = super().offer(wanted)
+        return sample, without_echoes(chosen)
+
+    def health(self, mask: Mask, until: int) -> Health:
+        found = self.scene.once(survey)
+        assert found.pulses is not None
+        pulses = found.pulses.filter(pl.col("first") <= until)
+        sensor, faults = check_sensor(pulses, self.scene.background["losses"], found.network.inside, mask)
+        return Health(faults, sensor)
+
+    def remembered(self, sample: pl.DataFrame) -> tuple[Tables, dict[str, Any]]:
+        inside = self.scene.once(survey).network.inside
+        tables = super().remembered(sample)[0] | {"inside": inside.flagged.to_frame("address")}
+        return tables, {"networks": inside.networks, "assumed": inside.assumed}
+
+
+CONVERSATIONS = TrafficView("conversation", CONVERSATION, features.OF_CONVERSATIONS, weight=features.ROUTINE_WEIGHT)
+SCANNERS = TrafficView("scanner", ("source",), features.OF_SCANNERS)
+SWEEPERS = TrafficView("sweeper", ("source",), features.OF_SWEEPERS)
+TARGETS = TrafficView("target", ("destination",), features.OF_TARGETS)
+VIEWS = (CONVERSATIONS, SCANNERS, SWEEPERS, TARGETS)
