@@ -196,6 +196,13 @@ def test_copies_count_once_across_a_restart(site):
     assert site.found("count") == [(40,)]
 
 
+def test_an_open_connection_that_is_read_after_its_end_counts_once(site):
+    scan().write_ndjson(site.logs / "a.json")
+    scan().with_columns(_path=pl.lit("open_conn")).write_ndjson(site.logs / "b.json")
+    site.watch()
+    assert site.found("count") == [(40,)]
+
+
 FORMS = {
     "xz": lambda rows: lzma.compress(rows.write_csv().encode()),
     "bzip2": lambda rows: bz2.compress(rows.write_ndjson().encode()),

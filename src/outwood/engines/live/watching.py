@@ -12,7 +12,7 @@ from typing import ClassVar
 import polars as pl
 
 from outwood.detectors.forest import load_kernels
-from outwood.engines.copies import Seen
+from outwood.engines.copies import Seen, keys_of
 from outwood.engines.job import Job
 from outwood.engines.live.checkpoint import Progress, checked_progress, checked_tables
 from outwood.engines.live.following import FileFollower, PipeFollower
@@ -157,7 +157,9 @@ class Watch:
         for rows in intake.summaries:
             self.window.add(rows)
         for rows in intake.still_open:
-            self.window.add_open(rows)
+            # A connection's closed row may have been read first.
+            closed = keys_of(rows, 0)["identity"].is_in(self.seen.keys["identity"].implode())
+            self.window.add_open(rows.filter(~closed))
         for rows in intake.closed:
             self.window.close(rows)
         for rows in intake.unlabelled:

@@ -111,6 +111,10 @@ def read_file(
     return Reading(size, look.unsure, intakes, {key: own[key] for key in look.keys}, keys)
 
 
+def _in_order(paths: set[str]) -> list[str]:
+    return sorted(paths, key=lambda path: (reading_order(path), path))
+
+
 def _listed(checkpoint: Path, batch: int) -> list[str]:
     """The paths that Spark has noted for a batch. It leaves a file that is still empty out of the batch, for good."""
     logs = [log for log in checkpoint.glob("sources/0/[0-9]*") if int(log.name.partition(".")[0]) >= batch]
@@ -214,7 +218,7 @@ class SparkWatch(Watch):
 
     def _queue(self, checkpoint: Path, files: "DataFrame", batch: int) -> None:
         named = [*(row.path for row in files.collect()), *_listed(checkpoint, batch)]
-        paths = sorted({re.sub(r"^file:/+", "/", path) for path in named}, key=reading_order)
+        paths = _in_order({re.sub(r"^file:/+", "/", path) for path in named})
         with self._turn:
             if batch > self.progress.batch + 1:
                 raise InputError(f"{self.state} is older than Spark's checkpoint, and must be deleted")
@@ -232,7 +236,7 @@ class SparkWatch(Watch):
                     continue
             if now - since > FINISHED_AFTER_SECONDS:
                 del progress.recent[path]
-        progress.pending += sorted(set(due) - set(progress.pending), key=reading_order)
+        progress.pending += _in_order(set(due) - set(progress.pending))
         if len(progress.cursors) > MOST_CURSORS:
             progress.cursors = dict(sorted(progress.cursors.items(), key=lambda entry: entry[1].seen)[-MOST_CURSORS:])
 
