@@ -2,27 +2,31 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Literal
 
 import polars as pl
 
+from outwood.detections.evidence import Evidence, Impact
 from outwood.findings.attack import attack_of
 from outwood.findings.detail import Picture
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import HIGH, LOW, MEDIUM, Attack, Finding
+from outwood.findings.record import Attack, Finding
 from outwood.views.behaviours import Behaviours
 from outwood.views.feature import Feature
-from outwood.views.history import HABIT, TWICE
 from outwood.views.model import Model
 from outwood.views.view import BaseView
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fold:
     """Behaviours of one kind become one finding when at least `least` of them share these columns."""
 
     key: tuple[str, ...]
     least: int = 3
+    whole: bool = False
+    """Otherwise severities stay apart, so that a serious behaviour is not lost among its routine neighbours."""
+    where: pl.Expr | bool = True
 
 
 @dataclass(frozen=True)
@@ -45,30 +49,39 @@ class Wording:
 class Detection:
     name: str
     view: BaseView
-    floor: pl.Expr
-    severity: pl.Expr
+    evidence: Evidence | Sequence[Feature]
+    impact: float | pl.Expr = Impact.SERIOUS
     title: str | Callable[[Wording], str] = ""
     """A sentence that may hold `{who}`, `{whom}`, `{where}`, `{span}` and the strongest behaviour's columns."""
     attack: Sequence[str] | Callable[[Wording], Sequence[str]] = ()
     """ATT&CK techniques, as in `T1110`. One that Outwood does not know needs its tactic, as in `TA0006 T1649`."""
     shows: tuple[Feature, ...] = ()
-    """The features that define the kind. They lead the reasons."""
+    """The signs that give it its name, where kinds share their evidence. They lead the reasons."""
+    fit: float | pl.Expr = 1.0
+    """How much those count for the name. It changes no score."""
     folds: tuple[Fold, ...] = ()
     next_steps: str = ""
     pictures: tuple[Picture, ...] = (Picture.OVER_TIME,)
-    least_score: float = 0.0
     beside: tuple[str, ...] = ()
     """Kinds that this one neither hides nor yields to. A behaviour that fits both is two findings."""
     order: int = 100
-    stage: str = ""
+    """A behaviour that is as severe in several kinds takes the lowest."""
+    stage: Literal["control", "action", ""] = ""
+    """A host with serious findings at both stages is critical."""
     steady: bool = False
     """It goes on all day, so an allow rule's ceilings are drawn out to a day."""
     ceilings: tuple[str, ...] = ("records", "bytes")
     """What an allow rule limits."""
     names: tuple[str, ...] = ()
     """Where its findings have kinds other than its own name."""
+    severity: pl.Expr | None = None
+    """For a view that grades its own behaviours, in place of `evidence`."""
     write_up: Callable[[pl.DataFrame, pl.DataFrame, Behaviours, Model, Mask], Iterator[Finding]] | None = None
     """For findings that are not told as the rest are. It gets their rows of the order, and their behaviours."""
+
+    @cached_property
+    def weighed(self) -> Evidence:
+        return Evidence.of(self.evidence)
 
     @property
     def kinds(self) -> tuple[str, ...]:
@@ -77,12 +90,3 @@ class Detection:
     def worded(self, words: Wording) -> tuple[str, list[Attack]]:
         title = self.title(words) if callable(self.title) else self.title.format_map(words.lead | vars(words))
         return title, list(map(attack_of, self.attack(words) if callable(self.attack) else self.attack))
-
-
-def grade(*, high: pl.Expr | bool = False, medium: pl.Expr | bool = False) -> pl.Expr:
-    return pl.when(high).then(HIGH).when(medium).then(MEDIUM).otherwise(LOW)
-
-
-def sunk(severity: pl.Expr, where: pl.Expr | bool = True) -> pl.Expr:
-    """What a host does day after day is its job."""
-    return pl.min_horizontal(severity, pl.when(where, HABIT).then(LOW).when(where, TWICE).then(MEDIUM))

@@ -189,7 +189,7 @@ def _write_up(
 CASE = Detection(
     "case",
     DAYS,
-    floor=pl.lit(True),
+    evidence=(),
     severity=pl.col("worst"),
     folds=(Fold(("user",), least=1),),
     names=tuple(concern.name for concern in CONCERNS),

@@ -1,33 +1,13 @@
 """Looking around: scans and sweeps from inside, and probing from outside."""
 
-import polars as pl
-
-from outwood.detections.detection import Detection, Fold, Wording, grade, sunk
-from outwood.entities import protocols
+from outwood.detections.detection import Detection, Fold, Wording
+from outwood.detections.evidence import Evidence, Impact
 from outwood.findings.detail import Picture
-from outwood.views.traffic import network
-from outwood.views.traffic.features import (
-    ATTEMPTS,
-    ATTEMPTS_UNANSWERED,
-    HOSTS_TRIED,
-    PORTS_PROBED,
-    PORTS_TRIED,
-    PROBERS,
-)
+from outwood.views.traffic import probing
+from outwood.views.traffic.network import SCANNERS, SWEEPERS, TARGETS
 
 MOST_PORTS_NAMED = 8
-
-_UNANSWERED, _HOSTS = ATTEMPTS_UNANSWERED.column, HOSTS_TRIED.column
-_INSIDE = pl.col("internal_share") >= 0.5
-# Peers that look for each other, as Windows does to share updates, each try a few dozen hosts.
-_PEER_TO_PEER = (
-    (pl.col("owns").sum().over("port") >= 5) & (_HOSTS < 100) & ~pl.col("port").is_in(list(protocols.REMOTE_SERVICES))
-)
-_HOURS = pl.col("hours")
-# A site's own scanner works fast, or in a nightly window. One that creeps is hiding, however long it has done so.
-_RATE, _DAILY_HOURS = ATTEMPTS.column / _HOURS, _HOURS / pl.col("days_alike")
-_OPENLY = _INSIDE & ((_RATE >= 1000) | ((_RATE >= 200) & (_DAILY_HOURS <= 6)) | ((_RATE >= 20) & (_DAILY_HOURS <= 2)))
-_MONITORING = _INSIDE & (pl.col("persistent") >= 0.8) & (_UNANSWERED < 0.5)
+_OWN_TOOL = "Check whether the source is one of the site's scanners. If not, find the program, and what it did next."
 
 
 def _answers(words: Wording) -> str:
@@ -40,57 +20,45 @@ def _answers(words: Wording) -> str:
 
 PORT_SCAN = Detection(
     "port-scan",
-    network.SCANNERS,
-    floor=pl.col("owns"),
-    severity=sunk(grade(high=(PORTS_TRIED.column >= 20) | (PORTS_TRIED.column * _HOSTS >= 100), medium=True), _OPENLY),
+    SCANNERS,
+    Evidence({probing.PORTS_TRIED: 5.0, probing.PROBES: 4.0}, {probing.UNANSWERED: 2.0}, {probing.OWN_SCANNER: 0.7}),
     title=lambda s: f"{s.who} scanned {s.whom} for open ports; {_answers(s)}.",
     attack=("T1046",),
-    shows=(PORTS_TRIED, ATTEMPTS_UNANSWERED),
-    order=0,
-    stage="action",
+    next_steps=_OWN_TOOL,
     pictures=(Picture.PORTS, Picture.OVER_TIME),
+    stage="action",
 )
-
 HOST_SWEEP = Detection(
     "host-sweep",
-    network.SWEEPERS,
-    floor=pl.col("owns"),
-    # Outside, a few dozen dead addresses may be a stale list. Inside, a sweep that every host
-    # answers knew where they were, as an inventory tool does.
-    severity=sunk(
-        grade(
-            high=pl.when(_INSIDE)
-            .then((_HOSTS >= 20) & (_UNANSWERED >= 0.2) & ~_PEER_TO_PEER & ~_MONITORING)
-            .otherwise((_HOSTS >= 50) & (_UNANSWERED >= 0.5)),
-            medium=(_INSIDE | (_HOSTS >= 20)) & ~_PEER_TO_PEER & ~_MONITORING,
-        ),
-        _OPENLY,
+    SWEEPERS,
+    Evidence(
+        {probing.HOSTS_TRIED: 6.0},
+        {probing.UNANSWERED: 1.5, probing.ODD_PORTS: 1.5},
+        {
+            probing.OUTSIDE: 0.3,
+            probing.KNEW_THEM: 0.15,
+            probing.MONITORING: 0.45,
+            probing.OWN_SCANNER: 0.6,
+            probing.PEER_TO_PEER: 0.5,
+        },
     ),
-    title=lambda s: f"{s.who} swept {s.whom} on {s.where}.",
-    attack=(
-        "T1018",
-        "T1046",
-    ),
-    shows=(HOSTS_TRIED, ATTEMPTS_UNANSWERED),
+    title="{who} swept {whom} on {where}.",
+    attack=("T1018", "T1046"),
+    next_steps=_OWN_TOOL,
     folds=(Fold(("port",)),),
-    order=1,
-    stage="action",
     pictures=(Picture.HOSTS, Picture.OVER_TIME),
+    stage="action",
 )
-
 OUTSIDE_PROBING = Detection(
     "outside-probing",
-    network.TARGETS,
-    floor=pl.col("owns") & (pl.col("wide") | (ATTEMPTS.column >= 30)),
-    # Every address on the Internet gets this. It is weather.
-    severity=grade(),
+    TARGETS,
+    Evidence({probing.PROBERS: 4.0, probing.PORTS_PROBED: 4.0, probing.ATTEMPTS: 7.0, probing.SWEPT: 9.0}),
+    impact=Impact.WEATHER,
     title=lambda s: f"{s.whom} got probes from {s.who} outside; {_answers(s)}.",
     attack=("T1595",),
-    shows=(PROBERS, PORTS_PROBED, ATTEMPTS_UNANSWERED),
+    next_steps="Check that each port which answered is meant to be open to the Internet.",
     # One for each target, until a whole address range would fill the list.
     folds=(Fold((), least=11),),
-    order=2,
-    stage="",
     pictures=(Picture.PORTS, Picture.OVER_TIME),
     steady=True,
 )

@@ -8,7 +8,7 @@ import polars as pl
 
 from outwood.events.activity import MAIL
 from outwood.events.dns import DNS
-from outwood.events.enrichment import FINGERPRINT_DIGITS, certificate, host_name, with_text
+from outwood.events.enrichment import FINGERPRINT_DIGITS, LONGEST_TEXT, certificate, host_name, with_text
 from outwood.events.kind import Events
 from outwood.events.site import LEASE, LOSS, STAFF
 from outwood.events.tls import CERTIFICATE, TLS
@@ -65,6 +65,13 @@ def _losses(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     return rows.select("ts", acks, share=pl.col("percent_lost") / 100).drop_nulls("share")
 
 
+def _clients(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
+    text = pl.coalesce("user_agent", "ja4", "ja3").str.head(LONGEST_TEXT)
+    return (
+        with_text(rows, "source", "user_agent", "ja4", "ja3").select(address="source", text=text).drop_nulls().unique()
+    )
+
+
 def _senders(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     senders = rows.group_by("user", "from").len("count")
     return senders.with_columns(domain=pl.col("from").str.extract(MAIL_DOMAIN).str.to_lowercase()).drop_nulls("domain")
@@ -90,6 +97,10 @@ TABLES = {
     "certificates": Table(
         (CERTIFICATE,), {"fingerprint": pl.String, "text": pl.String}, _certificates,
         lambda seen: seen.unique(maintain_order=True), 100_000,
+    ),
+    "clients": Table(
+        (WEB, TLS), {"address": pl.String, "text": pl.String}, _clients, lambda seen: seen.unique(maintain_order=True),
+        100_000,
     ),
     "losses": Table(
         (LOSS,), {"ts": pl.Int64, "acks": pl.Float64, "share": pl.Float64}, _losses, lambda seen: seen, 400

@@ -36,3 +36,9 @@ def registered(names: pl.Series) -> pl.Series:
         domain = pl.when(tail.is_in(exceptions.implode())).then(tail).when(suffix).then(longer).otherwise(domain)
     parts = names.to_frame("name").lazy().select(parts=pl.col("name").str.split("."))
     return parts.select(**tails).select(domain.alias(names.name)).collect().to_series()
+
+
+def provider(names: pl.Series) -> pl.Series:
+    """`cloudfront.net` for one of its tenants, and null for a name under a registry's own suffix."""
+    suffixes = registered(names).str.replace(r"^[^.]+\.", "")
+    return suffixes.set(~suffixes.str.contains(r"[^.]{4}\.").fill_null(False), None)

@@ -107,9 +107,7 @@ def within(addresses: pl.Series, networks: Sequence[str]) -> pl.Series:
     """Whether each address lies in any of the networks."""
     addresses = addresses.cast(pl.String)
     parsed = [ipaddress.ip_network(network, strict=False) for network in networks]
-    octets = addresses.str.split_exact(".", 3).struct.unnest().select(pl.all().cast(pl.Int64, strict=False))
-    number = sum(pl.nth(i) * 256 ** (3 - i) for i in range(4))
-    numbers = octets.select(number).to_series()
+    numbers = as_numbers(addresses)
     result = _in_ranges(numbers, [network for network in parsed if network.version == 4])
     if len(others := numbers.is_null().arg_true()):
         sixes = addresses.gather(others)
@@ -118,6 +116,14 @@ def within(addresses: pl.Series, networks: Sequence[str]) -> pl.Series:
         hits = _in_ranges(pl.Series(wide, dtype=pl.UInt128), [network for network in parsed if network.version == 6])
         result = result.scatter(others, sixes.is_in(distinct.filter(hits.fill_null(False)).implode()))
     return result
+
+
+def as_numbers(addresses: pl.Series) -> pl.Series:
+    """Null for what is not IPv4."""
+    octets = (
+        addresses.cast(pl.String).str.split_exact(".", 3).struct.unnest().select(pl.all().cast(pl.Int64, strict=False))
+    )
+    return octets.select(sum(pl.nth(i) * 256 ** (3 - i) for i in range(4))).to_series()
 
 
 def _as_number(address: str) -> int | None:

@@ -39,3 +39,22 @@ EVERYDAY_PORTS = (
     20, 21, 43, 111, 135, 161, 162, 464, 500, 514, 515, 548, 631, 853, 1194, 1812, 1883, 2049, 3128, 3268, 3269,
     4500, 5060, 5061, 5222, 5223, 5228, 8080, 8883, 9100, *CALL_PORTS,
 )  # fmt: skip
+
+# SMB has two ports and so have VNC and WinRM, but each is one service.
+SAME_SERVICE = {139: 445, 5901: 5900, 5986: 5985}
+# Where each protocol is expected on the Internet.
+HOME_PORTS = {
+    "http": (80, 3128, 8000, 8008, 8080),
+    "ssl": (443, 465, 587, 636, 853, 993, 995, 3389, 5061, 5222, 5223, 5228, 8443, 8883, 25, 110, 143, *CALL_PORTS),
+    "ssh": (22, 2222),
+    "irc": (),
+    "rdp": (3389,),
+    "rfb": (5900, 5901),
+}
+# Google's, Cloudflare's, Quad9's and OpenDNS's, which devices are often made to ask.
+PUBLIC_RESOLVERS = (
+    "8.8.8.8", "8.8.4.4", "1.1.1.1", "1.0.0.1", "9.9.9.9", "149.112.112.112", "208.67.222.222", "208.67.220.220",
+    "2001:4860:4860::8888", "2001:4860:4860::8844", "2606:4700:4700::1111", "2606:4700:4700::1001",
+)  # fmt: skip
+# These are everyday inside a site, and have no business on the Internet.
+NOT_FOR_OUTSIDE = (*(port for port in REMOTE_SERVICES if port != 22), *DATABASE_PORTS, 88, 111, 135, 389, 2049, 9100)

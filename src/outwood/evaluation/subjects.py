@@ -110,7 +110,9 @@ def user_days(job: Job, answers: Path | None) -> Subject:
 
     def behaviour(split: Split) -> Scorer:
         def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
-            scores = fit(DAYS, DAYS.table(signals()[split.training]), spec, seed).detector.score(signals())
+            scores = fit(
+                DAYS, dict.fromkeys(DAYS.features, 1.0), DAYS.table(signals()[split.training]), spec, seed
+            ).detector.score(signals())
             return scores[split.training], scores[split.judged]
 
         return score

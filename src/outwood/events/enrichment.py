@@ -4,19 +4,25 @@ A label's `name` is the server that the client asked for. When it asked a proxy,
 wanted there, as in `example.com:443`. Its `context` is lines for an analyst to read: a topic, a tab and the text.
 """
 
+from typing import Any
+
 import polars as pl
 
 from outwood.formats.values import trimmed
 
-LABELS = pl.Schema({"uid": pl.String, "name": pl.String, "context": pl.String, "order": pl.UInt8})
-"""Of the names for one connection, the first in `order` counts: a proxy's target, then TLS's, then HTTP's."""
+LABELS = pl.Schema(
+    {"uid": pl.String, "name": pl.String, "context": pl.String, "order": pl.UInt8, "beats": pl.List(pl.Int64)}
+)
+"""Of the names for one connection, the first in `order` counts: a proxy's target, then TLS's, then HTTP's.
+`beats` are the seconds in which later requests were made in it."""
 # Types, not expressions: one that lived here would stop polars from ever freeing its categories.
-LABEL_COLUMNS = {"name": pl.Categorical, "context": pl.String}
+LABEL_COLUMNS: dict[str, Any] = {"name": pl.Categorical, "context": pl.String, "beats": pl.List(pl.Int64)}
 # A name has at most 253 bytes, and Zeek may write each as four characters.
 LONGEST_NAME, LONGEST_TEXT = 4 * 253, 200
 FINGERPRINT_DIGITS = 16
-NOTICE, FINGERPRINT = "notice", "fingerprint"
-HAS_NOTICE = pl.col("context").str.contains(f"{NOTICE}\t", literal=True)
+MOST_CONTEXTS = 8
+NOTICE, FINGERPRINT, METHOD, DOWNLOAD, CLIENT = "notice", "fingerprint", "method", "download", "client"
+HAS_NOTICE = pl.col("context").str.contains_any([f"{NOTICE}\t", f"{DOWNLOAD}\t"])
 
 
 def with_text(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
@@ -52,7 +58,8 @@ def context(**topics: pl.Expr) -> pl.Expr:
 
 
 def useful(found: pl.DataFrame) -> pl.DataFrame:
-    telling = pl.col("uid").is_not_null() & pl.any_horizontal(pl.col("name", "context").is_not_null())
+    found = found if "beats" in found else found.with_columns(beats=pl.lit(None, LABELS["beats"]))
+    telling = pl.col("uid").is_not_null() & pl.any_horizontal(pl.col("name", "context", "beats").is_not_null())
     return found.filter(telling).select(LABELS.names()).cast(LABELS)
 
 
@@ -63,10 +70,14 @@ def one_each(labels: pl.DataFrame) -> pl.DataFrame:
         return labels
     together = (
         labels.filter(shared)
-        .unique()
         .sort("order", pl.col("name").hash(), pl.col("context").hash())
         .group_by("uid")
-        .agg(pl.col("name").first(ignore_nulls=True), pl.col("context").str.join("\n"), pl.min("order"))
+        .agg(
+            pl.col("name").first(ignore_nulls=True),
+            pl.col("context").drop_nulls().unique(maintain_order=True).head(MOST_CONTEXTS).str.join("\n"),
+            pl.min("order"),
+            pl.col("beats").explode().drop_nulls().unique(),
+        )
         .with_columns(pl.col("context").replace("", None))
     )
     return pl.concat([labels.filter(~shared), together])

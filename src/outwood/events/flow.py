@@ -73,7 +73,7 @@ FLOW = Events(
     prepare=_prepared,
     labelled=True,
     apart=("proto",),
-    shown_as={**ZEEK_NAMES, "history": "", "context": ""},
+    shown_as={**ZEEK_NAMES, "history": "", "context": "", "beats": ""},
     brief={
         "Destination": lambda row: row["destination"],
         "Port": lambda row: f"{row['port']}/{row['proto']}",

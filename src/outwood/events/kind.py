@@ -51,6 +51,8 @@ class Events:
     prepare: Callable[[pl.DataFrame], pl.DataFrame] = field(default=lambda rows: rows, compare=False)
     label: Callable[[pl.DataFrame], pl.DataFrame] | None = field(default=None, compare=False)
     """What they say of the connection with their `uid`."""
+    timed_label: bool = field(default=False, compare=False)
+    """The label needs their times, so they are typed even if no view reads them."""
     labelled: bool = field(default=False, compare=False)
     apart: tuple[str, ...] | None = field(default=None, compare=False)
     """For events in a `SOCKET`, the fields that tell two in one socket apart. Others are told apart by all fields."""

@@ -11,7 +11,7 @@ from outwood.detectors.spec import Spec
 from outwood.errors import InputError
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding
-from outwood.ranking import ordering
+from outwood.ranking import entities, ordering, scoring
 from outwood.ranking.allowing import expected_behaviours
 from outwood.stories.explaining import explain, steps_by_story
 from outwood.stories.joining import with_stories
@@ -108,26 +108,34 @@ class Pipeline:
             raise InputError(
                 "The baseline was learned from other kinds of log than these; learn one from logs like them."
             )
-        detections, parts, allowed = self.catalogue.detections, [], 0
+        detections, fitted, tables = self.catalogue.detections, {}, {}
         for view in views:
             behaviours = view.behaviours(scene)
-            sample, candidates = behaviours.offer(pl.lit(True))
-            model = self._model(behaviours, sample)
-            candidates = ordering.named(view, detections, candidates)
-            candidates = candidates.with_columns(model.score(candidates))
-            expected = expected_behaviours(
-                scene.settings.allow, behaviours, detections, candidates, scene.once(survey).hosts
+            sample, candidates = behaviours.offer(
+                scoring.most_points(view, detections), scoring.FAINT, scoring.WEAK / scoring.UNIQUE
             )
-            folded = ordering.folded(view, detections, candidates.with_columns(expected=expected))
-            parts.append((behaviours, sample, model, folded.filter(~pl.col("expected"))))
-            allowed += behaviours.allowed + folded.filter("expected")["finding"].n_unique()
-        found = ordering.corroborated(detections, {part[0].view: part[3] for part in parts})
-        judged = [Judged(*part[:3], found[part[0].view]) for part in parts]
+            fitted[view] = behaviours, sample, self._model(behaviours, sample)
+            named = scoring.named(fitted[view][2], detections, candidates)
+            expected = expected_behaviours(
+                scene.settings.allow, behaviours, detections, named, scene.once(survey).hosts
+            )
+            tables[view] = named.with_columns(expected=expected)
+        folded = {
+            view: ordering.folded(view, detections, table)
+            for view, table in entities.graded(detections, tables).items()
+        }
+        allowed = sum(
+            fitted[view][0].allowed + table.filter("expected")["finding"].n_unique() for view, table in folded.items()
+        )
+        found = {view: table.filter(~pl.col("expected")) for view, table in folded.items()}
+        judged = [Judged(*fitted[view], found[view]) for view in views]
         return Ranking(scene, detections, judged, with_stories(ordering.ranked(found), found), allowed)
 
     def _model(self, behaviours: Behaviours, sample: pl.DataFrame) -> Model:
         view, baseline = behaviours.view, behaviours.scene.baseline
-        model = self._saved_models.get(view) or fit(view, behaviours.standard(sample), self.spec, self.seed)
+        model = self._saved_models.get(view) or fit(
+            view, scoring.weights(view, self.catalogue.detections), behaviours.standard(sample), self.spec, self.seed
+        )
         if baseline and view.is_in(baseline):
             self._saved_models[view] = model
         return model

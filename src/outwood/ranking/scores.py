@@ -6,10 +6,11 @@ from functools import partial
 
 import polars as pl
 
+from outwood.detections.evidence import score_of
 from outwood.findings.record import Severity
 from outwood.ranking.pipeline import Judged, Ranking
+from outwood.ranking.scoring import most_points
 from outwood.shards import Shards, Tables
-from outwood.views.model import Model
 from outwood.views.view import BaseView, Digest
 
 _BANDED = (pl.col("severity").fill_null(-1) + 1 + pl.col("score")) / (len(Severity) + 1)
@@ -20,7 +21,7 @@ class Scorecard:
     """For one kind of event. Its first digest scores every record, and any other raises those in its findings."""
 
     digest: Digest
-    graded: list[tuple[BaseView, Model, pl.DataFrame]]
+    graded: list[tuple[BaseView, pl.Expr, pl.DataFrame]]
     raised: list[tuple[Digest, pl.DataFrame]]
 
     def links(self, tables: Tables) -> pl.DataFrame:
@@ -38,12 +39,14 @@ class Scorecard:
         return rows.join(best, on="row", how="left", maintain_order="left").select("uid", pl.col("score").fill_null(0))
 
 
-def _links(digest: Digest, view: BaseView, model: Model | None, graded: pl.DataFrame, tables: Tables) -> pl.DataFrame:
-    # Every scan and sweep is a finding, unless a rule allows it. The other views hold ordinary behaviour too.
-    if model and view.name in tables:
-        seen = tables[view.name]
-        graded = seen.select(*view.key, model.score(seen)).join(
-            graded.drop("score"), on=view.key, how="left", nulls_equal=True
+def _links(
+    digest: Digest, view: BaseView, points: pl.Expr | None, graded: pl.DataFrame, tables: Tables
+) -> pl.DataFrame:
+    if points is not None and view.name in tables:
+        # What is part of no finding is put in order by its evidence alone.
+        seen = tables[view.name].select(*view.key, weak=score_of(points).cast(pl.Float64))
+        graded = seen.join(graded, on=view.key, how="left", nulls_equal=True).with_columns(
+            score=pl.coalesce("score", "weak")
         )
     routes = view.routes(view.members(graded.select(*view.key, score=_BANDED), tables), tables)
     return routes.select(*digest.link, "score").unique()
@@ -55,7 +58,11 @@ def scorecards(ranking: Ranking) -> Iterator[tuple[Scorecard, Shards]]:
     kinds = list(dict.fromkeys(_digest(each).events for each in by_records))
     for events in [each for each in kinds if not each.beside] or kinds:
         first, *_ = views = [each for each in by_records if _digest(each).events == events]
-        own = [(each.behaviours.view, each.model, _graded(each)) for each in views if _digest(each) == _digest(first)]
+        own = [
+            (each.behaviours.view, most_points(each.behaviours.view, ranking.detections), _graded(each))
+            for each in views
+            if _digest(each) == _digest(first)
+        ]
         raised = [
             (
                 digest,

@@ -156,8 +156,13 @@ class Reader:
 
     def _parts(self, found: Rows, events: Events, batch: Batch, source: Source, reading: Reading) -> Iterator[Part]:
         rows, clock, whole = found.rows, reading.clock, events.parts_of.whole if events.parts_of else events
-        wanted = whole in self.wanted and not (events.beside and set(events.needed) - set(rows.columns))
-        if wanted or not (events.needed and events.beside and "ts" in events.needed):
+        complete = not (events.beside and set(events.needed) - set(rows.columns))
+        wanted = whole in self.wanted and complete
+        if (
+            wanted
+            or (events.timed_label and complete)
+            or not (events.needed and events.beside and "ts" in events.needed)
+        ):
             clock.zone = self.settings.timezone if events.local_time else "UTC"
             types = {**events.fields, **dict.fromkeys(self.extra, TEXT)}
             types |= {"ts": clock.value_type} if "ts" in types else {}

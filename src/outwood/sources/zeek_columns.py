@@ -25,7 +25,7 @@ TELLTALES = {
 }
 SIDE_COLUMNS = (
     "answers", "rcode", "rcode_name", "host", "method", "user_agent", "subject", "issuer", "cert_chain_fps", "msg",
-    "fingerprint", "certificate.issuer", "client_addr", "acks",
+    "fingerprint", "certificate.issuer", "client_addr", "acks", "resp_mime_types", "ja3", "ja4",
 )  # fmt: skip
 
 OTHER_SPELLINGS = {

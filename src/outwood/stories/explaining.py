@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from outwood import units
@@ -12,16 +11,14 @@ from outwood.entities.hosts import Hosts
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, Reason, Severity, Step, iso_time
 from outwood.formats.times import MICROSECONDS
+from outwood.stories.reasons import with_reasons
 from outwood.views.behaviours import Behaviours
 from outwood.views.history import HISTORIES, NEW, busiest_days
 from outwood.views.model import Model
 from outwood.views.view import BaseView
 
-MOST_REASONS = 4
 MOST_STEPS = 20
 MOST_PORTS_IN_TITLE = 3
-# A further reason must do at least this much for the score, beside the strongest.
-TELLING_SHARE = 0.2
 
 
 def explain(
@@ -159,29 +156,4 @@ def _leads(
         gained = NEW & ~NEW.all().over("finding")
         counted = counted.with_columns(history=pl.when(gained).then(pl.lit("changed", HISTORIES)).otherwise("history"))
     leads = counted.sort("score", "count", "own", descending=True).unique("finding", keep="first")
-    excesses = model.excess(leads)
-    for lead, excess, credit in zip(leads.iter_rows(named=True), excesses, model.credits(excesses), strict=True):
-        yield lead, _reasons(detections[lead["kind"]], lead, excess, credit, model)
-
-
-def _reasons(
-    kind: Detection, lead: dict[str, Any], excess: np.ndarray, credit: np.ndarray, model: Model
-) -> list[Reason]:
-    """The features that name the kind, then the others that did most for the score."""
-    features = model.view.features
-    order = [
-        i for i in np.argsort(-credit, kind="stable") if credit[i] >= TELLING_SHARE * credit.max() and excess[i] > 0
-    ]
-    defining = [each for each in kind.shows if excess[features.index(each)] > 0]
-    chosen = list(dict.fromkeys([*defining, *(features[i] for i in order)]))[:MOST_REASONS] or kind.shows
-    return [
-        Reason(
-            each.name,
-            round(value, 4),
-            round(typical, 4),
-            each.describe(value, typical),
-            round(float(credit[features.index(each)]), 4),
-        )
-        for each in chosen
-        for value, typical in [(lead[each.name], model.typical[each.name])]
-    ]
+    return with_reasons(leads, model, detections)

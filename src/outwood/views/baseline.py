@@ -41,7 +41,6 @@ class Baseline:
         # A feature has no value where it does not apply.
         require(any(feature.name in sample for feature in view.features))
         require_amounts(sample.fill_null(0))
-        require_amounts(sample.select("weight"))
         yield SAMPLE + view.name, sample.cast(pl.Float64)
         if with_past:
             past = remembered(view.key, self.tables[PAST + view.name])

@@ -15,7 +15,7 @@ from outwood.shards import Shards, T, Tables
 from outwood.views import evidence, records
 from outwood.views.baseline import PAST, SAMPLE
 from outwood.views.history import remembered
-from outwood.views.model import Model, fit_sample
+from outwood.views.model import Model, merged_sample, offered_sample
 from outwood.views.view import BaseView, Scene
 
 
@@ -48,10 +48,10 @@ class Behaviours:
     allowed: int = 0
     """How many findings the view's own use of allow rules has hidden."""
 
-    def offer(self, wanted: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """A sample to fit on, and the behaviours that are wanted."""
-        samples, chosen = zip(*self.held.gather(partial(_offer, self.view, wanted)), strict=True)
-        return fit_sample(self.view, pl.concat(samples)), pl.concat(chosen)
+    def offer(self, points: pl.Expr, faint: float, weak: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """A sample to fit on, and the behaviours that have enough points to be scored."""
+        samples, chosen = zip(*self.held.gather(partial(_offer, self.view, points, faint, weak)), strict=True)
+        return merged_sample(pl.concat(samples)), pl.concat(chosen)
 
     def standard(self, sample: pl.DataFrame) -> pl.DataFrame:
         """What the model is fitted on: the baseline's sample, if it has one."""
@@ -76,7 +76,7 @@ class Behaviours:
     def remembered(self, sample: pl.DataFrame) -> tuple[Tables, dict[str, Any]]:
         """Its tables for a baseline, and what it adds to the baseline's note."""
         view, memorable = self.view, self.memorable
-        tables = {SAMPLE + view.name: sample.drop("chance")}
+        tables = {SAMPLE + view.name: sample.drop("chance", "entity", "peer", "shape").cast(pl.Float32)}
         if memorable is not None:
             pasts = self.held.gather(lambda held: remembered(view.key, held[view.name].filter(memorable)))
             tables[PAST + view.name] = pl.concat(pasts)
@@ -109,5 +109,9 @@ class Behaviours:
         return routes.select(*digest.link, "rank", peer=pl.struct(digest.unit).hash()).unique([*digest.link, "rank"])
 
 
-def _offer(view: BaseView, wanted: pl.Expr, tables: Tables) -> tuple[pl.DataFrame, pl.DataFrame]:
-    return fit_sample(view, tables[view.name].filter(view.fitted_on)), tables[view.name].filter(wanted)
+def _offer(
+    view: BaseView, points: pl.Expr, faint: float, weak: float, tables: Tables
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    table = tables[view.name]
+    held = table.lazy().with_columns(_points=points).select("_points").collect().to_series()
+    return offered_sample(view, table, held >= faint), table.filter(held >= weak)

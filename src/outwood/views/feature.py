@@ -1,65 +1,71 @@
 """What a feature is."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from enum import IntEnum
+from typing import Any
 
 import polars as pl
 
 from outwood import units
 
-# Below this share of the way from usual to large, a deviation is noise and counts as none.
-NOISE = 0.15
-
-
-class Side(IntEnum):
-    """Fewer failures than usual is rare, and no threat. Only one side of a feature counts."""
-
-    LOW = -1
-    HIGH = 1
+# Past `large`, a grade rises by this much each time that the distance from `usual` grows e-fold.
+BEYOND = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class Feature:
+    """Only one side of a feature counts: the side of `usual` on which `large` lies."""
+
     name: str
     value: pl.Expr
     usual: float
-    """What is ordinary on most networks. It stands in for the median where there is little to compare."""
+    """Up to here it is ordinary on any network, and says nothing."""
     large: float
-    """Large in its own units, whatever the network. Which side of `usual` it lies on is the suspicious side."""
-    phrase: str
-    """May hold `{value}` and `{typical}`."""
+    """Here it says all that it is likely to."""
+    phrase: str | Callable[[Mapping[str, Any]], str]
+    """May hold `{value}` and `{typical}`, and `[s]` for a plural ending. A function is given the behaviour's row."""
     unit: units.Unit = units.number
-    suffices: bool = False
-    """Being large is reason enough to report a high-scoring behaviour that fits no name, as `unusual`."""
-    compared: bool = True
-    """Otherwise `usual` is always what is typical, because one behaviour may have most of the rows."""
     graded: bool = False
-    """The value is already an excess, on the scale below."""
-
-    @property
-    def suspicious(self) -> Side:
-        return Side.HIGH if self.large > self.usual else Side.LOW
+    """The value is already a grade."""
 
     @property
     def column(self) -> pl.Expr:
         return pl.col(self.name)
 
     @property
-    def is_large(self) -> pl.Expr:
-        return (self.column - self.large) * int(self.suspicious) >= 0
-
-    def excess(self, typical: float) -> pl.Expr:
-        """0 at or short of the typical value, and about 1 at `large`. Amounts count by ratio."""
+    def grade(self) -> pl.Expr:
+        """0 at `usual` and 1 at `large`, with no step anywhere. Amounts count by ratio, and shares by difference."""
         if self.graded:
             return self.column
-        if self.unit == units.percent:
-            distance = (self.column - typical) / (self.large - self.usual)
-        else:
-            distance = (self.column.log1p() - math.log1p(typical)) / (math.log1p(self.large) - math.log1p(self.usual))
-        return pl.when(distance > NOISE).then(distance).otherwise(0.0).alias(self.name)
+        is_share = self.unit == units.percent or max(self.usual, self.large) <= 1
+        distance = _distance(self.column, self.usual, self.large, is_share).fill_nan(0).fill_null(0).clip(0)
+        return pl.when(distance > 1).then(1 + BEYOND * distance.log()).otherwise(distance)
 
-    def describe(self, value: float, typical: float) -> str:
-        text = self.phrase.format(value=self.unit(value), typical=self.unit(typical))
-        # A phrase marks its plural ending in brackets: "{value} port[s]".
-        return text.replace("[s]", "" if self.unit(value) == "1" else "s")
+    def describe(self, row: Mapping[str, Any], typical: float) -> str:
+        if callable(self.phrase):
+            return self.phrase(row)
+        value = self.unit(row[self.name])
+        return self.phrase.format(value=value, typical=self.unit(typical)).replace("[s]", "" if value == "1" else "s")
+
+
+def fact(name: str, degree: pl.Expr, phrase: str | Callable[[Mapping[str, Any]], str]) -> Feature:
+    """Something that is true to a degree, from 0 to 1."""
+    return Feature(name, degree.cast(pl.Float32).fill_nan(0).fill_null(0), 0, 1, phrase, units.percent)
+
+
+def ramp(amount: pl.Expr, low: float | pl.Expr, high: float | pl.Expr) -> pl.Expr:
+    """From 0 at `low` to 1 at `high`, by ratio. An unknown amount gives 0."""
+    low, high = (each.log() if isinstance(each, pl.Expr) else math.log(each) for each in (low, high))
+    return ((amount.cast(pl.Float32).log() - low) / (high - low)).clip(0, 1).fill_nan(0).fill_null(0)
+
+
+def shrunk(part: pl.Expr, whole: pl.Expr, doubt: float = 3) -> pl.Expr:
+    """A share, as if `doubt` ordinary events had been seen too. A few events prove little."""
+    return part / (whole + doubt)
+
+
+def _distance(value: pl.Expr, usual: float, large: float, is_share: bool) -> pl.Expr:
+    if is_share:
+        return (value - usual) / (large - usual)
+    return (value.log1p() - math.log1p(usual)) / (math.log1p(large) - math.log1p(usual))

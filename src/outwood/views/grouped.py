@@ -18,6 +18,7 @@ from outwood.views.behaviours import Behaviours
 from outwood.views.evidence import EVIDENCE, TOTALS
 from outwood.views.feature import Feature
 from outwood.views.history import with_clients, with_history
+from outwood.views.rhythm import FEWEST_EVENTS, with_rhythms
 from outwood.views.traffic.network import Network, survey
 from outwood.views.view import BUCKET_SECONDS, ROUTES, SUMMARIES, BaseView, Digest, Scene
 
@@ -51,6 +52,8 @@ class View(BaseView):
     """Adds fields to the events, or leaves some out, before `where` does."""
     totals: Mapping[str, pl.Expr] = field(default_factory=dict, compare=False, kw_only=True)
     """Further aggregates, for features or titles to read."""
+    timed: bool = field(default=False, compare=False, kw_only=True)
+    """It keeps the seconds of its events, and its behaviours have the columns of a rhythm."""
     among_own: Context = field(default=lambda table, network: table, compare=False, kw_only=True)
     """Sees at once all the behaviours that share the key's first field."""
     among_peers: Context = field(default=lambda table, network: table, compare=False, kw_only=True)
@@ -123,6 +126,7 @@ class View(BaseView):
             *self._read, "context",
             bucket=(pl.col("ts") // (BUCKET_SECONDS * MICROSECONDS)).cast(pl.Int32), count=pl.lit(1, pl.UInt32),
             first="ts", last="ts", prominence=chance, obscurity=chance, largest_uid="uid", smallest_uid="uid",
+            **({"seconds": pl.concat_list((pl.col("ts") // MICROSECONDS % BUCKET_SECONDS).cast(pl.UInt16))} if self.timed else {}),
         )  # fmt: skip
         return self._merge(alone)
 
@@ -136,6 +140,7 @@ class View(BaseView):
             .group_by(*kept, "bucket")
             .agg(
                 pl.sum("count", *amounts), *(pl.col(name).bitwise_or() for name in masks),
+                *[pl.col("seconds").explode().unique()] * self.timed,
                 pl.min("first", "obscurity"), pl.max("last", "prominence"),
                 largest=pl.col("row").max_by("prominence"), smallest=pl.col("row").min_by("obscurity"),
             )
@@ -163,10 +168,12 @@ class View(BaseView):
         }  # fmt: skip
         table = summaries.group_by(self.key).agg(**{**totals, **self.totals, **aggregates}).with_columns(strays=0)
         table = network.with_host_facts(table, entity)
+        if self.timed:
+            table = with_rhythms(table, summaries, self.key, pl.col("count") >= FEWEST_EVENTS)
         hours = summaries.lazy().select(*self.key, "bucket", "count", "sent")
         table = self.among_own(with_history(table, hours, self.key, past), network)
         return {
-            ROWS: table.with_columns(pl.col(name).cast(pl.Float64) for name in aggregates),
+            ROWS: table.with_columns(pl.col(name).cast(pl.Float32) for name in aggregates),
             ROUTES: summaries.group_by(*dict.fromkeys([*self.key, *_ROUTE])).agg(pl.sum("count")),
             SUMMARIES: summaries.select(*self.key, *EVIDENCE),
         }
@@ -175,6 +182,5 @@ class View(BaseView):
         table = with_clients(self.among_peers(tables[ROWS], network), self._peer, past, network.census.local_clients)
         for feature in self.features:
             if feature.name not in table:
-                table = table.with_columns(feature.value.cast(pl.Float64).alias(feature.name))
-        table = table.with_columns(self.weight.alias("weight"))
+                table = table.with_columns(feature.value.cast(pl.Float32).alias(feature.name))
         return {self.name: table, ROWS: table.select(*self.key, *TOTALS), ROUTES: tables[ROUTES]}

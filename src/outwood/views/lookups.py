@@ -1,23 +1,30 @@
-"""A client's DNS queries under one registered domain, where they could carry data or failed."""
+"""A client's DNS queries under one registered domain."""
 
 import polars as pl
 
 from outwood import units
+from outwood.entities import world
 from outwood.entities.domains import registered
-from outwood.entities.protocols import DNS_PORT
+from outwood.entities.protocols import DNS_PORT, PUBLIC_RESOLVERS
 from outwood.events.dns import DNS
 from outwood.events.enrichment import context, host_name
-from outwood.views.feature import Feature
+from outwood.views.feature import Feature, fact, ramp
 from outwood.views.grouped import View
-from outwood.views.traffic.conversations import SERVICE, UNANSWERED
+from outwood.views.history import HABITUAL, NEW
+from outwood.views.rhythm import FEWEST_EVENTS
+from outwood.views.traffic import features
+from outwood.views.traffic.conversations import SERVICE
 from outwood.views.traffic.grouping import ECHOES_A_REQUEST, SLIGHT_CONNECTIONS
 from outwood.views.traffic.network import Network
 from outwood.views.traffic.summaries import CONVERSATION
+from outwood.views.traffic.terms import ON_A_TIMER, SERVER
 
 # Fewer characters than this under a domain name a host, and have no room for data.
 FEWEST_CHARACTERS = 12
 # Reverse lookups, names that never leave the site, and a mail server's blocklists.
 NO_ONES_DOMAIN = r"\.(?:arpa|local|localdomain|internal|lan|home|corp)$|^(?:\d{1,3}\.){4}|^(?:\w\.){32}"
+# No registry has such a suffix. A name that ends so goes straight to the server that wants it.
+NO_SUFFIX, SHORTEST_WITHOUT_DOMAIN = r"^[^.]*$|\.(?:[^.]{25,}|[^.-]*\d[^.-]*)$", 20
 # Distinct names are counted as the bits that their hashes set in a word of this size.
 VARIETY_BITS, FEWEST_CLEAR_BITS = 64, 4
 
@@ -31,59 +38,80 @@ def _length(name: pl.Expr) -> pl.Expr:
 
 def _by_domain(queries: pl.DataFrame) -> pl.DataFrame:
     """The domain is the destination, and the resolver the `address` by way of which it was reached."""
-    failed = ~pl.col("exists")
-    asked = (
-        queries.lazy()
-        # Zeek logs NetBIOS and multicast lookups here too.
-        .filter(pl.col("port").fill_null(DNS_PORT) == DNS_PORT)
-        .filter(failed | (_QUERY.str.len_bytes() > FEWEST_CHARACTERS + len("a.bc")))
-        .with_columns(query=host_name(_QUERY))
-        .filter(~_QUERY.str.contains(NO_ONES_DOMAIN))
-        .collect()
-    )
-    distinct = asked.select(_QUERY.unique())
-    return (
-        asked.join(distinct.with_columns(host=registered(distinct["query"])), on="query", maintain_order="left")
-        .with_columns(sent=(_length(_QUERY) - _length(pl.col("host")) - 1).clip(0))
-        .filter(pl.col("host").is_not_null(), failed | (_CARRIED >= FEWEST_CHARACTERS))
-        .with_columns(
-            address="destination", destination="host", relayed=True, proto=pl.lit("dns"), port=DNS_PORT, failed=failed,
-            context=context(query=_QUERY),
-            variety=pl.lit(2, pl.UInt64).pow((_QUERY.hash() % VARIETY_BITS).cast(pl.UInt32)),
+    # Zeek logs NetBIOS and multicast lookups here too.
+    asked = queries.filter(pl.col("port").fill_null(DNS_PORT) == DNS_PORT)
+    distinct = asked.select(_QUERY.unique()).with_columns(name=host_name(_QUERY))
+    distinct = distinct.filter(~pl.col("name").str.contains(NO_ONES_DOMAIN))
+    name, host = pl.col("name"), pl.col("host")
+    names = (
+        distinct.with_columns(host=pl.when(~name.str.contains(NO_SUFFIX)).then(registered(distinct["name"])))
+        .with_columns(sent=(_length(name) - (_length(host) + 1).fill_null(0)).clip(0))
+        .filter(host.is_not_null() | (_CARRIED >= SHORTEST_WITHOUT_DOMAIN))
+        .select(
+            "query", "host", "sent", context=context(query=name),
+            variety=pl.lit(2, pl.UInt64).pow((name.hash() % VARIETY_BITS).cast(pl.UInt32)),
         )
+    )  # fmt: skip
+    return asked.join(names, on="query", maintain_order="left").with_columns(
+        address="destination", destination=pl.coalesce(host, pl.col("destination").cast(pl.String)), relayed=host.is_not_null(),
+        proto=pl.lit("dns"), port=DNS_PORT, failed=~pl.col("exists"),
     )  # fmt: skip
 
 
 NO_SUCH_DOMAIN = (pl.col("failed") == _COUNT) & (_CARRIED < FEWEST_CHARACTERS * _COUNT)
 """Nothing under the domain was found, and the names were too short to be data."""
+_MISSING = NO_SUCH_DOMAIN & (pl.col("fame") == 0)
 _LABEL = pl.col("destination").cast(pl.String).str.extract(r"^([^.]+)")
 # People choose names that can be said. These have five consonants running, or digits among the letters.
 LOOKS_RANDOM = _LABEL.str.contains(r"[b-df-hj-np-tv-xz]{5}|[a-z]\d+[a-z]+\d|\d[a-z]+\d+[a-z]|q[^u]\w*[jqxz]")
 
-NAMES = Feature(
-    "distinct_names", pl.col("names"), usual=1, large=100,
-    phrase="about {value} distinct name[s] under the domain (typical {typical})",
+_LENGTH, _ASKERS, _LOCAL = _CARRIED / _COUNT, pl.col("clients"), pl.col("local_clients")
+# A cache answers for a name that repeats, so a tunnel never asks twice. Retries and record types make a few repeats.
+_FRESH = pl.col("names") * ramp(pl.col("names") / _COUNT, 0.05, 0.2) * ramp(_LENGTH, 8, 20)
+_FEW, _MANY = (_LOCAL / 10).clip(2, 8), (0.4 * _LOCAL).clip(4, 25)
+_UNCHOSEN = 1 - 0.85 * pl.col("newness")
+
+FRESH_NAMES = Feature(
+    # A tunnel may spread itself over several domains.
+    "distinct_names", pl.max_horizontal(_FRESH, pl.col("all_fresh") * ramp(_FRESH, 4, 15) * (pl.col("fame") == 0)),
+    usual=12, large=120,
+    phrase=lambda row: f"about {units.counted(row['names'], 'distinct name')} under the domain, seldom repeated",
 )  # fmt: skip
 NAME_LENGTH = Feature(
-    "name_length", _CARRIED / _COUNT, usual=14, large=30, compared=False,
-    phrase="{value} character[s] in each, before the domain (typical {typical})",
-)  # fmt: skip
-CARRIED = Feature(
-    "bytes_in_names", _CARRIED, usual=100, large=20_000, compared=False,
-    phrase="{value} carried in the names (typical {typical})", unit=units.size,
-)  # fmt: skip
-FAILURES = Feature(
-    "no_such_name", UNANSWERED, usual=0, large=0.7, compared=False,
-    phrase="{value} of the lookups failed (typical {typical})", unit=units.percent,
-)  # fmt: skip
+    "name_length", _LENGTH, usual=16, large=50, phrase="{value} character[s] in each, before the domain"
+)
 MISSING_DOMAINS = Feature(
-    "missing_domains", pl.when(NO_SUCH_DOMAIN).then("missing").otherwise(0), usual=0, large=20, compared=False,
-    phrase="{value} missing domain[s] from this host, counting any that many hosts ask for (typical {typical})",
+    "missing_domains", _MISSING * pl.col("missing"), usual=12, large=100,
+    phrase="{value} missing domain[s] from this host",
 )  # fmt: skip
-ASKERS = Feature(
-    "hosts_using_domain", pl.col("clients"), usual=5, large=1, compared=False,
-    phrase="{value} host[s] here asked for such names",
+UNSAYABLE = Feature(
+    "unsayable", pl.col("random") / pl.col("missing").clip(1), 0.1, 0.5, "{value} of them look random", units.percent
+)
+RHYTHM = Feature("rhythm", pl.col("surprise"), features.RHYTHM.usual, features.RHYTHM.large, features.RHYTHM.phrase)
+JITTER = features.JITTER
+IS_NEW = features.IS_NEW
+OBSCURE = fact("obscure_name", pl.col("fame") == 0, "the domain is in no list of popular sites")
+DIRECT = fact("own_resolver", pl.col("direct"), "it goes round the network's resolver")
+FAMOUS = fact("popular", pl.col("fame"), "the domain is well known")
+VISITED = fact("visited", pl.col("went_there"), "connections go to that domain, and are judged themselves")
+MANY_ASK = fact(
+    "hosts_using_domain", ramp(_ASKERS, _FEW, _MANY) * _UNCHOSEN,
+    lambda row: f"{units.counted(row['clients'], 'host')} here ask for it",
 )  # fmt: skip
+# Where many hosts ask for such names, one that asks for more of them has only been busier.
+_LIKE_THE_REST = 1 - pl.max_horizontal(
+    ramp(_LENGTH / pl.col("typical_length"), 1.3, 2.5), ramp(_COUNT / pl.col("typical_count"), 30, 200)
+)
+COMMON = fact("hosts_alike", MANY_ASK.value * _LIKE_THE_REST, MANY_ASK.phrase)
+SCHEDULED = fact(
+    "plain_timer", ON_A_TIMER * pl.max_horizontal(HABITUAL, ramp(pl.col("period"), 30, 600)), features.SCHEDULED.phrase
+)
+# Resolvers and mail servers look up what others chose, dead domains and hashes among it.
+FOR_OTHERS = fact(
+    "for_others",
+    SERVER * (1 - UNSAYABLE.value.clip(0, 1)) * (1 - ramp(_LENGTH, 45, 80)) * ~NEW,
+    "the source is a server",
+)
 
 
 def _distinct(variety: pl.Expr, most: pl.Expr) -> pl.Expr:
@@ -96,8 +124,24 @@ def _distinct(variety: pl.Expr, most: pl.Expr) -> pl.Expr:
 def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     """What outsiders ask of a server here says nothing."""
     local = network.inside.among(table["source"], table["address"]).implode()
-    return table.filter(pl.col("source").is_in(local) | ~pl.col("address").is_in(local)).with_columns(
-        names=_distinct(pl.col("variety"), pl.col("hourly_names")), missing=NO_SUCH_DOMAIN.sum().over("source")
+    inward, address = pl.col("address").is_in(local), pl.col("address").cast(pl.String)
+    table = table.filter(pl.col("source").is_in(local) | ~inward).with_columns(
+        names=_distinct(pl.col("variety"), pl.col("hourly_names"))
+    )
+    # Looking domains up takes time, so it is done only where it could matter.
+    wanted = table.filter((_COUNT >= FEWEST_EVENTS) | NO_SUCH_DOMAIN)["host"]
+    fame = world.of_names(wanted).select("fame", host="name")
+    has_resolver = inward.any().over("source") | (len(network.census.resolvers) > 0)
+    return (
+        table.join(fame, on="host", how="left", maintain_order="left")
+        .with_columns(pl.col("fame").fill_null(0))
+        .with_columns(
+            missing=_MISSING.sum().over("source"),
+            random=(_MISSING & LOOKS_RANDOM).sum().over("source"),
+            all_fresh=(_FRESH * ramp(_FRESH, 4, 15) * (pl.col("fame") == 0)).sum().over("source").round(2),
+            direct=~inward & has_resolver & ~address.is_in(PUBLIC_RESOLVERS) & ~pl.col("role").eq_missing("resolver"),
+            went_there=pl.col("host").is_in(network.visited.implode()).fill_null(False),
+        )
     )
 
 
@@ -109,9 +153,9 @@ def _among_peers(table: pl.DataFrame, network: Network) -> pl.DataFrame:
         table.join(asked, on=CONVERSATION, how="left")
         .filter(~echo)
         .with_columns(
-            typical_length=(_CARRIED / _COUNT).median().over(SERVICE),
+            typical_length=_LENGTH.median().over(SERVICE).clip(1),
             typical_count=_COUNT.median().over(SERVICE),
-            off_site=False,
+            newness=NEW.mean().over(SERVICE),
         )
     )
 
@@ -119,15 +163,19 @@ def _among_peers(table: pl.DataFrame, network: Network) -> pl.DataFrame:
 LOOKUPS = View(
     "lookups",
     CONVERSATION,
-    (NAMES, NAME_LENGTH, CARRIED, FAILURES, MISSING_DOMAINS, ASKERS),
+    (
+        FRESH_NAMES, NAME_LENGTH, MISSING_DOMAINS, UNSAYABLE, RHYTHM, JITTER, IS_NEW, OBSCURE, DIRECT, FAMOUS, VISITED,
+        MANY_ASK, COMMON, SCHEDULED, FOR_OTHERS,
+    ),
     events=DNS,
     derive=_by_domain,
     totals={
         "variety": pl.col("variety").bitwise_or(),
         "hourly_names": _distinct(pl.col("variety"), _COUNT).sum(),
         "address": pl.col("address").sort_by("count", pl.col("address").cast(pl.String)).last(),
+        "host": pl.first("host"),
     },
+    timed=True,
     among_own=_among_own,
     among_peers=_among_peers,
-    fitted_on=~MISSING_DOMAINS.is_large,
-)
+)  # fmt: skip

@@ -1,6 +1,8 @@
-"""Fits a model of a view on a bounded sample, and scores behaviours with it."""
+"""Fits a detector on a bounded sample of a view's behaviours, and tells how rare each is on this network."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -9,55 +11,96 @@ from outwood.detectors.attribution import attribute
 from outwood.detectors.base import Fitted
 from outwood.detectors.forest import Forest
 from outwood.detectors.spec import Spec
+from outwood.views.feature import Feature
 from outwood.views.view import BaseView
 
-FIT_ROWS = 8192
-# Every fit includes this many behaviours with each feature at its usual value. Without them, the
-# only host in a capture would be typical of it, whatever it did.
+# Behaviours of any sort tell what is typical. Those that show something tell which signs are commonplace here.
+ANY_ROWS, TELLING_ROWS = 2048, 8192
+# A bot has thousands of like behaviours, and must not make itself the norm. Nor must an outbreak. So those of one host, or
+# with one peer, that are alike to within a step count once.
+MOST_OF_ONE, SHAPE_STEPS = 12, 2
+# Every fit includes this many ordinary behaviours. Without them, the only host in a capture would be typical of it.
 ORDINARY_ROWS = 64
+# One that has each sign in full is as rare as can be.
+FARTHEST = 1.5
 
 
 @dataclass(frozen=True)
 class Model:
     view: BaseView
+    weights: Mapping[Feature, float]
+    """The features that the detector sees, and how much each counts."""
     typical: dict[str, float]
     detector: Fitted
 
-    def excess(self, behaviours: pl.DataFrame) -> np.ndarray:
-        return _excess(self.view, self.typical, behaviours)
+    def matrix(self, behaviours: pl.DataFrame) -> np.ndarray:
+        return _matrix(self.weights, behaviours)
 
     def score(self, behaviours: pl.DataFrame) -> pl.Series:
-        return pl.Series("score", self.detector.score(self.excess(behaviours)))
+        return pl.Series("score", self.detector.score(self.matrix(behaviours)))
 
-    def credits(self, excess: np.ndarray) -> np.ndarray:
-        """How much each feature raised each behaviour's score above that of one with no excess."""
-        return attribute(self.detector.score, excess, np.zeros_like(excess))
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        return self.detector.score(np.outer([0, FARTHEST], list(self.weights.values())).astype(np.float32))
+
+    def rarity(self, behaviours: pl.DataFrame) -> pl.Series:
+        """0 for a behaviour with no sign and 1 for one far beyond all that were seen, with any detector."""
+        least, most = self._ends
+        return ((self.score(behaviours) - least) / max(most - least, 1e-9)).clip(0, 1).alias("rarity")
+
+    def credits(self, matrix: np.ndarray) -> np.ndarray:
+        """How much each feature raised each behaviour's score above that of one with no sign."""
+        return attribute(self.detector.score, matrix, np.zeros_like(matrix))
 
 
-def fit_sample(view: BaseView, behaviours: pl.DataFrame) -> pl.DataFrame:
+def offered_sample(view: BaseView, behaviours: pl.DataFrame, telling: pl.Series) -> pl.DataFrame:
     """Chosen by a hash of the key, so that a sample of samples is a sample of the whole."""
-    if "chance" not in behaviours:
-        behaviours = behaviours.with_columns(chance=pl.struct(pl.col(view.key).cast(pl.String)).hash())
-    chosen = behaviours["chance"].arg_sort().head(FIT_ROWS)
-    return behaviours.select("chance", "weight", *(feature.name for feature in view.features))[chosen]
-
-
-def fit(view: BaseView, sample: pl.DataFrame, spec: Spec, seed: int) -> Model:
-    # A baseline from an earlier release may lack a feature. There it was never out of the ordinary.
-    absent = {each.name: pl.lit(each.usual, pl.Float64) for each in view.features if each.name not in sample}
-    sample = sample.with_columns(**absent)
-    typical = {
-        feature.name: float(np.median(np.r_[sample[feature.name].drop_nulls(), [feature.usual] * ORDINARY_ROWS]))
-        if feature.compared and not feature.graded
-        else feature.usual
-        for feature in view.features
-    }
-    rows = np.vstack([_excess(view, typical, sample), np.zeros((ORDINARY_ROWS, len(view.features)), np.float32)])
-    # Excess already has one scale, and on it a rare feature's small wobble stays small.
-    return Model(
-        view, typical, spec.build(Forest(view.trees, view.sample_size, scale=False, seed=seed), rows.shape[1]).fit(rows)
+    keys = behaviours.select(pl.col(view.key).cast(pl.String))
+    marks = keys.select(
+        row=pl.int_range(pl.len()),
+        chance=pl.struct(view.key).hash(),
+        entity=pl.col(view.key[0]).hash(),
+        peer=pl.struct(view.key[1:] or view.key).hash(),
     )
+    shown = behaviours.filter(telling)
+    shape = shown.select(
+        pl.struct((each.grade * SHAPE_STEPS).round().cast(pl.Int32).alias(each.name) for each in view.features).hash()
+    )
+    general = marks.with_columns(telling=False, shape=pl.lit(0, pl.UInt64))
+    chosen = merged_sample(
+        pl.concat([general, marks.filter(telling).with_columns(telling=True, shape=shape.to_series())]), 4
+    )
+    return behaviours.select(feature.name for feature in view.features)[chosen["row"]].hstack(chosen.drop("row"))
 
 
-def _excess(view: BaseView, typical: dict[str, float], behaviours: pl.DataFrame) -> np.ndarray:
-    return behaviours.select(view.excess(typical)).to_numpy(order="c").reshape(-1, len(view.features))
+def merged_sample(offers: pl.DataFrame, spare: int = 1) -> pl.DataFrame:
+    telling = offers.filter("telling").sort("chance").unique(["entity", "shape"], keep="first", maintain_order=True)
+    telling = telling.unique(["peer", "shape"], keep="first", maintain_order=True)
+    telling = telling.filter(pl.int_range(pl.len()).over("entity") < MOST_OF_ONE)
+    general = offers.filter(~pl.col("telling")).bottom_k(ANY_ROWS, by="chance").sort("chance")
+    return pl.concat([general, telling.head(spare * TELLING_ROWS)])
+
+
+def fit(view: BaseView, weights: Mapping[Feature, float], sample: pl.DataFrame, spec: Spec, seed: int) -> Model:
+    # A baseline from an earlier release may lack a feature. There it was never out of the ordinary.
+    sample = sample.with_columns(
+        pl.lit(each.usual, pl.Float32).alias(each.name) for each in view.features if each.name not in sample
+    )
+    general = telling = sample
+    if "telling" in sample:
+        general, telling = (sample.filter(pl.col("telling").cast(pl.Boolean) == side) for side in (False, True))
+    typical = {
+        each.name: 0.0
+        if each.graded
+        else float(np.median(np.r_[general[each.name].drop_nulls(), [each.usual] * ORDINARY_ROWS]))
+        for each in view.features
+    }
+    rows = np.vstack([_matrix(weights, telling), np.zeros((ORDINARY_ROWS, len(weights)), np.float32)])
+    # Grades already have one scale, and on it a rare feature's small wobble stays small.
+    forest = Forest(view.trees, view.sample_size, scale=False, seed=seed)
+    return Model(view, weights, typical, spec.build(forest, len(weights)).fit(rows))
+
+
+def _matrix(weights: Mapping[Feature, float], behaviours: pl.DataFrame) -> np.ndarray:
+    columns = [(feature.grade * weight).cast(pl.Float32).alias(feature.name) for feature, weight in weights.items()]
+    return behaviours.select(columns).to_numpy(order="c").reshape(-1, len(weights))

@@ -88,12 +88,8 @@ class BaseView:
     name: str
     key: tuple[str, ...] = field(compare=False)
     features: tuple[Feature, ...] = field(compare=False)
-    weight: pl.Expr = field(default_factory=lambda: pl.lit(1.0), compare=False, kw_only=True)
-    """Shrinks the excess of behaviours that something routine explains."""
-    fitted_on: pl.Expr = field(default_factory=lambda: pl.lit(True), compare=False, kw_only=True)
-    """Leaves out of the fit what comes in such crowds that it would be the norm."""
 
-    # Excess is mostly zero, so trees need a large sample to meet the behaviours that have any.
+    # Grades are mostly zero, so trees need a large sample to meet the behaviours that have any.
     trees: ClassVar[int] = 128
     sample_size: ClassVar[int] = 1024
 
@@ -124,7 +120,4 @@ class BaseView:
     @property
     def values(self) -> list[pl.Expr]:
         """All that a model needs to know of a behaviour."""
-        return [*(each.value.cast(pl.Float64).alias(each.name) for each in self.features), self.weight.alias("weight")]
-
-    def excess(self, typical: dict[str, float]) -> list[pl.Expr]:
-        return [feature.excess(typical[feature.name]) * pl.col("weight") for feature in self.features]
+        return [each.value.cast(pl.Float32).alias(each.name) for each in self.features]

@@ -111,9 +111,7 @@ class DayView(BaseView):
         )
 
     def table(self, signals: np.ndarray) -> pl.DataFrame:
-        return pl.DataFrame(signals, [each.name for each in self.features], orient="row").with_columns(
-            weight=pl.lit(1, pl.Float32)
-        )
+        return pl.DataFrame(signals, [each.name for each in self.features], orient="row")
 
     def is_in(self, baseline: Baseline) -> bool:
         return "counts" in baseline.tables

@@ -18,6 +18,7 @@ HOUSEKEEPING_PORT = (pl.col("proto") == "udp") & pl.col("port").is_in(protocols.
 FEWEST_ONE_SIDED = 10
 # Calls from one port with longer pauses than this, in seconds, keep no flow alive.
 FEWEST_PIECES, LONGEST_PAUSE = 10, 900
+FEWEST_IDLE_PIECES = 3
 
 
 def conversations(summaries: pl.DataFrame) -> pl.DataFrame:
@@ -37,6 +38,27 @@ def conversations(summaries: pl.DataFrame) -> pl.DataFrame:
     return _past_blind_spots(_rejoined(totals).collect())
 
 
+def with_guesses_before(table: pl.DataFrame, summaries: pl.DataFrame) -> pl.DataFrame:
+    """Adds about how many connections came `before_largest`, taking each hour's as evenly spread."""
+    moment = pl.col("largest_at").max_by("prominence").over(CONVERSATION)
+    length = (pl.col("last") - pl.col("first")).clip(lower_bound=MICROSECONDS // 1000)
+    earlier = (pl.col("count") * ((moment - pl.col("first")) / length).clip(0, 1)).cast(pl.Int64)
+    logins = (pl.col("proto") == "tcp") & ~pl.col("port").is_in(protocols.WEB_PORTS)
+    busy = table.lazy().filter(logins, pl.col("carried") > FEWEST_PIECES).select(CONVERSATION)
+    hours = summaries.lazy().join(busy, on=CONVERSATION).with_columns(before_largest=earlier)
+    found = (
+        table.lazy()
+        .select(CONVERSATION)
+        .join(
+            hours.group_by(CONVERSATION).agg(pl.sum("before_largest")),
+            on=CONVERSATION,
+            how="left",
+            maintain_order="left",
+        )
+    )
+    return table.hstack(found.select("before_largest").collect())
+
+
 def _rejoined(table: pl.LazyFrame) -> pl.LazyFrame:
     """Zeek ends a UDP flow at each quiet minute. Answered pieces from one source port are one long connection."""
     count, lowest, highest = pl.col("count"), pl.col("lowest_source_port"), pl.col("highest_source_port")
@@ -50,7 +72,14 @@ def _rejoined(table: pl.LazyFrame) -> pl.LazyFrame:
         fragments=pl.col("fragments") * packets.fill_null(False),
         failed=pl.col("failed") * ~packets.fill_null(False),
     )
-    pieces |= packets
+    # And so are those of one TCP socket, which Zeek ends at each five idle minutes.
+    idle = (
+        (pl.col("proto") == "tcp")
+        & (lowest == highest)
+        & (pl.col("strays") >= count - 1)
+        & (count >= FEWEST_IDLE_PIECES)
+    )
+    pieces |= packets | (idle & (pl.col("failed") < count))
     return table.with_columns(
         strays=pl.when(pieces).then(pl.max_horizontal("strays", count - 1)).otherwise("strays"),
         longest=pl.when(pieces).then(pl.col("end") - pl.col("first")).otherwise("longest"),

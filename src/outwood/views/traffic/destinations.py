@@ -8,16 +8,16 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from outwood.entities.domains import registered
+from outwood.entities.domains import provider, registered
 from outwood.entities.networks import Inside
 from outwood.formats.values import IPV4
-from outwood.views.traffic.rhythm import SHORTEST_PERIOD, steadiness
+from outwood.views.rhythm import SHORTEST_PERIOD, rhythms
 from outwood.views.traffic.summaries import CONVERSATION, ROUTE, SIZE_SPREAD, merge
 
 # A server has a few names. One that is asked for this many domains passes requests on.
 PROXY_DOMAINS = 25
 # Calls that keep one beat under changing names are one conversation: under many names, or a few with like requests.
-POOL_CALLS, POOL_NAMES, POOL_IN_STEP, POOL_SIZE_SPREAD = 20, 5, 0.7, 0.15
+POOL_CALLS, POOL_NAMES, POOL_EVENNESS, POOL_SIZE_SPREAD = 20, 5, 1.9, 0.15
 POOL_LARGEST_SHARE = 0.7
 
 _COUNT, _HOST, _PEER, _RELAYED = (pl.col(name) for name in ("count", "host", "peer", "relayed"))
@@ -31,6 +31,8 @@ class Directory:
     sole_addresses: pl.DataFrame
     """Of the outside addresses that several names have to themselves."""
     proxies: pl.Series
+    explained: pl.Series
+    """The outside addresses that have any name."""
 
     @staticmethod
     def of(sightings: pl.DataFrame, inside: Inside) -> "Directory":
@@ -45,6 +47,7 @@ class Directory:
             seen.filter(pl.col("address").is_unique()).rename({"name": "sole_name"}),
             seen.filter(pl.col("name").is_unique()).filter(pl.col("address").is_duplicated()),
             domains.filter(_COUNT >= PROXY_DOMAINS)["address"],
+            seen["address"].unique(),
         )
 
 
@@ -76,7 +79,7 @@ def by_peer(summaries: pl.DataFrame, local: pl.Series, directory: Directory) -> 
 
 
 def _pools(routes: pl.DataFrame, directory: Directory) -> list[pl.Series]:
-    """What routes may have in common: a domain, an address or, with no name at all, a block of addresses."""
+    """What routes may have in common: a domain, a provider, an address or, with no name at all, a block of addresses."""
     address, hosts, known = (
         pl.col("address").cast(pl.String),
         routes["host"].unique().drop_nulls(),
@@ -87,6 +90,7 @@ def _pools(routes: pl.DataFrame, directory: Directory) -> list[pl.Series]:
     nameless = pl.col("direct") & _HOST.is_null() & (pl.col("carried") >= 2)
     return routes.select(
         domain=_HOST.replace_strict(hosts, "*." + registered(hosts), default=None, return_dtype=pl.String),
+        provider=_HOST.replace_strict(hosts, "*." + provider(hosts), default=None, return_dtype=pl.String),
         address=pl.when("direct").then(address).otherwise(beyond),
         block=pl.when(nameless).then(address.str.extract(r"^(\d+\.\d+\.\d+)\.") + ".0/24"),
     ).get_columns()
@@ -135,19 +139,21 @@ def _pooled(routes: pl.DataFrame, hours: pl.DataFrame, pool: pl.Series) -> pl.Da
         .collect()
     )
     members = table.join(pools.select(*key, "row"), on=key).select("route", "row")
-    steady = pools.join(steadiness(hours.select("route", "bucket", "seconds").join(members, on="route")), on="row")
+    steady = pools.join(rhythms(hours.select("route", "bucket", "seconds").join(members, on="route")), on="row")
     # A page that reloads itself calls many names at once, not one at a time.
     steady = steady.filter(
-        pl.col("in_step") >= POOL_IN_STEP, pl.col("period") >= SHORTEST_PERIOD, _COUNT <= 1.5 * pl.col("check_ins")
+        pl.col("evenness") >= POOL_EVENNESS, pl.col("period") >= SHORTEST_PERIOD, _COUNT <= 1.5 * pl.col("check_ins")
     )
     chosen = pl.col("route").is_in(members.join(steady, on="row", how="semi")["route"].implode())
     return table.with_columns(peer=pl.when(chosen).then("pool").otherwise(_PEER)).drop("pool")
 
 
 def with_routes(conversations: pl.DataFrame, routes: pl.DataFrame) -> pl.DataFrame:
-    """Adds the `address` most used, whether that was a relay, and whether nearly all calls went there."""
+    """Adds the `address` and `main_name` most used, whether that was a relay, and whether nearly all calls went there."""
     if routes.is_empty():
-        return conversations.with_columns(address="destination", relayed=False, settled=True, routed=False)
+        return conversations.with_columns(
+            address="destination", relayed=False, settled=True, routed=False, main_name=pl.lit(None, pl.String)
+        )
     main = (
         routes.lazy()
         .group_by(*CONVERSATION, "address")
@@ -158,6 +164,8 @@ def with_routes(conversations: pl.DataFrame, routes: pl.DataFrame) -> pl.DataFra
         .agg(pl.col("address", "relayed").max_by("merit"), settled=_COUNT.max() >= 0.8 * _COUNT.sum())
         .collect()
     )
+    names = routes.drop_nulls("host").sort("count", "host").unique(CONVERSATION, keep="last")
+    main = main.join(names.select(*CONVERSATION, main_name="host"), on=CONVERSATION, how="left")
     return conversations.join(main, on=CONVERSATION, how="left", maintain_order="left").with_columns(
         pl.col("address").fill_null(pl.col("destination")),
         _RELAYED.fill_null(False),

@@ -86,7 +86,7 @@ _MARKS = {
 def with_owners(table: pl.DataFrame) -> pl.DataFrame:
     """Adds `owner`, and the measures of breadth that the views need. The table holds whole sources."""
     marks = table.lazy().select(
-        *CONVERSATION, "direction", "count", "carried", **_MARKS,
+        *CONVERSATION, "direction", "count", "carried", "broadcast", **_MARKS,
         stuffed=_STUFFED, moment=_MOMENT,
     )  # fmt: skip
     in_either, flooding = pl.col("in_scan") | pl.col("in_sweep"), pl.col("flooding")
@@ -101,7 +101,15 @@ def with_owners(table: pl.DataFrame) -> pl.DataFrame:
         .with_columns(flooding=flooding | (pl.col("stuffed") & (pl.col("crowd") >= CROWD_SIZE)))
         .with_columns(in_scan=_in_scan() & ~flooding, in_sweep=_in_sweep() & ~flooding)
         .select(
-            "flooding", "swept", "persistent", "pair_size", "crowd", "few_name_servers", wide=in_either, owner=owner
+            "flooding",
+            "swept",
+            "persistent",
+            "pair_size",
+            "crowd",
+            "few_name_servers",
+            "has_resolver",
+            wide=in_either,
+            owner=owner,
         )
     )
     # Only this engine shares one grouping among windows.
@@ -166,6 +174,7 @@ def _with_breadth(marks: pl.LazyFrame) -> pl.LazyFrame:
             hosts=pl.col("host").sum().over("source"),
             # A resolver that works from the root down asks many servers.
             few_name_servers=pl.col("asks_outside").sum().over("source") <= 4,
+            has_resolver=(DNS & INTERNAL & ~pl.col("broadcast")).any().over("source"),
             dead_hosts=pl.col("dead_host").sum().over("source"),
             hosts_inside=(pl.col("host") * INTERNAL).sum().over("source"),
             dead_hosts_inside=(pl.col("dead_host") * INTERNAL * ~pl.col("persistent")).sum().over("source"),

@@ -18,6 +18,7 @@ def pulse(summaries: pl.DataFrame) -> pl.DataFrame:
     sessions = pl.col("carried") * (pl.col("proto") == "tcp")
     return (
         summaries.lazy()
+        .filter(pl.col("count") > 0)
         .with_columns(sessions=sessions)
         .group_by("bucket")
         .agg(pl.col("count", "sessions", *FAULTS).cast(pl.Int64).sum(), pl.min("first"), pl.max("last"))

@@ -12,27 +12,29 @@ from typing import Any
 import polars as pl
 
 from outwood.entities import networks
+from outwood.entities.domains import registered
 from outwood.entities.hosts import Hosts
 from outwood.entities.networks import Inside
 from outwood.findings.pseudonyms import Mask
 from outwood.settings import is_network
-from outwood.shards import ROWS, Shards, Tables
+from outwood.shards import ROWS, Shards, Tables, Whole
 from outwood.views.baseline import Baseline, require
 from outwood.views.behaviours import Behaviours, Health
 from outwood.views.evidence import EVIDENCE, TOTALS
 from outwood.views.history import with_history
-from outwood.views.traffic import features
-from outwood.views.traffic.conversations import INBOUND, conversations
+from outwood.views.rhythm import FEWEST_EVENTS, with_rhythms
+from outwood.views.traffic import context, features, probing
+from outwood.views.traffic.clues import Clues, with_clues
+from outwood.views.traffic.conversations import INBOUND, conversations, with_guesses_before
 from outwood.views.traffic.destinations import Directory, by_peer, routes_of, with_routes
 from outwood.views.traffic.grouping import with_crowds, with_echoes, with_owners, without_echoes
 from outwood.views.traffic.health import pulse
-from outwood.views.traffic.rhythm import rhythms
 from outwood.views.traffic.roles import COUNTS, Census, count_hosts
 from outwood.views.traffic.sensor import check_sensor
 from outwood.views.traffic.summaries import CONNECTIONS, CONVERSATION
 from outwood.views.view import ROUTES, SUMMARIES, BaseView, Digest, Scene
 
-PULSE, SPANS = "pulse", "spans"
+PULSE, SPANS, VISITED = "pulse", "spans", "visited"
 HOST_SPAN = {"host_first": pl.col("first").min().over("source"), "host_last": pl.col("last").max().over("source")}
 # Strangers who visit once are too many to keep, and say nothing of tomorrow.
 MEMORABLE = (pl.col("owner") == "conversation") & (~INBOUND | (pl.col("count") >= 10))
@@ -46,11 +48,15 @@ class Network:
     census: Census
     spans: pl.DataFrame
     """When each inside `source` was first and last seen."""
+    visited: pl.Series
+    """The domains of the names that connections went to."""
 
     @staticmethod
     def unknown(inside: Inside | None = None) -> "Network":
         spans = pl.DataFrame(schema={"source": pl.String, "host_first": pl.Int64, "host_last": pl.Int64})
-        return Network(inside or Inside(networks.PRIVATE, pl.Series([], dtype=pl.String)), Census.unknown(), spans)
+        return Network(
+            inside or Inside(networks.PRIVATE, pl.Series([], dtype=pl.String)), Census.unknown(), spans, spans["source"]
+        )
 
     def with_host_facts(self, table: pl.DataFrame, entity: str) -> pl.DataFrame:
         """Adds when the `entity` was first and last seen, and for a source, its role."""
@@ -81,15 +87,19 @@ def survey(scene: Scene) -> Survey:
         return Survey(network, Hosts(scene.background, network.census.roles))
     past = {view.name: scene.baseline.past(view) if scene.baseline else None for view in VIEWS}
     directory = Directory.of(scene.background["sightings"], inside)
-    first = partial(_by_source, summaries.reader(CONNECTIONS), inside, directory, past)
+    first = partial(_by_source, summaries.reader(CONNECTIONS), inside, directory, Clues.of(scene.background), past)
     by_source, moved = summaries.shards.regroup(first, "destination", (ROWS, ROUTES))
-    counts, pulses, spans = zip(
-        *by_source.gather(lambda held: ([held[name] for name in COUNTS], held[PULSE], held[SPANS])), strict=True
+    counts, pulses, spans, visited = zip(
+        *by_source.gather(lambda held: ([held[name] for name in COUNTS], held[PULSE], held[SPANS], held[VISITED])),
+        strict=True,
     )
     census = Census.of(counts)
     stages = by_source, moved.map(partial(_by_destination, census, past[CONVERSATIONS.name]))
     return Survey(
-        Network(inside, census, pl.concat(spans)), Hosts(scene.background, census.roles), stages, pl.concat(pulses)
+        Network(inside, census, pl.concat(spans), pl.concat(visited).to_series().unique()),
+        Hosts(scene.background, census.roles),
+        stages,
+        pl.concat(pulses),
     )
 
 
@@ -115,15 +125,22 @@ def _inside(scene: Scene, shards: Shards | None) -> Inside:
 
 
 def _by_source(
-    read: Callable[[Tables], pl.DataFrame], inside: Inside, directory: Directory, past: dict[str, Any], tables: Tables
+    read: Callable[[Tables], pl.DataFrame],
+    inside: Inside,
+    directory: Directory,
+    clues: Clues,
+    past: dict[str, Any],
+    tables: Tables,
 ) -> Tables:
     summaries = read(tables)
     local = inside.among(summaries["source"], summaries["destination"])
     summaries, routes = by_peer(summaries, local, directory)
     table = with_owners(networks.with_directions(with_routes(conversations(summaries), routes), local))
-    table = rhythms(summaries, table).with_columns(**HOST_SPAN)
+    busy = (pl.col("count") + pl.col("requests") >= FEWEST_EVENTS) & (pl.col("owner") == CONVERSATIONS.name)
+    table = with_guesses_before(with_rhythms(table, summaries, CONVERSATION, busy), summaries).with_columns(**HOST_SPAN)
+    table = context.among_own(with_clues(table, summaries, clues), directory.explained)
     hours = summaries.lazy().select(*CONVERSATION, "bucket", "count", "sent")
-    probers = {view.name: features.probers(view, table, hours, past[view.name]) for view in (SCANNERS, SWEEPERS)}
+    probers = {view.name: probing.probers(view, table, hours, past[view.name]) for view in (SCANNERS, SWEEPERS)}
     table = with_history(table, hours, CONVERSATION, past[CONVERSATIONS.name], MEMORABLE)
     return {
         ROWS: table,
@@ -131,6 +148,7 @@ def _by_source(
         ROUTES: routes,
         PULSE: pulse(summaries),
         SPANS: table.filter(~INBOUND).group_by("source").agg(pl.first(*HOST_SPAN)).cast({"source": pl.String}),
+        VISITED: registered(routes["host"].unique().drop_nulls()).unique().drop_nulls().to_frame(),
         **probers,
         **count_hosts(table),
     }
@@ -141,8 +159,8 @@ def _by_destination(census: Census, past: pl.DataFrame | None, tables: Tables) -
     return {
         ROWS: table.select(*CONVERSATION, *TOTALS, "routed", "owner"),
         ROUTES: tables[ROUTES],
-        CONVERSATIONS.name: features.one_by_one(CONVERSATIONS, table, census, past),
-        TARGETS.name: features.together(TARGETS, table),
+        CONVERSATIONS.name: context.among_peers(table, census, past).with_columns(CONVERSATIONS.values),
+        TARGETS.name: probing.together(TARGETS, table).with_columns(TARGETS.values),
     }
 
 
@@ -161,7 +179,9 @@ class TrafficView(BaseView):
             return Conversations(self, scene, stages[1], *stages, MEMORABLE)
         if self == TARGETS:
             return Behaviours(self, scene, stages[1], *stages, None)
-        return Behaviours(self, scene, stages[0], *stages, pl.col("owns"))
+        # They are few, and are compared with one another.
+        rows = pl.concat(stages[0].gather(lambda held: held[self.name])).with_columns(sweepers=pl.len().over("port"))
+        return Behaviours(self, scene, Whole({self.name: rows.with_columns(self.values)}), *stages)
 
     def members(self, keys: pl.DataFrame, tables: Tables) -> pl.DataFrame:
         return tables[ROWS].filter(pl.col("owner") == self.name).drop("owner").join(keys, on=self.key)
@@ -179,8 +199,8 @@ class TrafficView(BaseView):
 class Conversations(Behaviours):
     """These speak for the traffic as a whole too."""
 
-    def offer(self, wanted: pl.Expr) -> tuple[pl.DataFrame, pl.DataFrame]:
-        sample, chosen = super().offer(wanted)
+    def offer(self, points: pl.Expr, faint: float, weak: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+        sample, chosen = super().offer(points, faint, weak)
         return sample, without_echoes(chosen)
 
     def health(self, mask: Mask, until: int) -> Health:
@@ -196,8 +216,8 @@ class Conversations(Behaviours):
         return tables, {"networks": inside.networks, "assumed": inside.assumed}
 
 
-CONVERSATIONS = TrafficView("conversation", CONVERSATION, features.OF_CONVERSATIONS, weight=features.ROUTINE_WEIGHT)
-SCANNERS = TrafficView("scanner", ("source",), features.OF_SCANNERS)
-SWEEPERS = TrafficView("sweeper", ("source",), features.OF_SWEEPERS)
-TARGETS = TrafficView("target", ("destination",), features.OF_TARGETS)
+CONVERSATIONS = TrafficView("conversation", CONVERSATION, features.OF_CONVERSATIONS)
+SCANNERS = TrafficView("scanner", ("source",), probing.OF_SCANNERS)
+SWEEPERS = TrafficView("sweeper", ("source",), probing.OF_SWEEPERS)
+TARGETS = TrafficView("target", ("destination",), probing.OF_TARGETS)
 VIEWS = (CONVERSATIONS, SCANNERS, SWEEPERS, TARGETS)

@@ -64,10 +64,13 @@ _UNKNOWN = _UNSEEN & (pl.col("history").str.contains("c", literal=True) | (pl.co
 FAILED = _NO_ANSWER & ~ONE_SIDED & ~_UNKNOWN
 """Nobody answered, or the answer was a refusal."""
 
+_SUMS = (
+    "count", "failed", "carried", "strays", "sent", "received", "packets", "replies", "size_sum", "size_squares",
+    "small_sum", "small_squares", "bulky", "bulky_bytes", "requests", "one_sided", "gapped", "checksums", "unknown",
+    "fragments", "unasked",
+)  # fmt: skip
 TOTALS = [
-    pl.col("count", "failed", "carried", "strays", "sent", "received", "packets", "replies").sum(),
-    pl.col("size_sum", "size_squares", "bulky", "bulky_bytes", "one_sided", "gapped").sum(),
-    pl.col("checksums", "unknown", "fragments", "unasked").sum(),
+    pl.col(_SUMS).sum(),
     pl.col("first", "lowest_source_port").min(),
     pl.col("highest_source_port").max(),
     pl.col("last", "end", "longest", "largest", "service", "source_flagged", "destination_flagged").max(),
@@ -91,7 +94,23 @@ _EXTREMES = [
 
 
 def summarise(connections: pl.DataFrame) -> pl.DataFrame:
-    return _merged(_each_alone(connections), listed=False)
+    alone = _each_alone(connections)
+    return _merged(pl.concat([alone, _later_requests(alone, connections["beats"])]), listed=False)
+
+
+def _later_requests(alone: pl.DataFrame, beats: pl.Series) -> pl.DataFrame:
+    """A check-in inside a connection is a summary with a second, and no connection of its own."""
+    kept = beats.list.len().fill_null(0) > 0
+    rows = alone.filter(kept).with_columns(beat=beats.filter(kept)).explode("beat")
+    # A request with a wild time belongs to no hour of its connection.
+    rows = rows.filter((pl.col("beat") * MICROSECONDS).is_between(pl.col("first"), pl.col("end") + MICROSECONDS))
+    return rows.with_columns(
+        *(pl.lit(0, alone.schema[name]).alias(name) for name in _SUMS if name != "requests"),
+        bucket=(pl.col("beat") // BUCKET_SECONDS).cast(pl.Int32),
+        seconds=(pl.col("beat") % BUCKET_SECONDS).cast(pl.UInt16),
+        requests=pl.lit(1, pl.UInt32),
+        last=pl.col("beat") * MICROSECONDS,
+    ).drop("beat")
 
 
 def merge(parts: pl.DataFrame) -> pl.DataFrame:
@@ -154,6 +173,9 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
             replies=pl.when(_UNHEARD & (_STATE != "OTH")).then("orig_pkts").otherwise("resp_pkts").fill_null(0),
             size_sum=size,
             size_squares=size * size,
+            small_sum=(size * ~bulky).cast(pl.Int64),
+            small_squares=(size * size * ~bulky).cast(pl.Int64),
+            requests=pl.lit(0, pl.UInt32),
             bulky=bulky.cast(pl.UInt32),
             bulky_bytes=(sent + received) * bulky,
             lowest_source_port="source_port",

@@ -1,0 +1,39 @@
+"""Much data sent out, or gathered on an inside host."""
+
+from outwood import units
+from outwood.detections.control import BY_SERVICE, BY_SOURCE
+from outwood.detections.detection import Detection, Wording
+from outwood.detections.evidence import Evidence
+from outwood.findings.detail import Picture
+from outwood.views.traffic import features as f
+from outwood.views.traffic.network import CONVERSATIONS
+
+
+def _title(words: Wording) -> str:
+    lead = words.lead
+    if lead["direction"] == "inbound":
+        return f"{words.who}, outside, fetched {units.size(lead['received'])} from {words.whom} on {words.where}."
+    before = lead["sent_before"]
+    change = f": {units.size(lead['daily_sent'])} in a day, up from {units.size(before)}" if before else ""
+    amount = "as much as " * (lead["members"] > 1) + units.size(lead["sent"])
+    return f"{words.who} uploaded {amount} to {words.whom} on {words.where}{change}."
+
+
+LARGE_UPLOAD = Detection(
+    "large-upload",
+    CONVERSATIONS,
+    Evidence(
+        {f.BYTES_SENT: 6.5},
+        {f.OUTGROWN: 2.0, f.BARE: 1.0, f.OBSCURE: 1.0, f.ODD_PORT: 1.0, f.IS_NEW: 0.5},
+        {f.SHARED_STORE: 0.6, f.BACKUP: 0.6, f.FAMOUS: 0.3, f.RELAYING: 0.5},
+    ),
+    title=_title,
+    attack=lambda s: ["T1074" if s.lead["direction"] == "internal" else "T1048"],
+    next_steps="Find out what was sent and by which program, and whether the destination is one that the site uses.",
+    folds=(BY_SERVICE, BY_SOURCE),
+    beside=("beacon", "dead-controller"),
+    pictures=(Picture.AGAINST_USUAL, Picture.OVER_TIME),
+    order=40,
+    stage="action",
+    ceilings=("bytes",),
+)

@@ -1,0 +1,25 @@
+"""One inside host drives another."""
+
+from outwood.detections.detection import Detection, Fold
+from outwood.detections.evidence import Evidence
+from outwood.entities import protocols
+from outwood.findings.detail import Picture
+from outwood.views.traffic import features as f
+from outwood.views.traffic.network import CONVERSATIONS
+
+REMOTE_SERVICE = Detection(
+    "remote-service",
+    CONVERSATIONS,
+    Evidence(
+        {f.RARE_REMOTE: 3.8},
+        {f.SERVICES: 2.2, f.PUSHED: 1.8, f.MACHINES: 4.0},
+        {f.ADMINISTERS: 0.4, f.HABIT: 0.45, f.ON_SCHEDULE: 0.9},
+    ),
+    title="{who} used remote services of {whom}, on {where}, as few other hosts do.",
+    attack=lambda s: [protocols.REMOTE_SERVICES[s.lead["port"]]],
+    next_steps="Ask who was at the source, and look on the target for new services, tasks and files.",
+    folds=(Fold(("source",), least=2),),
+    pictures=(Picture.SIZES, Picture.OVER_TIME),
+    order=60,
+    stage="action",
+)

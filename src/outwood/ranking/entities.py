@@ -1,0 +1,77 @@
+"""A second, small view: each host or account, scored on its behaviours' evidence. Weak signs add up here."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from outwood.detections.detection import Detection
+from outwood.detections.evidence import Impact, level_of, score_of
+from outwood.findings.record import CRITICAL, HIGH
+from outwood.views.view import BaseView
+
+# Another behaviour's points count from here. A desktop has a few just under it.
+ORDINARY_POINTS = 3.0
+# Only a host's strongest few count, so that a busy one gains nothing by being busy.
+MOST_SIGNS = 3
+# They raise a behaviour's points by at most this share, and by half of it when they add up to the second number.
+MOST_RAISE, HALF_AT = 0.35, 4.0
+# To be critical, a finding must be this clearly high, so that a little less of it is still high.
+CRITICAL_POINTS = 8.0
+
+
+def graded(detections: Sequence[Detection], tables: dict[BaseView, pl.DataFrame]) -> dict[BaseView, pl.DataFrame]:
+    """Adds `company` (the share that other signs added to `points`), `score` and `severity`, and drops the weak."""
+    scored = {view: table for view, table in tables.items() if "points" in table}
+    if not scored:
+        return tables
+    stage = pl.col("kind").replace_strict(dict(enumerate(each.stage for each in detections)), return_dtype=pl.String)
+    signs = pl.concat(
+        table.select(
+            "points", "impact", "expected", view=pl.lit(view.name), stage=stage,
+            entity=pl.col(view.key[0]).cast(pl.String),
+            # The conversations with one peer are one sign, and so are a host's generated domains.
+            peer=pl.col("destination").cast(pl.String) if "port" in view.key and view.digests[0].events.labelled else pl.col("kind").cast(pl.String),
+        )
+        for view, table in scored.items()
+    )  # fmt: skip
+    signs = _with_company(signs).with_columns(points=pl.col("points") * (1 + pl.col("company")))
+    signs = signs.with_columns(score=score_of(pl.col("points"))).with_columns(
+        severity=level_of(pl.col("score"), pl.col("impact"))
+    )
+    # A host that both calls a controller and acts on others is critical on both counts.
+    serious = (pl.col("severity") == HIGH) & ~pl.col("expected")
+    both = pl.all_horizontal(
+        (serious & (pl.col("stage") == each)).any().over("entity") for each in ("control", "action")
+    )
+    critical = both & serious & (pl.col("stage") != "") & (pl.col("points") >= CRITICAL_POINTS)
+    signs = signs.with_columns(severity=pl.when(critical).then(CRITICAL).otherwise("severity"))
+    return tables | {
+        view: table.with_columns(signs.filter(view=view.name).select("company", "points", "score", "severity")).filter(
+            pl.col("severity") >= 0
+        )
+        for view, table in scored.items()
+    }
+
+
+def _with_company(signs: pl.DataFrame) -> pl.DataFrame:
+    counts = ~pl.col("expected") & (pl.col("impact") > Impact.WEATHER)
+    excess = pl.col("excess")
+    sign = ["entity", "stage", "peer"]
+    strongest = (
+        signs.filter(counts)
+        .group_by(sign)
+        .agg(excess=(pl.max("points") - ORDINARY_POINTS).clip(0))
+        .sort("excess", *sign, descending=True)
+        .filter(pl.int_range(pl.len()).over("entity") <= MOST_SIGNS)
+    )
+    totals = strongest.group_by("entity").agg(
+        total=excess.sum(), spare=pl.when(pl.len() > MOST_SIGNS).then(excess.min()).otherwise(0)
+    )
+    # They back the host's strongest signs. An infected host's updater is still an updater.
+    leading = (pl.col("points") / (pl.col("points") * counts).max().over("entity")).fill_nan(0).clip(0, 1) ** 4
+    others = (pl.col("total") - pl.coalesce(excess, "spare")).fill_null(0).clip(0)
+    return (
+        signs.join(strongest, on=sign, how="left", maintain_order="left")
+        .join(totals, on="entity", how="left", maintain_order="left")
+        .with_columns(company=MOST_RAISE * others / (others + HALF_AT) * counts * leading)
+    )
