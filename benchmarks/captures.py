@@ -17,7 +17,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 import polars as pl
-from msgspec.structs import replace
 
 from outwood import hunt
 from outwood.catalogue import load_catalogue
@@ -32,7 +31,6 @@ ADDRESS = re.compile(r"\b(\d+\.\d+\.\d+)\.(\d+)\b")
 EPOCH = re.compile(r'(?:^|\t|"ts":\s*)(\d+\.\d+)[\t,|]')
 ISO = re.compile(r'"ts":\s*"([^"]+)"')
 SCORINGS = {
-    "a constant": ("eif", scoring.detector_share),
     "the plain sum": ("eif", lambda: pl.lit(1.0)),
     **{f"the sum and {name}": (name, scoring.detector_share) for name in ("eif", "iforest", "lof")},
 }
@@ -48,15 +46,15 @@ def shows(finding, answer):
 
 def scored(path, answers):
     """For each scoring: each attack's best score, and the scores of the false findings."""
-    first, results = hunt(path, keep_records=False).behind.ranking, {}
+    first = hunt(path, keep_records=False).behind.ranking
+    # With a constant, every behaviour is an alarm or none is. The samples hold only some of them.
+    results = {"a constant": (dict.fromkeys(answers, 0.5), [0.5] * sum(len(each.sample) for each in first.views))}
     for label, (detector, share) in SCORINGS.items():
         catalogue = load_catalogue(first.scene.settings)
         with patch.object(scoring, "detector_share", share):
             ranking = Pipeline(catalogue, parse_spec(detector), 0)(first.scene)
         # What can never be high is no alarm.
         findings = [f for f in ranking.findings(ranking.order, Mask()) if f.kind != "outside-probing"]
-        if label == "a constant":
-            findings = [replace(f, score=0.5) for f in findings]
         best = {
             name: max((f.score for f in findings if shows(f, answer)), default=0) for name, answer in answers.items()
         }
@@ -130,7 +128,7 @@ def main(corpus):
         mixed = scored(folder, {name: moved[name] for name in attacks})
     print(f"Attacks found, of {len(attacks)}, with {', '.join(map(str, FALSE_ALARMS))} false alarms allowed.")
     print("Alone, each capture is judged at a threshold that was set on the others.\n")
-    for label in SCORINGS:
+    for label in mixed:
         left_out = [
             sum(
                 alone[name][label][0][name]

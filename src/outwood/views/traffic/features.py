@@ -128,7 +128,7 @@ INSIDE = fact(
     "inside", INTERNAL * (1 - 0.4 * _ODD_PORT) * (0.5 + 0.5 * ramp(pl.col("callers"), 1, 4)), "both ends are inside"
 )
 FROM_OUTSIDE = fact(
-    "from_outside", INBOUND * (1 - 0.8 * BEAT * _ALIKE * (CARRIED / COUNT) ** 2 * (1 - 0.5 * ON_A_TIMER) * ~PORT.is_in(protocols.LOGIN_PORTS)),
+    "from_outside", INBOUND * (1 - INTERACTIVE.value) * (1 - 0.8 * BEAT * _ALIKE * (CARRIED / COUNT) ** 2 * (1 - 0.5 * ON_A_TIMER) * ~PORT.is_in(protocols.LOGIN_PORTS)),
     "the caller is outside",
 )  # fmt: skip
 # Updaters, mail clients and link checks keep an unhurried timer, or keep to the clock day after day.
