@@ -48,6 +48,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "extend":
+        return import_module("outwood.extend")
     for module, names in _HOMES.items():
         if name in names:
             return getattr(import_module(f"outwood.{module}"), name)

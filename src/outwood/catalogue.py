@@ -1,17 +1,22 @@
 """All that is declared: Outwood's own sources and detections, and those that the user adds."""
 
 import pkgutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib import import_module
-from types import ModuleType
+from string import Formatter
 
-from outwood.detections.detection import Detection
+import polars as pl
+
+from outwood.detections.detection import Detection, Wording
 from outwood.errors import InputError
 from outwood.events.kind import Events
+from outwood.findings.attack import is_attack
+from outwood.plugins import in_brief, load_plugins
 from outwood.settings import Settings, several
 from outwood.sources.source import Source
+from outwood.views.grouped import View
 from outwood.views.view import BaseView, Digest
 
 
@@ -39,25 +44,76 @@ class Catalogue:
 
 
 def load_catalogue(settings: Settings) -> Catalogue:
-    declared = list(dict.fromkeys(_own()))
-    catalogue = Catalogue(
-        tuple(each for each in declared if isinstance(each, Source)),
-        tuple(
-            sorted((each for each in declared if isinstance(each, Detection)), key=lambda each: (each.order, each.name))
-        ),
-    )
+    declared = list(_own())
+    for plugin, values in load_plugins(settings.plugins):
+        if not (found := _declared(values)):
+            raise InputError(f"The plug-in {plugin} declares no Detection and no Source.")
+        try:
+            for each in found:
+                # It may have imported one of Outwood's own, or another plug-in's.
+                if not any(each is other for other in declared):
+                    _check(each, _gathered(declared))
+                    declared.append(each)
+        except Exception as error:
+            raise InputError(f"The plug-in {plugin} cannot be used. {in_brief(error)}.") from error
+    catalogue = _gathered(declared)
     known = sorted({kind for each in catalogue.detections for kind in each.kinds})
     if unknown := [kind for rule in settings.allow for kind in several(rule.kind) if kind not in known]:
         raise InputError(f"An allow rule has the kind {unknown[0]!r}; expected one of {', '.join(known)}.")
     return catalogue
 
 
+def _gathered(declared: list[Source | Detection]) -> Catalogue:
+    detections = (each for each in declared if isinstance(each, Detection))
+    return Catalogue(
+        tuple(each for each in declared if isinstance(each, Source)),
+        tuple(sorted(detections, key=lambda each: (each.order, each.name))),
+    )
+
+
 @cache
 def _own() -> list[Source | Detection]:
     packages = (import_module(f"outwood.{name}") for name in ("sources", "detections"))
     names = (f"{each.__name__}.{module.name}" for each in packages for module in pkgutil.iter_modules(each.__path__))
-    return list(declared_in(map(import_module, names)))
+    return list(dict.fromkeys(each for name in names for each in _declared(vars(import_module(name)).values())))
 
 
-def declared_in(modules: Iterable[ModuleType]) -> Iterator[Source | Detection]:
-    return (value for module in modules for value in vars(module).values() if isinstance(value, Source | Detection))
+def _declared(values: Iterable[object]) -> list[Source | Detection]:
+    return [value for value in values if isinstance(value, Source | Detection)]
+
+
+def _check(new: Source | Detection, known: Catalogue) -> None:
+    """Finds now what would otherwise fail after the logs are read, or only once there is a finding."""
+    if isinstance(new, Source):
+        _require_free("source", [new.name], [each.name for each in known.sources])
+        return
+    view = new.view
+    _require_free("kind of finding", new.kinds, [kind for each in known.detections for kind in each.kinds])
+    if not any(view is each for each in known.views):
+        _require_free("view", [view.name], [*(each.name for each in known.views), *(d.name for d in known.digests)])
+    for given in () if callable(new.attack) else new.attack:
+        if not is_attack(given):
+            raise InputError(
+                f"{new.name} cites {given!r}, which is no ATT&CK technique that Outwood knows; give a list of ids,"
+                " each after its tactic's if need be, as in ['TA0006 T1649']"
+            )
+    if strangers := [each.name for each in new.shows if each not in view.features]:
+        raise InputError(f"{new.name} shows {strangers[0]}, which is no feature of the view {view.name}")
+    if isinstance(view, View):
+        _require_columns(new, view.empty().columns)
+
+
+def _require_free(what: str, names: Iterable[str], taken: list[str]) -> None:
+    if clashing := [name for name in names if name in taken]:
+        raise InputError(f"There is already a {what} named {clashing[0]!r}; choose another name")
+
+
+def _require_columns(detection: Detection, columns: list[str]) -> None:
+    title = Formatter().parse("" if callable(detection.title) else detection.title)
+    read = [
+        *(name for each in vars(detection).values() if isinstance(each, pl.Expr) for name in each.meta.root_names()),
+        *(name for fold in detection.folds for name in fold.key),
+        *(name for _, name, _, _ in title if name is not None and name not in Wording.__annotations__),
+    ]
+    if missing := [name for name in read if name not in columns]:
+        raise InputError(f"{detection.name} reads {missing[0]!r}, but its view has only {', '.join(columns)}")

@@ -64,6 +64,31 @@ def is_network(text: str) -> bool:
     return True
 
 
+class MappedField(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, omit_defaults=True):
+    column: str | None = None
+    value: str | int | float | bool | None = None
+    """The same for every row."""
+    values: dict[str, str | int | bool] = {}
+    """A word in the column, and what it means."""
+    unit: str | None = None
+
+
+class MappedEvents(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, omit_defaults=True):
+    kind: str
+    fields: dict[str, str | MappedField]
+    when: dict[str, str | int | bool | tuple[str | int, ...]] = {}
+
+
+class MappedSource(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, omit_defaults=True):
+    """A log of the user's own, and how its columns become events."""
+
+    name: str
+    telltales: tuple[str, ...]
+    events: tuple[MappedEvents, ...]
+    local_times: bool = False
+    cannot_show: str = ""
+
+
 class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     local_networks: tuple[str, ...] = ()
     """Networks in CIDR form. When given, they alone decide which addresses are inside."""
@@ -83,6 +108,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     """Domains to add to each kind of site."""
 
     allow: tuple[Rule, ...] = ()
+    sources: tuple[MappedSource, ...] = ()
+
+    plugins: tuple[str, ...] = ()
+    """Python files and installed packages that add detections or sources."""
 
     @property
     def working_minutes(self) -> tuple[int, int]:
@@ -123,12 +152,19 @@ def load_settings(config: Settings | dict[str, Any] | str | os.PathLike[str] | N
         table = dict(config) if isinstance(config, dict) else tomllib.loads(as_text(Path(config).read_bytes()))
         if isinstance(table.get("columns"), dict):
             table["columns"] = _dotted(table["columns"])
-        return msgspec.convert(table, Settings)
+        settings = msgspec.convert(table, Settings)
+        folder = Path() if isinstance(config, dict) else Path(config).parent
+        return msgspec.structs.replace(settings, plugins=tuple(_placed(each, folder) for each in settings.plugins))
     except OSError as error:
         raise InputError(f"Cannot read the settings file {config}: {error.strerror}.") from None
     except ValueError as error:
         known = f" The settings are {', '.join(Settings.__struct_fields__)}." * ("unknown field" in str(error))
         raise InputError(f"The settings in {config} are not valid: {error}.{known}") from None
+
+
+def _placed(plugin: str, folder: Path) -> str:
+    """A file is found from the settings that name it, wherever the command is run."""
+    return str((folder / os.path.expanduser(plugin)).absolute()) if plugin.endswith(".py") else plugin  # noqa: PTH111
 
 
 def _dotted(table: dict[str, Any]) -> dict[str, Any]:

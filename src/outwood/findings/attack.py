@@ -1,5 +1,7 @@
 """The MITRE ATT&CK tactics and techniques that findings cite."""
 
+import re
+
 from outwood.findings.record import Attack
 
 TACTICS = {
@@ -60,3 +62,10 @@ def attack_of(given: str) -> Attack:
     tactic, _, technique = given.rpartition(" ")
     tactics = {uid: each for each, techniques in TECHNIQUES.items() for uid in techniques}
     return Attack(tactic or tactics[technique.partition(".")[0]], technique)
+
+
+def is_attack(given: str) -> bool:
+    try:
+        return attack_of(given).tactic in TACTICS and re.fullmatch(r"(TA\d{4} )?T\d{4}(\.\d{3})?", given) is not None
+    except LookupError:
+        return False

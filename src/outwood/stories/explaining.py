@@ -13,6 +13,7 @@ from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, Reason, Severity, Step, iso_time
 from outwood.formats.times import MICROSECONDS
 from outwood.views.behaviours import Behaviours
+from outwood.views.grouped import View
 from outwood.views.history import HISTORIES, NEW, busiest_days
 from outwood.views.model import Model
 from outwood.views.view import BaseView
@@ -51,6 +52,7 @@ def explain(
         for end in ("source", "destination"):
             lead[end] = mask.peer(lead.get(end) or "")
         fact["user"], lead["user"] = [mask("user", each) for each in fact["user"]], mask("user", lead.get("user") or "")
+        lead |= {name: lead[name] and mask("text", lead[name]) for name in _free_text(kind.view, found)}
         words = Wording(
             who=_some(fact["source"], fact["source_count"], "host")
             if fact["source"]
@@ -100,6 +102,12 @@ def explain(
             steps=steps.get(row["story"], []),
             next_steps=kind.next_steps,
         )
+
+
+def _free_text(view: BaseView, found: pl.DataFrame) -> list[str]:
+    """A declared view may keep any field of a log, and a title may quote it."""
+    text = found.select(pl.col(pl.String, pl.Categorical)).columns if isinstance(view, View) else []
+    return [name for name in text if name not in ("source", "destination", "user", "proto")]
 
 
 def steps_by_story(told: pl.DataFrame, detections: Sequence[Detection]) -> dict[str, list[Step]]:

@@ -11,6 +11,7 @@ from functools import cached_property, partial
 import polars as pl
 
 from outwood.errors import InputError
+from outwood.events.flow import FLOW
 from outwood.events.kind import Events
 from outwood.formats.times import MICROSECONDS
 from outwood.shards import ROWS, Tables
@@ -19,6 +20,7 @@ from outwood.views.evidence import EVIDENCE, TOTALS
 from outwood.views.feature import Feature
 from outwood.views.history import with_clients, with_history
 from outwood.views.traffic.network import Network, survey
+from outwood.views.traffic.summaries import FAILED, VOLUMES
 from outwood.views.view import BUCKET_SECONDS, ROUTES, SUMMARIES, BaseView, Digest, Scene
 
 Context = Callable[[pl.DataFrame, Network], pl.DataFrame]
@@ -92,6 +94,7 @@ class View(BaseView):
         return self.key[1:] or self.key
 
     def _derived(self, events: pl.DataFrame) -> pl.DataFrame:
+        events = events.with_columns(failed=FAILED, **VOLUMES) if self.events == FLOW else events
         rows = self.derive(events).filter(self.where, pl.col(self.key[0]).is_not_null())
         usual = {"address": pl.col("destination") if "destination" in rows else pl.lit(None), "relayed": pl.lit(False)}
         return rows.with_columns(

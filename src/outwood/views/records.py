@@ -50,7 +50,7 @@ def masked(events: Events, rows: pl.DataFrame, mask: Mask) -> pl.DataFrame:
     """In time order. Under a mask no free text is kept, since it may hold any name."""
     hidden = [name for name, shown in events.shown_as.items() if not shown]
     rows = rows.sort("ts", "uid").drop(hidden)
-    free = [name for name, kind in rows.schema.items() if kind == pl.String and name not in (*_STAND_INS, "uid")]
+    free = [name for name in rows.select(pl.col(pl.String, pl.Categorical)).columns if name not in (*_STAND_INS, "uid")]
     return rows.with_columns(
         *(mask.column(kind, rows[name]) for name, kind in _STAND_INS.items() if name in rows),
         *(pl.lit(None, pl.String).alias(name) for name in free if mask.key),

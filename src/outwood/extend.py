@@ -1,0 +1,18 @@
+"""The names that a plug-in needs. docs/extending.md shows them in use."""
+
+from outwood import units
+from outwood.detections.detection import Detection, Fold, Wording, grade
+from outwood.events.alert import ALERT
+from outwood.events.dns import DNS
+from outwood.events.flow import FLOW
+from outwood.events.kind import Events
+from outwood.events.tls import TLS
+from outwood.events.web import WEB
+from outwood.sources.source import Source
+from outwood.views.feature import Feature
+from outwood.views.grouped import View, how_many, share
+
+__all__ = [
+    "ALERT", "DNS", "FLOW", "TLS", "WEB", "Detection", "Events", "Feature", "Fold", "Source", "View", "Wording",
+    "grade", "how_many", "share", "units",
+]  # fmt: skip
