@@ -6,7 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from outwood import InputError, hunt
+from outwood import InputError, Settings, hunt
+from outwood.engines.hunting import summarised
+from outwood.engines.job import Job
+from outwood.formats.files import find_files
 
 HEADER_LINES = 7
 
@@ -167,5 +170,7 @@ def test_no_damage_to_a_line_loses_a_row_in_silence(small, tmp_path, form, junk,
     at = int(place * len(lines[line]))
     lines[line] = lines[line][:at] + junk + lines[line][at:]
     (tmp_path / "input").write_text("\n".join(lines))
-    summary = hunt(tmp_path / "input").summary
-    assert summary.records + summary.skipped == 30 and summary.skipped <= 1
+    # Judging adds nothing to these counts, and takes most of a hunt's time.
+    _, _, account, count = summarised(Job(find_files([tmp_path / "input"]), Settings()))
+    skipped = account.skipped + count.wild()[0]
+    assert sum(records for _, records, *_ in count.counted) + skipped == 30 and skipped <= 1

@@ -87,7 +87,7 @@ def rewritten(path, **changes):
         (lambda path: path.write_bytes(path.read_bytes()[:3000] + b"\xff" * 9 + path.read_bytes()[3009:]), "damaged"),
         (lambda path: path.write_text("something else"), "is no Outwood baseline"),
         (lambda path: rewritten(path, version=99), "newer Outwood"),
-        (lambda path: rewritten(path, logs="activity"), "damaged"),
+        (lambda path: rewritten(path, networks="ours"), "damaged"),
         (lambda path: path.unlink(), "Cannot read"),
     ],
 )
@@ -139,7 +139,15 @@ def test_a_baseline_without_checksums_is_refused_for_what_it_holds(small, tmp_pa
 
 
 @pytest.mark.parametrize(
-    "change", [{"networks": ["ours"]}, {"networks": "10.0.0.0/8"}, {"assumed": [5]}, {"detector": 7}, {"logs": "x"}]
+    "change",
+    [
+        {"networks": ["ours"]},
+        {"networks": "10.0.0.0/8"},
+        {"assumed": [5]},
+        {"detector": 7},
+        {"logs": "x"},
+        {"logs": "activity"},
+    ],
 )
 def test_a_baseline_with_an_edited_note_is_refused(small, tmp_path, change):
     rewritten(path := shutil.copy(ROOT / "tests/saved/zeek-1.baseline", tmp_path), **change)

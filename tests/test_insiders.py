@@ -67,15 +67,16 @@ def test_a_case_tells_who_when_what_and_shows_the_events(cases, team):
 
 def test_a_days_score_inputs_use_no_later_day(team, tmp_path):
     from outwood.detectors.spec import parse_spec
+    from outwood.engines.hunting import summarised
     from outwood.engines.job import Job
-    from outwood.engines.people import count_days
     from outwood.formats.files import find_files
     from outwood.settings import Settings
+    from outwood.views.people.view import count_days
 
     team.innocent_oddities().write(tmp_path)
     (tmp_path / "LDAP" / "2025-04.csv").write_text("user_id,role,email\nU007,operator,U007@company.example\n")
     whole, early = (
-        count_days(Job(find_files([tmp_path]), Settings(), parse_spec("eif"), until=until))[2]
+        count_days(summarised(Job(find_files([tmp_path]), Settings(), parse_spec("eif"), until=until))[0])[1]
         for until in (None, "2025-03-26")
     )
     before = (whole.counts["day"].cast(pl.String) < "2025-03-26").to_numpy()

@@ -11,11 +11,12 @@ import pytest
 
 from outwood import InputError, Settings, hunt
 from outwood.demo.traffic import write_zeek_log
-from outwood.formats import files
-from outwood.sources.cert import ActivityReader
-from outwood.formats.compression import zstd
+from outwood.engines.job import Job
 from outwood.entities.leavers import read_leavers
-from outwood.sources.reader import ZeekReader
+from outwood.events.activity import SESSION
+from outwood.events.flow import FLOW
+from outwood.formats import files
+from outwood.formats.compression import zstd
 from outwood.settings import load_settings
 
 PACKERS = {"gzip": gzip.compress, "zstd": zstd.compress, "xz": lzma.compress, "bzip2": bz2.compress}
@@ -34,14 +35,18 @@ def logons(users, days=(19,), form="%F %T", pc="desk"):
     return "date,user,pc,activity\n" + "".join(rows)
 
 
+def read_as(wanted, path, settings):
+    job = Job(files.find_files([path]), Settings(**settings))
+    reader = job.reader()
+    return pl.concat(part.rows for _, part in reader.read(job.logs) if part.events == wanted), reader.account
+
+
 def events(path, **settings):
-    reader = ActivityReader(Settings(**settings))
-    return pl.concat(rows for _, rows in reader.read_files(files.find_files([path]))), reader
+    return read_as(SESSION, path, settings)
 
 
 def connections(path, **settings):
-    reader = ZeekReader(Settings(**settings))
-    return reader.connections(files.find_files([path])), reader
+    return read_as(FLOW, path, settings)
 
 
 @pytest.mark.parametrize("packer", PACKERS)
@@ -51,8 +56,8 @@ def test_every_compression_is_read_and_its_damage_is_told(small, tmp_path, packe
     (tmp_path / "log").write_bytes(first + second)
     assert len(connections(tmp_path)[0]) == len(rows)
     (tmp_path / "log").write_bytes(first + second[:30])
-    read, reader = connections(tmp_path)
-    assert (len(read), reader.skipped) == (100, 1) and "cut off" in reader.warnings[0]
+    read, account = connections(tmp_path)
+    assert (len(read), account.skipped) == (100, 1) and "cut off" in account.all_warnings[0]
     (tmp_path / "log").write_bytes(first[:12] + bytes(200))
     with pytest.raises(InputError, match="cut off or damaged"):
         connections(tmp_path)
@@ -93,7 +98,7 @@ def test_leavers_and_settings_are_decoded_too(tmp_path, encoding):
 
 
 def first_day(path, **settings):
-    return f"{events(path, **settings)[0]['time'].cast(pl.Datetime('us'))[0]:%F}"
+    return f"{events(path, **settings)[0]['ts'].cast(pl.Datetime('us'))[0]:%F}"
 
 
 @pytest.mark.parametrize("form", ["%d/%m/%Y %T", "%m/%d/%Y %T", "%d.%m.%Y %T", "%m.%d.%Y %T"])
@@ -113,8 +118,8 @@ def test_only_cert_files_are_taken_to_be_month_first(tmp_path):
 
 def test_ignored_rows_need_no_user(tmp_path):
     (tmp_path / "logon.csv").write_text(logons(["ann"]) + "2025-03-19 09:00:00,,desk,Boot\n" * 30)
-    read, reader = events(tmp_path, activities={"Boot": "ignore"})
-    assert (len(read), reader.skipped, reader.warnings) == (1, 0, [])
+    read, account = events(tmp_path, activities={"Boot": "ignore"})
+    assert (len(read), account.skipped, account.all_warnings) == (1, 0, [])
 
 
 def test_durations_are_read_in_their_units(small, tmp_path):
@@ -154,8 +159,8 @@ def test_a_json_document_is_read_in_pieces(small, small_blocks, tmp_path, monkey
     (tmp_path / "log").write_text(text)
     assert connections(tmp_path)[0]["uid"].to_list() == rows["uid"].to_list()
     (tmp_path / "log").write_text(text[:-40])
-    read, reader = connections(tmp_path)
-    assert (len(read), reader.skipped) == (len(rows) - 1, 1)
+    read, account = connections(tmp_path)
+    assert (len(read), account.skipped) == (len(rows) - 1, 1)
 
 
 @pytest.mark.parametrize("lost", ["{", "}", '"'])
@@ -181,9 +186,9 @@ def test_every_file_in_a_zeek_folder_is_read_or_accounted_for(small, tmp_path):
     (tmp_path / "conn.xlsx").write_bytes(b"PK\3\4" + bytes(range(256)))
     (tmp_path / "assets.csv").write_text("host,time,protocol\ndesk,noon,tcp\n")
     (tmp_path / "package.json").write_text(json.dumps({"name": "x", "files": ["y"]}, indent=2))
-    read, reader = connections(tmp_path)
-    assert (len(read), reader.rows["dns"], reader.files, reader.skipped) == (len(rows), 30, 3, 0)
-    assert reader.unread == {
+    read, account = connections(tmp_path)
+    assert (len(read), account.rows["dns"], account.files, account.skipped) == (len(rows), 30, 3, 0)
+    assert account.unread == {
         "Zeek's tunnel log, which is not used": 1,
         "Zeek's stun_nat log, which is not used": 1,
         "another Zeek log, which is not used": 1,
@@ -191,7 +196,9 @@ def test_every_file_in_a_zeek_folder_is_read_or_accounted_for(small, tmp_path):
         "a packet capture": 1,
         "an unknown form": 3,
     }
-    assert all(name in " ".join(reader.warnings) for name in ("zeek -r", "conn.xlsx", "assets.csv", "package.json"))
+    assert all(
+        name in " ".join(account.all_warnings) for name in ("zeek -r", "conn.xlsx", "assets.csv", "package.json")
+    )
     (tmp_path / "conn.02.log").write_bytes(bytes(range(256)))
     with pytest.raises(InputError, match=r"conn\.02\.log"):
         connections(tmp_path)

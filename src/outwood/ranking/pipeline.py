@@ -105,9 +105,9 @@ class Pipeline:
     def __call__(self, scene: Scene) -> Ranking:
         views = [view for view in self.catalogue.views if any(each.name in scene.summaries for each in view.digests)]
         if scene.baseline and not any(view.is_in(scene.baseline) for view in views):
-            raise InputError(
-                "The baseline was learned from other kinds of log than these; learn one from logs like them."
-            )
+            known = [view.digests[0].events for view in self.catalogue.views if view.is_in(scene.baseline)]
+            logs = " and ".join(sorted({"activity" if each.local_time else "network" for each in known}))
+            raise InputError(f"The baseline was learned from {logs} logs unlike these; learn one from logs like them.")
         detections, parts, allowed = self.catalogue.detections, [], 0
         for view in views:
             behaviours = view.behaviours(scene)

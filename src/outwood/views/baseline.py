@@ -46,7 +46,7 @@ class Baseline:
         if with_past:
             past = remembered(view.key, self.tables[PAST + view.name])
             require_amounts(past.select(*REMEMBERED))
-            yield PAST + view.name, past
+            yield PAST + view.name, past.cast({"port": pl.UInt16} if "port" in view.key else {})
 
     def words(self, name: str) -> tuple[str, ...]:
         listed = self.note[name]
@@ -72,7 +72,7 @@ def load_baseline(path: PathLike, views: Iterable[BaseView]) -> Baseline:
 
 def _from_version_1(note: dict[str, Any], tables: Tables) -> Tables:
     """It kept lookups among conversations."""
-    require(note["logs"] in ("zeek", "activity"))
+    require(note["logs"] == ("activity" if "counts" in tables else "zeek"))
     if note["logs"] == "activity":
         return tables
     past, is_lookup = tables[PAST + "conversation"], pl.col("proto") == "dns"
