@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import NamedTuple
 
 import polars as pl
 
@@ -39,14 +40,25 @@ def faulty(lines: list[int], fault: str) -> Batch:
     return Batch(NO_LINES.to_frame(), pl.Series(LINE, lines, pl.Int64), fault)
 
 
+class Quirks(NamedTuple):
+    """How one tool's text departs from a plain table."""
+
+    asides: tuple[bytes, ...] = ()
+    """Patterns for lines that are no rows, such as a footer of totals."""
+    implied: tuple[tuple[bytes, tuple[str, ...]], ...] = ()
+    """For text with no header: the pattern of a row, and the first of its columns, which spaces part."""
+
+
 class Vocabulary:
     """The columns that a reader wants, and their other spellings. Earlier spellings win.
 
     `hints` gives the type that a column has when its tool wrote it, which is quicker to parse than text.
     """
 
-    def __init__(self, spellings: Mapping[str, Iterable[str]], hints: Mapping[str, pl.DataType]) -> None:
-        self.hints = hints
+    def __init__(
+        self, spellings: Mapping[str, Iterable[str]], hints: Mapping[str, pl.DataType], quirks: Quirks | None = None
+    ) -> None:
+        self.hints, self.quirks = hints, quirks or Quirks()
         self.spellings = {name: tuple(dict.fromkeys(others)) for name, others in spellings.items()}
         self._plain = {name: [*map(plain, others)] for name, others in self.spellings.items()}
 

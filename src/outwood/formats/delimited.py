@@ -42,7 +42,25 @@ def find_header(block: Block, vocabulary: Vocabulary) -> tuple[str, ...] | None:
         layout = _directed(Layout(), line) or _plain_header(line, vocabulary)
         if layout and layout.header:
             return layout.header
-    return None
+    return _implied(block.text, vocabulary).header or None
+
+
+def through_header(text: bytes, vocabulary: Vocabulary) -> bytes:
+    """The text up to the end of its header, or all of it if it has none."""
+    end = 0
+    for line in _opening_lines(text):
+        end += len(line)
+        if line.startswith(b"#fields") or _plain_header(line, vocabulary):
+            return text[:end]
+    return text
+
+
+def _implied(text: bytes, vocabulary: Vocabulary) -> Layout:
+    for pattern, header in vocabulary.quirks.implied:
+        for line in _opening_lines(text):
+            if re.match(pattern, line):
+                return Layout((*header, *["unnamed"] * (len(line.split()) - len(header))), " ")
+    return Layout()
 
 
 def likely_header(block: Block) -> tuple[str, ...]:
@@ -67,6 +85,10 @@ def read_delimited(blocks: Iterable[Block], vocabulary: Vocabulary) -> Iterator[
     layout = Layout()
     for text, line, unended in blocks:
         start = 0
+        for aside in vocabulary.quirks.asides:
+            text = re.sub(aside, lambda found: b"\n" * found[0].count(b"\n"), text)
+        if not layout.header and vocabulary.quirks.implied and through_header(text, vocabulary) == text:
+            layout = _implied(text, vocabulary)
         for begin, end, changed in _layout_changes(text, layout, vocabulary):
             yield from _read_rows(Block(text[start:begin], line), layout, changed, vocabulary)
             line += text.count(b"\n", start, end)

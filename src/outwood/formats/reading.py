@@ -4,6 +4,8 @@ import io
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -46,29 +48,48 @@ class CaptureError(UnknownFormatError):
 
 
 def peek_columns(file: LogFile, vocabulary: Vocabulary) -> set[str]:
-    return column_finder(file)(vocabulary)
+    return opening_of(file).columns(vocabulary)
 
 
-def column_finder(file: LogFile, start: bytes | None = None) -> Callable[[Vocabulary], set[str]]:
-    """Tells which of a vocabulary's columns a file's start shows. The file can still be read afterwards."""
+@dataclass(frozen=True)
+class Opening:
+    """The start of a file, or the header of a table that has its own."""
+
+    text: bytes = b""
+    header: tuple[str, ...] | None = None
+
+    @cached_property
+    def _lower(self) -> bytes:
+        return (self.text if self.header is None else " ".join(self.header).encode()).lower()
+
+    def mentions(self, word: str) -> bool:
+        return word.encode().lower() in self._lower
+
+    def columns(self, vocabulary: Vocabulary) -> set[str]:
+        header = self.header
+        if header is None and not jsonlines.starts_as_json(self.text):
+            header = delimited.find_header(Block(self.text, 1), vocabulary)
+        return set(vocabulary.locate(shape_of(self.text, vocabulary).columns if header is None else header))
+
+    def before_rows(self, vocabulary: Vocabulary) -> "Opening":
+        """Without what follows a header in this vocabulary. A row can hold any text, even another log's header."""
+        if self.header is not None or jsonlines.starts_as_json(self.text):
+            return self
+        return Opening(delimited.through_header(self.text, vocabulary))
+
+
+def opening_of(file: LogFile, start: bytes | None = None) -> Opening:
+    """The file can still be read afterwards."""
     if start is None:
         with opened(file) as stream:
             start = read_start(file, stream)
             if start.startswith(PARQUET_MAGIC):
                 try:
-                    names = _flat(
-                        pl.scan_parquet(file.piped[0] if file.pipe else _footer(stream, file))
-                    ).collect_schema()
+                    table = pl.scan_parquet(file.piped[0] if file.pipe else _footer(stream, file))
+                    return Opening(header=tuple(_flat(table).collect_schema()))
                 except pl.exceptions.PolarsError:
-                    names = pl.Schema()
-                return lambda vocabulary: set(vocabulary.locate(names))
-    head = Block(as_lines(start) + b"\n", 1)
-
-    def find(vocabulary: Vocabulary) -> set[str]:
-        header = None if jsonlines.starts_as_json(head.text) else delimited.find_header(head, vocabulary)
-        return set(vocabulary.locate(header or shape_of(head.text, vocabulary).columns))
-
-    return find
+                    return Opening(header=())
+    return Opening(as_lines(start) + b"\n")
 
 
 def peek_batches(file: LogFile, vocabulary: Vocabulary) -> Iterator[Batch]:

@@ -92,7 +92,7 @@ class Reader:
 
     def vocabulary(self, source: Source) -> Vocabulary:
         wanted = self.recogniser[source]
-        return Vocabulary({**wanted.spellings, **self.extra}, wanted.hints) if self.extra else wanted
+        return Vocabulary({**wanted.spellings, **self.extra}, wanted.hints, wanted.quirks) if self.extra else wanted
 
     def read(self, logs: list[LogFile] | Any) -> Iterator[tuple[int, Part]]:
         """Files, or a data frame. Each part comes with its file's number."""
@@ -167,7 +167,7 @@ class Reader:
         else:
             # Labels need only text, and typing a log costs as much as reading it.
             reading.tally.good += len(rows)
-        self.account.background.read(rows, events)
+        self.account.background.read(rows, whole)
         if events.label:
             yield Part(None, useful(events.label(rows)))
         if wanted:

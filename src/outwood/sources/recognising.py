@@ -6,7 +6,7 @@ from typing import Any
 from outwood.errors import InputError
 from outwood.formats.batches import Vocabulary, plain
 from outwood.formats.files import LogFile
-from outwood.formats.reading import column_finder
+from outwood.formats.reading import Opening, opening_of
 from outwood.settings import Settings
 from outwood.sources import cert_columns, zeek_columns
 from outwood.sources.source import Source
@@ -21,16 +21,24 @@ class Recogniser:
 
     def of_file(self, file: LogFile, start: bytes | None = None) -> Source:
         """`start` stands in for the first bytes of a file that is not to be opened."""
-        find = column_finder(file, start)
-        *particular, last = self.vocabularies
-        return next((each for each in particular if each.fits(find(self.vocabularies[each]), file)), last)
+        return self._of(opening_of(file, start), file)
 
     def of_frame(self, frame: Any) -> Source:
         header = list(map(str, frame.collect_schema() if hasattr(frame, "collect_schema") else frame.columns))
         header += [str(frame.index.name)] if hasattr(frame, "index") else []
-        return next(
-            each for each, wanted in self.vocabularies.items() if each.fits(set(wanted.locate(header)), NO_FILE)
-        )
+        return self._of(Opening(header=tuple(header)), NO_FILE)
+
+    def _of(self, opening: Opening, file: LogFile) -> Source:
+        *particular, last = self.vocabularies
+        return next((each for each in particular if self._fits(each, opening, file)), last)
+
+    def _fits(self, source: Source, opening: Opening, file: LogFile) -> bool:
+        if source.signs:
+            if not any(all(map(opening.mentions, words)) for words in source.signs):
+                return False
+            for other, vocabulary in self.vocabularies.items():
+                opening = opening if other.signs else opening.before_rows(vocabulary)
+        return source.fits(opening.columns(self.vocabularies[source]), file)
 
     def __getitem__(self, source: Source) -> Vocabulary:
         return self.vocabularies[source]

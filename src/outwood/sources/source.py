@@ -46,6 +46,8 @@ class Source:
     split: Callable[[Batch, Reading], Iterable[Rows]] = field(compare=False)
     order: int = 0
     """Sources are tried from the lowest. Those with a higher one fit more loosely."""
+    signs: tuple[tuple[str, ...], ...] = ()
+    """If any are given, only a file whose start has all the words of one, in any case, is looked at more closely."""
     time_column: str = "ts"
     spelled: Mapping[str, str] = field(default_factory=dict, compare=False)
     """The columns that fields come from, for messages."""

@@ -1,0 +1,103 @@
+"""Zeek's logs under the names of the Elastic Common Schema, as Filebeat writes them and Kibana exports them."""
+
+import polars as pl
+
+from outwood.events.alert import ALERT
+from outwood.events.dns import DNS
+from outwood.events.flow import FLOW
+from outwood.events.kind import TIME
+from outwood.events.tls import TLS
+from outwood.events.web import WEB
+from outwood.formats.values import COUNT, ValueType, decimal
+from outwood.sources.mapping import Kind, Table
+
+SIZE_UNITS = {unit: 1024**power for power, unit in enumerate(["B", "KB", "MB", "GB", "TB"])}
+
+
+def _size(text: pl.Series) -> pl.Series:
+    """Kibana may export a size as it shows it, such as `1.2KB`."""
+    unit = text.str.extract(r"([KMGT]?B)$").replace_strict(SIZE_UNITS, default=None, return_dtype=pl.Int64)
+    shown = text.str.replace(r"[KMGT]?B$", "").str.replace_all(r",(\d{3})", "$1")
+    return COUNT.patient(text).fill_null((decimal(shown) * unit).round().cast(pl.Int64, strict=False))
+
+
+def _length(text: pl.Series) -> pl.Series:
+    return decimal(text.str.replace_all(r",(\d{3})", "$1"))
+
+
+def _is(log: str, *columns: str) -> pl.Expr:
+    """An export may leave out the column that names the log."""
+    stated = pl.coalesce(pl.col("event.dataset").str.extract(r"^zeek\.(.*)"), "fileset.name")
+    return pl.coalesce(stated == log, pl.any_horizontal(pl.col(name).is_not_null() for name in columns))
+
+
+def _port(column: str, icmp: str) -> pl.Expr:
+    return pl.coalesce(column, f"zeek.connection.icmp.{icmp}")
+
+
+_SOCKET: dict[str, str | pl.Expr] = {
+    "ts": "@timestamp", "uid": "zeek.session_id", "source": "source.ip", "source_port": "source.port",
+    "destination": "destination.ip", "port": "destination.port",
+}  # fmt: skip
+# Where Kibana has formatted the sizes, it has also turned nanoseconds into milliseconds.
+_PER_SECOND = pl.when(pl.col("shown size").str.ends_with("B")).then(1e3).otherwise(1e9)
+_FLOW = _SOCKET | {
+    "source_port": _port("source.port", "type"),
+    "port": _port("destination.port", "code"),
+    "proto": "network.transport",
+    "service": "network.protocol",
+    "duration": pl.col("event.duration") / _PER_SECOND,
+    "conn_state": "zeek.connection.state",
+    "orig_pkts": "source.packets",
+    "resp_pkts": "destination.packets",
+    "orig_ip_bytes": "source.bytes",
+    "resp_ip_bytes": "destination.bytes",
+    **{name: f"zeek.connection.{name}" for name in ("history", "local_orig", "local_resp", "missed_bytes")},
+}
+_DNS = _SOCKET | {name: f"zeek.dns.{name}" for name in ("query", "trans_id", "rcode", "rcode_name", "answers")}
+_TLS = _SOCKET | {"server_name": "zeek.ssl.server.name", "subject": "tls.server.subject", "issuer": "tls.server.issuer"}
+_WEB = _SOCKET | {
+    "trans_depth": "zeek.http.trans_depth", "method": "http.request.method", "host": "url.domain",
+    "uri": "url.original", "user_agent": "user_agent.original",
+}  # fmt: skip
+_NOTICE = _SOCKET | {"note": "zeek.notice.note", "msg": "zeek.notice.msg"}
+_SIZE = ValueType(COUNT.expected, COUNT.quick, _size)
+
+ELASTIC = Table(
+    "zeek-ecs",
+    telltales=[
+        ("zeek.session_id", "@timestamp"),
+        ("source.ip", "destination.ip", "network.transport"),
+        ("source.ip", "zeek.dns.query"),
+        ("fileset.name", "@timestamp"),
+    ],
+    kinds=[
+        Kind("dns", DNS, _DNS, _is("dns", "zeek.dns.query")),
+        Kind("ssl", TLS, _TLS, _is("ssl", "zeek.ssl.server.name")),
+        Kind("http", WEB, _WEB, _is("http", "url.original", "url.domain", "http.request.method")),
+        Kind("notice", ALERT, _NOTICE, _is("notice", "zeek.notice.note")),
+        Kind("conn", FLOW, _FLOW, _is("connection", "zeek.connection.state", "source.bytes", "source.packets")),
+    ],
+    types={
+        "@timestamp": TIME,
+        "source.bytes": _SIZE,
+        "destination.bytes": _SIZE,
+        "event.duration": ValueType("a number", lambda column: column.cast(pl.Float64, strict=False), _length),
+    },
+    spellings={
+        "@timestamp": ("Time",),
+        "shown size": ("source.bytes",),
+        "source.ip": ("source.address",),
+        "destination.ip": ("destination.address",),
+        "zeek.dns.query": ("dns.question.name",),
+        "zeek.dns.trans_id": ("dns.id",),
+        "zeek.dns.rcode_name": ("dns.response_code",),
+        "zeek.dns.answers": ("dns.resolved_ip",),
+        "zeek.ssl.server.name": ("tls.client.server_name", "zeek.ssl.server_name"),
+    },
+    unless=("id.orig_h",),
+    local_times=True,
+    signs=(("zeek", "@timestamp"), ("zeek.",), ("network.transport",), ("dns.question.name",)),
+    cannot_show="Zeek's logs in Elastic's schema do not show payload sizes.",
+    order=60,
+).source()

@@ -1,0 +1,100 @@
+"""Suricata's EVE log. Only its flow events are connections; the others join them by `flow_id`."""
+
+import polars as pl
+
+from outwood.events import tcp
+from outwood.events.alert import ALERT
+from outwood.events.dns_message import DNS_MESSAGE
+from outwood.events.flow import FLOW
+from outwood.events.kind import TIME
+from outwood.events.tls import TLS
+from outwood.events.web import WEB
+from outwood.formats.values import COUNT
+from outwood.sources.mapping import Kind, Table
+
+ETHERNET_BYTES, VLAN_BYTES, LEAST_IP_BYTES = 14, 4, 28
+SERVICES = {"tls": "ssl", "http2": "http", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
+COUNTS = [f"flow.{what}_{way}" for what in ("pkts", "bytes") for way in ("toserver", "toclient")]
+
+_TYPE, _PROTO = pl.col("event_type"), tcp.transport(pl.col("proto"))
+_SENT, _BACK = (pl.col(f"tcp.tcp_flags_{way}").str.to_integer(base=16, strict=False) for way in ("ts", "tc"))
+_ENDS = {"source": "src_ip", "source_port": "src_port", "destination": "dest_ip", "port": "dest_port"}
+_SOCKET = {"ts": "timestamp", "uid": "flow_id", **_ENDS}
+
+
+def _ip_bytes(way: str) -> pl.Expr:
+    frames, packets = pl.col(f"flow.bytes_{way}"), pl.col(f"flow.pkts_{way}").fill_null(0)
+    link = ETHERNET_BYTES + VLAN_BYTES * pl.col("vlan").str.count_matches(r"\d+").cast(pl.Int64).fill_null(0)
+    # A capture from a tunnel has no link headers to take off.
+    return pl.when(frames >= (link + LEAST_IP_BYTES) * packets).then(frames - link * packets).otherwise(frames)
+
+
+def _port(column: str, icmp: str) -> pl.Expr:
+    return pl.when(_PROTO.is_in(["tcp", "udp"])).then(column).otherwise(pl.coalesce(icmp, column, pl.lit("0")))
+
+
+_FLOW = {
+    **_SOCKET,
+    "ts": "flow.start",
+    "source_port": _port("src_port", "icmp_type"),
+    "port": _port("dest_port", "icmp_code"),
+    "proto": _PROTO,
+    "service": pl.col("app_proto").replace(SERVICES),
+    "duration": (pl.col("flow.end") - pl.col("flow.start")).round(6),
+    "conn_state": tcp.state(_PROTO, _SENT, _BACK, pl.col("flow.pkts_toclient") > 0),
+    "history": tcp.history(_SENT, _BACK),
+    "orig_pkts": "flow.pkts_toserver",
+    "resp_pkts": "flow.pkts_toclient",
+    "orig_ip_bytes": _ip_bytes("toserver"),
+    "resp_ip_bytes": _ip_bytes("toclient"),
+}
+
+_ANSWER = pl.col("dns.type").is_in(["answer", "response"])
+# The first and third forms of the dns event give an answer's sender as its source. The second gives the client.
+_FROM_SERVER = (
+    _ANSWER & (pl.col("dest_port") != "53") & ((pl.col("src_port") == "53") | (pl.col("dns.type") == "response"))
+)
+_DNS = {
+    **_SOCKET,
+    **{
+        name: pl.when(_FROM_SERVER).then(other).otherwise(own)
+        for (name, own), other in zip(_ENDS.items(), ["dest_ip", "dest_port", "src_ip", "src_port"], strict=True)
+    },
+    "is_answer": _ANSWER,
+    "trans_id": "dns.id",
+    "query": pl.coalesce("dns.rrname", pl.col("dns.queries").str.json_path_match("$[0].rrname")),
+    "rcode_name": pl.when(_ANSWER).then("dns.rcode"),
+    "answers": pl.coalesce(
+        pl.col("dns.answers").str.extract_all(r'"rdata": ?"[^"]*').list.join(",").str.replace_all(r'"rdata": ?"', ""),
+        "dns.rdata",
+        "dns.grouped.A",
+    ),
+}
+_TLS = {
+    **_SOCKET,
+    "server_name": pl.coalesce("tls.sni", "quic.sni"),
+    "subject": "tls.subject",
+    "issuer": "tls.issuerdn",
+}
+_WEB = {
+    **_SOCKET,
+    "trans_depth": pl.col("tx_id") + 1,
+    "method": "http.http_method",
+    "host": "http.hostname",
+    "uri": "http.url",
+    "user_agent": "http.http_user_agent",
+}
+
+SURICATA = Table(
+    "suricata",
+    telltales=[("event_type", "flow_id"), ("event_type", "stats.uptime")],
+    kinds=[
+        Kind("conn", FLOW, _FLOW, _TYPE == "flow"),
+        Kind("dns", DNS_MESSAGE, _DNS, _TYPE == "dns"),
+        Kind("ssl", TLS, _TLS, (_TYPE == "tls") | ((_TYPE == "quic") & pl.col("quic.sni").is_not_null())),
+        Kind("http", WEB, _WEB, _TYPE == "http"),
+        Kind("alert", ALERT, {**_SOCKET, "note": "alert.signature", "msg": "alert.category"}, _TYPE == "alert"),
+    ],
+    types=dict.fromkeys(["timestamp", "flow.start", "flow.end"], TIME) | dict.fromkeys([*COUNTS, "tx_id"], COUNT),
+    cannot_show="Suricata's flows do not show payload sizes, or packets that the sensor lost.",
+).source()
