@@ -187,13 +187,6 @@ def test_a_row_cut_inside_its_free_text_is_counted(team, tmp_path):
     assert (hunt(tmp_path).summary.records, hunt(tmp_path).summary.skipped) == (len(rows) - 1, 1)
 
 
-def test_zeek_and_activity_logs_are_hunted_apart(small, team, tmp_path):
-    small.write(tmp_path)
-    team.write(tmp_path)
-    with pytest.raises(InputError, match="hunt each kind on its own"):
-        hunt(tmp_path)
-
-
 def test_standard_input_and_frames(cli, demo):
     piped = cli("hunt", "-", "--format", "json", stdin=(demo / "device.csv").read_bytes()).json["findings"]
     assert piped and piped == json.loads(

@@ -15,6 +15,7 @@ from outwood.events.kind import Events
 from outwood.findings.attack import is_attack
 from outwood.plugins import in_brief, load_plugins
 from outwood.settings import Settings, several
+from outwood.sources.configured import sources_from
 from outwood.sources.source import Source
 from outwood.views.grouped import View
 from outwood.views.view import BaseView, Digest
@@ -44,7 +45,9 @@ class Catalogue:
 
 
 def load_catalogue(settings: Settings) -> Catalogue:
-    declared = list(_own())
+    mapped, own = sources_from(settings), _own()
+    _require_free("source", [each.name for each in mapped], [each.name for each in _gathered(own).sources])
+    declared = [*mapped, *own]
     for plugin, values in load_plugins(settings.plugins):
         if not (found := _declared(values)):
             raise InputError(f"The plug-in {plugin} declares no Detection and no Source.")
@@ -105,7 +108,7 @@ def _check(new: Source | Detection, known: Catalogue) -> None:
 
 def _require_free(what: str, names: Iterable[str], taken: list[str]) -> None:
     if clashing := [name for name in names if name in taken]:
-        raise InputError(f"There is already a {what} named {clashing[0]!r}; choose another name")
+        raise InputError(f"There is already a {what} named {clashing[0]!r}; choose another name.")
 
 
 def _require_columns(detection: Detection, columns: list[str]) -> None:
