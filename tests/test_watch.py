@@ -9,15 +9,19 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import polars as pl
 import pytest
 from conftest import ROOT
 
-from outwood import hunt, learn
+from outwood import Settings, hunt, learn
 from outwood.demo.network import CONTROLLER, FILE_SERVER, Network
 from outwood.demo.traffic import HOUR, write_zeek_log
+from outwood.engines.job import Job
+from outwood.engines.live.watching import Watch
+from outwood.outputs.stream import FindingStream
 
 KILLS = int(os.environ.get("OUTWOOD_KILLS", 6))
 
@@ -42,6 +46,15 @@ class Watcher:
         command = [sys.executable, "-m", "outwood", "watch", path or self.logs, "-o", self.output, *options]
         self.process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **popen)
         return self
+
+    def once(self, path=None):
+        """As `--once` with the default options, but in this process. Returns what the watch told."""
+        told, state, stream = [], self.output.with_name("findings.jsonl.state"), FindingStream(self.output, "jsonl")
+        watch = Watch(
+            str(path or self.logs), Job([], Settings()), 86_400, 900, state, stream, told.append, lambda _: None
+        )
+        watch.run(threading.Event(), once=True)
+        return "\n".join(told)
 
     def end(self, how=None):
         if how:
@@ -96,7 +109,7 @@ def test_a_behaviour_is_emitted_again_only_when_it_grows_worse(watcher):
     rows = scan("10.0.0.1", ports=300).sort("id.resp_p")
     for part in (rows[:16], rows[16:18], rows[18:100], rows[100:]):
         append(watcher.logs / "conn.json", part.write_ndjson().encode())
-        watcher.start("--once").end()
+        watcher.once()
     first, second = watcher.found()
     assert (first["severity"], second["severity"], first["id"]) == ("medium", "high", second["id"])
 
@@ -109,7 +122,7 @@ def test_late_rows_junk_and_a_wild_time(watcher, tmp_path):
     for place, part in enumerate([rows[:10], wild, rows[10:25], rows[25:], scan("10.0.0.1")]):
         header, lines = zeek_lines(part, tmp_path)
         append(watcher.logs / "conn.log", header * (place == 0) + b"".join(lines) + b"junk\n" * 20)
-        told = watcher.start("--once").end()
+        told = watcher.once()
         assert len(watcher.found()) == [0, 0, 1, 1, 2][place]
     assert "skipped 20 bad rows" in told and "100 skipped" in told
 
@@ -124,7 +137,7 @@ def test_many_rows_from_the_future_hide_no_beacon(watcher, wild_place):
     parts.insert(wild_place, future.connections())
     for part in parts:
         append(watcher.logs / "conn.json", part.write_ndjson().encode())
-        watcher.start("--once").end()
+        watcher.once()
     assert {finding["kind"] for finding in watcher.found()} == {"beacon"}
 
 
@@ -133,10 +146,10 @@ def test_two_rotations_during_downtime_and_a_half_line_lose_nothing(watcher, tmp
     older, first, second, third = (header + b"".join(lines) for header, lines in scans)
     (watcher.logs / "conn.log.3").write_bytes(older)
     live.write_bytes(first[:-40])
-    assert "half written" in watcher.start("--once", path=live).end()
+    assert "half written" in watcher.once(live)
     for name, text in (("conn.log.2", first), ("conn.log.1", second), ("conn.log", third[:-1])):
         (watcher.logs / name).write_bytes(text)
-    assert "Stopped after 120 records, 0 skipped" in watcher.start("--once", path=live).end()
+    assert "Stopped after 120 records, 0 skipped" in watcher.once(live)
 
 
 def test_a_domain_rule_holds_while_catching_up(cli, small, tmp_path):
@@ -169,14 +182,14 @@ def test_standard_input_and_allow_rules(cli, small, tmp_path):
 
 def test_a_full_disk_leaves_the_last_good_state(watcher, office):
     (watcher.logs / "conn.json").write_text(scan("10.0.0.1").write_ndjson())
-    watcher.start("--once").end()
+    watcher.once()
     state = watcher.output.with_name("findings.jsonl.state")
     before = state.read_bytes()
     office.beacon("10.0.1.12")
     office.write(watcher.logs)
     told = watcher.start("--once", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))).end()
     assert watcher.process.returncode == 2 and "Cannot write" in told and state.read_bytes() == before
-    assert f"Stopped after {40 + len(office.connections()):,} records" in watcher.start("--once").end()
+    assert f"Stopped after {40 + len(office.connections()):,} records" in watcher.once()
     assert [finding["kind"] for finding in watcher.found()] == ["port-scan", "beacon"]
 
 
@@ -213,10 +226,10 @@ def test_kills_at_random_moments_change_nothing(watcher, tmp_path):
             live.unlink()
             live.write_bytes(header + rest)
         watcher.end(signal.SIGKILL)
-    assert f"Stopped after {len(lines):,} records, 0 skipped" in watcher.start("--once").end()
+    assert f"Stopped after {len(lines):,} records, 0 skipped" in watcher.once()
     calm = Watcher(tmp_path / "calm")
     (calm.logs / "conn.log").write_bytes(header + text)
-    calm.start("--once").end()
+    calm.once()
     emitted = [(finding["id"], finding["severity"]) for finding in watcher.found()]
     assert len(emitted) == len(set(emitted))
     assert dict(emitted) == {finding["id"]: finding["severity"] for finding in calm.found()}
@@ -229,6 +242,12 @@ def test_a_replay_raises_what_a_hunt_finds(watcher, data, name):
     path = data / "zeek" / "captures" / name
     watcher.start("--once", path=path).end()
     assert {finding.id for finding in hunt(path).findings} <= {finding["id"] for finding in watcher.found()}
+
+
+def test_activity_comes_by_a_pipe_too(cli):
+    rows = "".join(f"2025-03-{day:02} 09:00:00,ann,PC-1,Logon\n" for day in range(3, 8))
+    told = cli("watch", "-", stdin=f"date,user,pc,activity\n{rows}".encode()).err
+    assert "History is too short" in told and "after 5 records, 0 skipped" in told
 
 
 def test_the_archives_beacon_against_its_first_day(data, tmp_path):

@@ -18,16 +18,19 @@ import polars as pl
 import pytest
 from conftest import ROOT
 
-from outwood import InputError, Settings
+from outwood import InputError, Settings, hunt
 from outwood.demo.network import Network
+from outwood.demo.office import Office
 from outwood.demo.traffic import DAY, HOUR
 from outwood.engines.job import Job
-from outwood.engines.live import cursors, watching, window
+from outwood.engines.live import cursors, lobby, watching, window
 from outwood.engines.live.watching import FORMAT, VERSION, Watch
+from outwood.entities.background import TABLES
 from outwood.findings.pseudonyms import Mask
 from outwood.outputs.stream import FindingStream
 from outwood.storage.bundle import reading_bundle, write_bundle
 
+SUMMARIES, UNLABELLED = "summaries/connections", "unlabelled/flow"
 REAL_FLOOD = bool(os.environ.get("OUTWOOD_REAL_FLOOD"))
 
 
@@ -77,17 +80,16 @@ def beacon():
 
 
 def chatter(at, hours=1):
-    network = Network(seed=int(at))
-    for n in range(12 * hours):
-        network.connect(at + 300 * n, f"10.0.2.{n % 250}", "10.0.0.200", 443)
+    network, n = Network(seed=int(at)), np.arange(12 * hours)
+    network.connect(at + 300 * n, np.array([f"10.0.2.{each % 250}" for each in n]), "10.0.0.200", 443)
     return network.connections()
 
 
 @pytest.mark.parametrize(
     "ahead",
     [
-        [chatter(30 * DAY + n * HOUR) for n in range(3)],
-        [chatter(30 * DAY * n) for n in (1, 2, 3)],
+        pytest.param([chatter(30 * DAY + n * HOUR) for n in range(3)], marks=pytest.mark.slow),
+        pytest.param([chatter(30 * DAY * n) for n in (1, 2, 3)], marks=pytest.mark.slow),
         [chatter(20 * HOUR * n) for n in (2, 3, 4)],
         [chatter((9000 + n) * DAY, hours=24) for n in range(3)],
     ],
@@ -112,7 +114,10 @@ def test_the_window_follows_the_clock_after_an_outage(site, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: tomorrow)
     site.watch(*(chatter((7 + n) * DAY + HOUR, hours=24) for n in range(3)))
     tables = site.saved()[1]
-    assert tables["aside"].is_empty() and len(tables["summaries"]) + len(tables["unlabelled"]) <= 2 * 12 * 24
+    assert (
+        "aside/connections" not in tables
+        and sum(len(tables.get(name, [])) for name in (SUMMARIES, UNLABELLED)) <= 2 * 12 * 24
+    )
 
 
 def addresses(first, count):
@@ -121,33 +126,38 @@ def addresses(first, count):
 
 @pytest.mark.parametrize(
     ("sources", "targets", "state", "hours"),
-    [(45, None, "S0", 1), (45, None, "SF", 8), (10, None, "SF", 1), (10, 46, "SF", 8), (None, 46, "SF", 8)],
+    [
+        (45, None, "S0", 1),
+        (None, 46, "SF", 8),
+        *(
+            pytest.param(*each, marks=pytest.mark.slow)
+            for each in [(45, None, "SF", 8), (10, None, "SF", 1), (10, 46, "SF", 8)]
+        ),
+    ],
 )
 def test_no_flood_pushes_out_a_slow_beacon(site, monkeypatch, sources, targets, state, hours):
     count = 405_000 // hours if REAL_FLOOD else 600
     if not REAL_FLOOD:
         monkeypatch.setattr(window, "MOST_SUMMARIES", 400)
-        monkeypatch.setattr(window, "MOST_UNLABELLED", 3)
+        monkeypatch.setattr(lobby, "MOST_UNLABELLED", 3)
     first, second, third, *rest = beacon()
     flood = Network(seed=7)
     ends = addresses(sources, count) if sources else "10.0.0.5", addresses(targets, count) if targets else "10.0.0.80"
     for n in range(max(3, hours)):
         flood.connect(12 * HOUR + n * HOUR * (hours > 1) + flood.random.uniform(0, 900, count), *ends, 443, state=state)
     assert "window is full" in site.watch(first, second, flood.connections())
-    assert len(site.saved()[1]["summaries"]) <= window.MOST_SUMMARIES
+    assert len(site.saved()[1][SUMMARIES]) <= window.MOST_SUMMARIES
     site.watch(third, *rest)
     assert ("beacon", "10.0.0.5", first["id.resp_h"][0]) in site.found("kind", "source", "destination")
     held = site.saved()[1]
     calls = (pl.col("source") == "10.0.0.5") & (pl.col("destination") == first["id.resp_h"][0])
-    assert held["summaries"].filter(calls)["count"].sum() + len(held["unlabelled"].filter(calls)) == sum(
-        map(len, beacon())
-    )
+    assert held[SUMMARIES].filter(calls)["count"].sum() + len(held[UNLABELLED].filter(calls)) == sum(map(len, beacon()))
 
 
 def test_floods_push_out_no_label_open_connection_or_name(site, monkeypatch):
-    monkeypatch.setattr(window, "MOST_LABELS", 50)
-    monkeypatch.setattr(window, "MOST_OPEN", 50)
-    monkeypatch.setitem(window.TABLES, "sightings", window.TABLES["sightings"]._replace(most_live=50))
+    monkeypatch.setattr(lobby, "MOST_LABELS", 50)
+    monkeypatch.setattr(lobby, "MOST_OPEN", 50)
+    monkeypatch.setitem(TABLES, "sightings", TABLES["sightings"]._replace(most_live=50))
     calls, noise = pl.concat(beacon()), Network(seed=5)
     noise.connect(HOUR, addresses(45, 300), "10.0.0.80", 443)
     for place, (rows, name) in enumerate([(calls[:6], "bad.example"), (noise.connections(), "shop.example")]):
@@ -158,9 +168,9 @@ def test_floods_push_out_no_label_open_connection_or_name(site, monkeypatch):
         rows.with_columns(_path=pl.lit("open_conn")).write_ndjson(site.logs / f"open_conn.{place}.json")
         site.watch(chatter(place * HOUR + 1))
     tables = site.saved()[1]
-    assert [len(tables[name]) for name in ("labels", "open", "sightings")] == [50] * 3
+    assert [len(tables[name]) for name in ("labels", "open/flow", "sightings")] == [50] * 3
     assert "bad.example" in tables["labels"]["name"] and "bad.example" in tables["sightings"]["name"]
-    assert "10.0.0.5" in tables["open"]["source"]
+    assert "10.0.0.5" in tables["open/flow"]["source"]
 
 
 def test_more_findings_than_are_remembered_are_not_emitted_again(site, monkeypatch):
@@ -280,22 +290,43 @@ def test_drafts_of_the_killed_are_removed_and_those_of_the_living_are_not(site):
 EDITS = [
     lambda progress, tables: progress.update(records="ten"),
     lambda progress, tables: progress.update(output_size=-5),
-    lambda progress, tables: progress.update(judged_at=10**30),
+    lambda progress, tables: progress["clocks"]["connections"].update(judged_at=10**30),
     lambda progress, tables: progress.update(emitted={"a": [1]}),
     lambda progress, tables: progress.update(cursors=[]),
     lambda progress, tables: next(iter(progress["cursors"].values())).update(offset=None),
     lambda progress, tables: next(iter(progress["cursors"].values())).update(header="\u2603"),
-    lambda progress, tables: tables.update(summaries=tables["summaries"].drop("count")),
-    lambda progress, tables: tables.update(summaries=tables["summaries"].with_columns(first=None)),
-    lambda progress, tables: tables.update(summaries=tables["summaries"].with_columns(proto=pl.lit("pigeon"))),
-    lambda progress, tables: tables.update(labels=tables["summaries"]),
-    lambda progress, tables: tables.update(unheard_of=tables["summaries"]),
+    lambda progress, tables: tables.update({SUMMARIES: tables[SUMMARIES].drop("count")}),
+    lambda progress, tables: tables.update({SUMMARIES: tables[SUMMARIES].with_columns(first=None)}),
+    lambda progress, tables: tables.update({SUMMARIES: tables[SUMMARIES].with_columns(proto=pl.lit("pigeon"))}),
+    lambda progress, tables: tables.update(labels=tables[SUMMARIES]),
+    lambda progress, tables: tables.update(unheard_of=tables[SUMMARIES]),
 ]
 
 
+@pytest.fixture(scope="module")
+def begun(tmp_path_factory):
+    """The state after ten ports of a scan, of which half wait for labels."""
+    site = Site(tmp_path_factory.mktemp("begun"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lobby, "MOST_UNLABELLED", 5)
+        site.watch(scan()[:10])
+    return site.state
+
+
+def test_columns_that_came_after_a_state_was_saved_are_filled_in(site, begun):
+    shutil.copy(begun, site.state)
+    note, tables = site.saved()
+    tables[SUMMARIES] = tables[SUMMARIES].drop("gapped", "seconds", "context")
+    tables[UNLABELLED] = tables[UNLABELLED].drop("history")
+    tables["summaries/retired"] = tables[SUMMARIES]
+    write_bundle(site.state, FORMAT, VERSION, note, tables)
+    assert "No view reads retired" in site.watch(scan()[10:]) and site.found("count") == [(40,)]
+    assert site.saved()[1][SUMMARIES].select("gapped", "seconds", "context").rows() == [(0, [], None)] * 5
+
+
 @pytest.mark.parametrize("edit", EDITS)
-def test_a_misshapen_state_is_refused_in_a_sentence(site, edit):
-    site.watch(scan()[:10])
+def test_a_misshapen_state_is_refused_in_a_sentence(site, edit, begun):
+    shutil.copy(begun, site.state)
     note, tables = site.saved()
     edit(note["progress"], tables)
     write_bundle(site.state, FORMAT, VERSION, note, tables)
@@ -311,3 +342,59 @@ def test_a_cursor_of_format_1_goes_on_where_it_stopped(site):
     assert len(read.write_ndjson()) == cursor["offset"]
     assert site.watch(pl.concat([read, rows.filter(pl.col("id.resp_p") > 10)])).endswith("40 records, 0 skipped.")
     assert site.found("count") == [(40,)]
+
+
+def tunnel(count, first=0):
+    names = [f"{np.random.default_rng(n).bytes(25).hex()}.tunnel.example" for n in range(first, first + count)]
+    rows = pl.DataFrame({"query": names}).with_row_index("n", first)
+    return rows.select(
+        "query", pl.lit("10.0.0.5").alias("id.orig_h"), pl.lit("10.0.0.53").alias("id.resp_h"),
+        ts=scan()["ts"].min() + pl.col("n"), uid=pl.format("D{}", "n"), rcode_name=pl.lit("NOERROR"),
+    )  # fmt: skip
+
+
+def test_a_dns_log_alone_is_watched_and_its_floods_are_thinned(site, monkeypatch):
+    monkeypatch.setattr(window, "MOST_SUMMARIES", 20)
+    noise = tunnel(100, 600).with_columns(query=pl.format("a-rather-long-name.{}.example", "uid"))
+    pl.concat([tunnel(600), noise]).write_ndjson(site.logs / "dns.json")
+    told = site.watch()
+    assert told.endswith("after 700 records, 0 skipped.") and "window is full" in told
+    assert site.found("id") == [(finding.id,) for finding in hunt(site.logs).findings] != []
+    assert "tunnel.example" in site.saved()[1]["summaries/lookups"]["destination"]
+
+
+def test_lookups_of_format_1_go_on_in_their_own_window(site):
+    with reading_bundle(ROOT / "tests/saved/watch-1.state", FORMAT, VERSION, "") as (note, tables):
+        old = tables["summaries"]
+    lookups = old[:1].with_columns(
+        source=pl.lit("10.0.0.5"), destination=pl.lit("10.0.0.53"), proto=pl.lit("dns"), port=53,
+        name=pl.lit("tunnel.example:53"), count=600, failed=0, sent=30_000, variety=pl.lit(2**64 - 1, pl.UInt64),
+    ).cast(old.schema)  # fmt: skip
+    tables["summaries"] = pl.concat([old, lookups])
+    write_bundle(site.state, FORMAT, 1, {"progress": note["progress"]}, tables)
+    tunnel(1).write_ndjson(site.logs / "dns.json")
+    site.watch()
+    assert site.found("kind", "source", "count") == [("dns-tunnel", "10.0.0.5", 601)]
+    assert len(site.saved()[1][SUMMARIES]) == 10
+
+
+def test_a_mix_gives_a_hunts_findings_and_days_are_judged_only_when_activity_comes(site, monkeypatch):
+    office = Office(0).ordinary_life(people=12)
+    office.night_copying("U007", day=127)
+    office.write(site.logs)
+    logons = (site.logs / "logon.csv").read_text().splitlines(keepends=True)
+    (site.logs / "logon.csv").write_text("".join(logons[:-1]))
+    told, here = site.watch(scan()), hunt(site.logs)
+    assert f"after {here.summary.records:,} records" in told and len({each.kind for each in here.findings}) > 1
+    assert sorted(site.found("id")) == sorted((finding.id,) for finding in here.findings)
+
+    judged, judge = [], watching.Pipeline.__call__
+    monkeypatch.setattr(
+        watching.Pipeline, "__call__", lambda own, scene: judged.append(len(scene.summaries)) or judge(own, scene)
+    )
+    site.watch(*(chatter(n * 4 * DAY, hours=96) for n in range(3)))
+    assert set(judged) == {1}
+    emitted = site.found("id")
+    (site.logs / "logon.csv").write_text("".join(logons))
+    site.watch()
+    assert judged[-1] > 1 and site.found("id") == emitted

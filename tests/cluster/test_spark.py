@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -33,7 +34,8 @@ def logs(tmp_path_factory):
 
 
 def assert_same(on_spark, here):
-    assert (on_spark.summary.records, on_spark.summary.skipped) == (here.summary.records, here.summary.skipped)
+    for name in ("records", "skipped", "duplicates", "first_seen", "last_seen", "rows_by_log"):
+        assert getattr(on_spark.summary, name) == getattr(here.summary, name), name
     assert on_spark.findings == here.findings != []
 
 
@@ -60,9 +62,20 @@ def test_names_proxies_lookups_and_stories_are_the_same(spark, tmp_path):
     assert on_spark.records(relayed).equals(here.records(relayed))
 
 
-def test_the_demo_office_from_hdfs(spark, upload, tmp_path):
-    demo_office().write(tmp_path)
-    assert_same(hunt(upload(tmp_path), engine="spark"), hunt(tmp_path))
+def test_a_mix_with_copies_and_a_wild_time_from_hdfs(spark, upload, small, tmp_path):
+    (logs := tmp_path / "logs").mkdir()
+    demo_office().write(logs)
+    shutil.copy(logs / "device.csv", logs / "device-again.csv")
+    rows = small.connections()
+    rows.write_ndjson(logs / "conn.json")
+    pl.concat([rows[:50], rows[:1].with_columns(ts=4e9)]).write_parquet(logs / "export.parquet")
+    on_spark, here = hunt(upload(logs), engine="spark"), hunt(logs)
+    assert_same(on_spark, here)
+    assert here.summary.duplicates == 50 + len(pl.read_csv(logs / "device.csv")) and here.summary.skipped == 1
+    assert {"beacon", "port-scan"} < {finding.kind for finding in here.findings}
+    assert on_spark.scores().sort(pl.all()).equals(here.scores().sort(pl.all()))
+    case = next(finding for finding in here.findings if finding.user)
+    assert on_spark.records(case).sort(pl.all()).equals(here.records(case).sort(pl.all()))
 
 
 def test_learning_on_spark_saves_the_same_baseline(spark, logs, small, tmp_path):

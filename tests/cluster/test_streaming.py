@@ -18,6 +18,7 @@ from hdfs_native import Client
 
 from outwood import InputError, Settings
 from outwood.demo.network import Network
+from outwood.demo.office import Office
 from outwood.engines.job import Job
 from outwood.engines.live.watching import Watch
 from outwood.engines.spark.streaming import SparkWatch
@@ -75,6 +76,16 @@ def test_stopping_and_replaying_give_the_local_engines_findings(spark, upload, l
     shutil.move(tmp_path / "aside", tmp_path / "spark.state.spark")
     (tmp_path / "spark.state").unlink()
     assert whole in watch_once(folder, output)
+
+
+def test_a_mix_gives_the_local_watchs_findings(spark, logs, tmp_path):
+    office = Office(0).ordinary_life(people=12)
+    office.night_copying("U007", day=127)
+    office.write(logs)
+    scan(1).write_ndjson(logs / "conn.json")
+    on_spark, here = tmp_path / "spark.jsonl", tmp_path / "local.jsonl"
+    assert watch_once(logs, on_spark) == watch_once(logs, here, Watch)
+    assert found(on_spark) == found(here) and len({each["kind"] for each in found(here)}) > 1
 
 
 def test_a_local_archive_with_odd_names_junk_and_old_files(spark, logs, tmp_path):

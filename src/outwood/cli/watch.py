@@ -45,7 +45,7 @@ def _seconds(text: str, option: str) -> int:
 
 
 def watch(
-    path: Annotated[str, typer.Argument(metavar="PATH", help="A Zeek log folder or file, or - for standard input.")],
+    path: Annotated[str, typer.Argument(metavar="PATH", help="A log folder or file, or - for standard input.")],
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Append findings here, each once.")
     ] = None,
@@ -62,26 +62,27 @@ def watch(
     engine: Engine = "local",
     master: Master = None,
 ) -> None:
-    """Follow live Zeek logs, and emit findings as they arise."""
+    """Follow live logs, and emit findings as they arise."""
     check_engine(engine, master)
     stop = threading.Event()
     for number in (signal.SIGINT, *stop_signals()):
         signal.signal(number, lambda *_: stop.set())
 
+    from outwood.catalogue import load_catalogue
     from outwood.detectors.spec import parse_spec
     from outwood.engines.job import Job
     from outwood.engines.live.watching import Watch
     from outwood.engines.spark.streaming import SparkWatch
     from outwood.findings.pseudonyms import make_mask
     from outwood.outputs.stream import FindingStream
-    from outwood.ranking.allowing import check_kinds
     from outwood.views.baseline import load_baseline
 
     form = form or (Format.TABLE if sys.stdout.isatty() and not output else Format.JSONL)
     if output and form is Format.TABLE:
         raise InputError("--output takes --format jsonl or ocsf, which a restart can read back.")
-    saved, settings = load_baseline(baseline) if baseline else None, load_settings(settings_file(config))
-    check_kinds(settings.allow)
+    settings = load_settings(settings_file(config))
+    views = load_catalogue(settings).views
+    saved = load_baseline(baseline, views) if baseline else None
     spec = parse_spec(detector or (saved.detector if saved else "eif"))
     job = Job([], settings, spec, seed=seed, mask=make_mask(pseudonymize), baseline=saved, engine=engine, master=master)
     lengths = _seconds(window, "--window"), 0 if saved else _seconds(warm_up, "--warm-up")

@@ -19,7 +19,8 @@ from outwood.formats.batches import Vocabulary
 from outwood.formats.compression import DAMAGE, unpacked
 from outwood.formats.delimited import MOST_TITLE_LINES, is_header
 from outwood.formats.files import BLOCK_SIZE, HEAD_SIZE, LONGEST_LINE, LogFile, count_lines, opened
-from outwood.sources.zeek_logs import is_read
+from outwood.sources.recognising import Recogniser
+from outwood.sources.source import Source
 
 # A file that has not changed for this long is taken to be finished.
 SETTLE_SECONDS = 5
@@ -62,16 +63,18 @@ class Piece(NamedTuple):
     """In place of text: the file has no lines to follow, and is to be read as a hunt would."""
     origin: int = 0
     """The same for every piece of one file, whatever it is called by then."""
+    source: Source | None = None
+    """None if there is nothing to read."""
 
 
 def overlong(file: LogFile, line: int) -> Piece:
     return Piece(file, trouble=f"line {line:,} is over 16 MiB long, so it is skipped.")
 
 
-def advance(cursor: Cursor, file: LogFile, text: bytes, vocabulary: Vocabulary) -> Piece:
+def advance(cursor: Cursor, file: LogFile, text: bytes, source: Source, vocabulary: Vocabulary) -> Piece:
     cursor.move(text)
     text = text if text.endswith(b"\n") else text + b"\n"
-    piece = Piece(file, cursor.header.encode("latin-1"), text, cursor.line, origin=cursor.origin)
+    piece = Piece(file, cursor.header.encode("latin-1"), text, cursor.line, origin=cursor.origin, source=source)
     cursor.line += count_lines(text)
     if b"#" in text and (
         lines := [m[0] for m in HEADER_LINE.finditer(text) if text[m.start() - 1 : m.start()] in b"\n"]
@@ -94,7 +97,7 @@ class Look:
 
     file: LogFile
     cursors: dict[str, Cursor]
-    vocabulary: Vocabulary
+    recogniser: Recogniser
     settled: bool
     """The file has stopped changing."""
     last: bool
@@ -106,20 +109,22 @@ class Look:
     unsure: bool = False
     """The file needs another look once it has settled."""
     unused: bool = False
-    """Its rows show it to be one of Zeek's other logs."""
+    """Its rows show it to be a log that Outwood has no use for."""
 
     def pieces(self) -> Iterator[Piece]:
         """Each cursor is already past the piece that is handed out."""
         with opened(self.file) as raw:
             stream = unpacked(raw)
             head, damaged = _read(stream, HEAD_SIZE)
-            key, whole = self._identify(head), NOT_IN_LINES.match(head)
-            if (key or whole) and not is_read(self.file, self.vocabulary):
+            whole = NOT_IN_LINES.match(head)
+            source = self.recogniser.of_file(self.file, None if whole else head)
+            key = self._identify(head, source)
+            if (key or whole) and source.passed_over(self.file, self.recogniser[source]):
                 self.unused = True
             elif whole:
-                yield from self._whole(raw, head)
+                yield from self._whole(raw, head, source)
             elif key:
-                yield from self._lines(key, stream, packed=stream is not raw)
+                yield from self._lines(key, stream, source, packed=stream is not raw)
             elif damaged:
                 yield from self._cut_off(1)
             else:
@@ -129,10 +134,11 @@ class Look:
         """The key for a new cursor, or None if the file has one. It is empty until the file has a row."""
         with opened(self.file) as raw:
             stream = unpacked(raw)
-            key = self._identify(_read(stream, HEAD_SIZE)[0])
+            head = _read(stream, HEAD_SIZE)[0]
+            key = self._identify(head, self.recogniser.of_file(self.file, head))
             return key and (None if self._own_cursor(key, stream)[0] else _nth(key, len(self.keys)))
 
-    def _whole(self, raw: io.BufferedReader, head: bytes) -> Iterator[Piece]:
+    def _whole(self, raw: io.BufferedReader, head: bytes, source: Source) -> Iterator[Piece]:
         if not self.settled:
             self.unsure = True
             return
@@ -140,15 +146,15 @@ class Look:
         self.keys = [key := _digest(head + raw.read(HEAD_SIZE) + b"%d" % raw.tell())]
         if key not in self.cursors and not self.known_only:
             self.cursors[key] = Cursor(seen=time.time())
-            yield Piece(self.file, whole=True, origin=self.cursors[key].origin)
+            yield Piece(self.file, whole=True, origin=self.cursors[key].origin, source=source)
 
-    def _identify(self, head: bytes) -> str:
+    def _identify(self, head: bytes, source: Source) -> str:
         """Empty until the file has a whole line that is no header."""
         end = 0
         for line in head.splitlines(keepends=True):
             end += len(line)
             whole = line.endswith(b"\n") or self.last or len(head) == HEAD_SIZE
-            if whole and line.strip() and not line.startswith(b"#") and not is_header(line, self.vocabulary):
+            if whole and line.strip() and not line.startswith(b"#") and not is_header(line, self.recogniser[source]):
                 return _digest(head[:end].rstrip())
         return ""
 
@@ -172,7 +178,7 @@ class Look:
                 own = cursor
         return own, False, False
 
-    def _lines(self, key: str, stream: BinaryIO, packed: bool) -> Iterator[Piece]:
+    def _lines(self, key: str, stream: BinaryIO, source: Source, packed: bool) -> Iterator[Piece]:
         cursor, short, damaged = self._own_cursor(key, stream)
         if cursor is None:
             if self.known_only:
@@ -196,7 +202,7 @@ class Look:
                 break
             text, rest = whole_lines(rest + chunk)
             if text:
-                yield advance(cursor, self.file, text, self.vocabulary)
+                yield advance(cursor, self.file, text, source, self.recogniser[source])
             elif len(rest) > LONGEST_LINE:
                 cursor.move(rest)
                 rest = b""
@@ -205,7 +211,7 @@ class Look:
             yield from self._cut_off(cursor.line)
         # In a finished file, a last line with no end will never get one.
         elif rest and (packed or (self.last and _looks_whole(rest, cursor.header.encode("latin-1")))):
-            yield advance(cursor, self.file, rest, self.vocabulary)
+            yield advance(cursor, self.file, rest, source, self.recogniser[source])
         elif rest and self.last:
             yield Piece(self.file, trouble=f"line {cursor.line:,} is half written, and waits for its end.")
         elif rest:

@@ -13,9 +13,10 @@ from typing import NamedTuple
 from outwood.engines.live import cursors
 from outwood.engines.live.cursors import NOT_IN_LINES, Cursor, Look, Piece, advance, overlong, whole_lines
 from outwood.errors import InputError
-from outwood.formats.batches import Vocabulary
 from outwood.formats.compression import opener
 from outwood.formats.files import BLOCK_SIZE, HEAD_SIZE, LONGEST_LINE, LogFile, find_files
+from outwood.sources.recognising import Recogniser
+from outwood.sources.source import Source
 from outwood.sources.zeek_logs import reading_order
 
 # How long a cursor outlives its file, which may come back compressed.
@@ -31,7 +32,7 @@ class Visit(NamedTuple):
 @dataclass
 class FileFollower:
     path: str
-    vocabulary: Vocabulary
+    recogniser: Recogniser
     cursors: dict[str, Cursor]
     own_files: set[Path]
     finished = False
@@ -73,14 +74,14 @@ class FileFollower:
         return rotated
 
     def _missing_key(self, file: LogFile) -> str | None:
-        return Look(file, self.cursors, self.vocabulary, settled=False, last=False).missing_key()
+        return Look(file, self.cursors, self.recogniser, settled=False, last=False).missing_key()
 
     def _follow(self, file: LogFile, path: Path, last_pass: bool, known_only: bool) -> Iterator[Piece]:
         now = time.time()
         try:
             status = path.stat()
             signature, visit = (status.st_ino, status.st_size, status.st_mtime_ns), self._visits.get(path, Visit())
-            # Another of Zeek's logs stays one for as long as it only grows.
+            # A log that is of no use stays so for as long as it only grows.
             if visit.look and visit.look.unused and visit.signature[0] == signature[0] and visit.signature < signature:
                 return
             if visit.signature != signature:
@@ -88,7 +89,7 @@ class FileFollower:
             settled = last_pass or now - visit.unchanged_since >= cursors.SETTLE_SECONDS
             look = visit.look
             if look is None or last_pass or (look.unsure and settled):
-                look = Look(file, self.cursors, self.vocabulary, settled, last_pass, known_only)
+                look = Look(file, self.cursors, self.recogniser, settled, last_pass, known_only)
                 yield from look.pieces()
         except (OSError, InputError) as error:
             if os.path.lexists(path) and not known_only:
@@ -107,10 +108,11 @@ def _reason(error: Exception) -> str:
 
 @dataclass
 class PipeFollower:
-    vocabulary: Vocabulary
+    recogniser: Recogniser
     finished: bool = False
     _cursor: Cursor = field(default_factory=Cursor)
     _rest: bytes = b""
+    _source: Source | None = None
 
     def pieces(self, last_pass: bool) -> Iterator[Piece]:
         file, pipe = LogFile(None, named=True), sys.stdin.fileno()
@@ -130,9 +132,17 @@ class PipeFollower:
                 )
             text, self._rest = whole_lines(fresh + b"\n" * self.finished)
             if text.strip():
-                yield advance(self._cursor, file, text, self.vocabulary)
+                source = self._recognised(file, text)
+                yield advance(self._cursor, file, text, source, self.recogniser[source])
             if len(self._rest) > LONGEST_LINE:
                 self._rest = b""
                 yield overlong(file, self._cursor.line)
             if size < BLOCK_SIZE:
                 return
+
+    def _recognised(self, file: LogFile, text: bytes) -> Source:
+        """The first lines may show too little. So the source that takes what no other does is never final."""
+        if self._source in (None, list(self.recogniser.vocabularies)[-1]):
+            self._source = self.recogniser.of_file(file, (self._cursor.header.encode("latin-1") + text)[:HEAD_SIZE])
+        assert self._source
+        return self._source

@@ -9,11 +9,13 @@ from collections.abc import Sequence
 import polars as pl
 
 from outwood.entities.networks import Inside
-from outwood.views.traffic.summaries import CONVERSATION, IS_LOOKUP
 
 _PLACE = pl.int_range(pl.len())
-# A client can give any number of names in one conversation.
-_UNIT = (*CONVERSATION, "name")
+ENDS = ("source", "destination")
+
+
+def ends_of(table: pl.DataFrame, otherwise: str) -> list[str]:
+    return [end for end in ENDS if end in table] or [otherwise]
 
 
 def stays(table: pl.DataFrame, most: int, hosts: Sequence[str], need: pl.Expr | None = None) -> pl.Series:
@@ -26,27 +28,31 @@ def stays(table: pl.DataFrame, most: int, hosts: Sequence[str], need: pl.Expr | 
     return table.select(turn.rank("ordinal") <= most).to_series()
 
 
-def thinned(summaries: pl.DataFrame, most: int, inside: Inside, found: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """Whole conversations, in at most this many rows. `found` has the ends and `severity` of what is in findings."""
+def thinned(
+    summaries: pl.DataFrame, most: int, unit: Sequence[str], inside: Inside, found: Sequence[pl.DataFrame]
+) -> pl.DataFrame:
+    """Whole units, in at most this many rows. `found` has the keys and `severity` of what is in findings."""
     if len(summaries) <= most:
         return summaries
+    # A client can give any number of names in one conversation.
+    unit = list(dict.fromkeys([*unit, *["name"] * ("name" in summaries)]))
+    answered = pl.col("failed").lt(pl.col("count")).any() if {"failed", "count"} <= set(summaries.columns) else True
     units = (
         summaries.with_row_index("rows")
-        .group_by(_UNIT)
-        .agg(
-            "rows", pl.min("first"), pl.max("last"), hours=pl.len(), answered=pl.col("failed").lt(pl.col("count")).any()
-        )
-        .with_columns(severity=pl.lit(-1), tie=pl.struct(_UNIT).hash())
+        .group_by(unit)
+        .agg("rows", pl.min("first"), pl.max("last"), hours=pl.len(), answered=answered)
+        .with_columns(severity=pl.lit(-1), tie=pl.struct(unit).hash())
     )
-    for ends in found:
-        key = [name for name in ends.columns if name != "severity"]
-        units = units.join(ends.group_by(key).agg(worst=pl.max("severity")), on=key, how="left")
+    for keys in found:
+        key = [name for name in keys.columns if name != "severity"]
+        units = units.join(keys.group_by(key).agg(worst=pl.max("severity")), on=key, how="left")
         units = units.with_columns(severity=pl.max_horizontal("severity", "worst")).drop("worst")
-    local = inside.among(units["source"], units["destination"]).implode()
+    ends = ends_of(units, unit[0])
+    local = inside.among(*(units[end].cast(pl.String) for end in ends)).implode()
     # Each sort of traffic has queues of its own, so that no flood from outside takes the room of what goes out.
-    sort = pl.struct(pl.col("source", "destination").is_in(local), "answered", IS_LOOKUP).hash()
+    sort = pl.struct(pl.col(ends).cast(pl.String).is_in(local), "answered").hash()
     units = units.sort(-pl.col("hours").cast(pl.Int64), "first", "tie").with_columns(
-        sort=sort, crowd=pl.max_horizontal(_PLACE.over(sort, end) for end in ("source", "destination"))
+        sort=sort, crowd=pl.max_horizontal(_PLACE.over(sort, end) for end in ends)
     )
 
     def turn(*order: pl.Expr | str) -> pl.Expr:

@@ -1,4 +1,4 @@
-"""The loop of `outwood watch`: read what is new, judge the window, emit what is new or worse, checkpoint."""
+"""The loop of `outwood watch`: read what is new, judge the windows, emit what is new or worse, checkpoint."""
 
 import fcntl
 import threading
@@ -13,22 +13,22 @@ import polars as pl
 
 from outwood import units
 from outwood.detectors.forest import load_kernels
-from outwood.engines.copies import Seen, keys_of
 from outwood.engines.job import Job
-from outwood.engines.live.checkpoint import Progress, checked_progress, checked_tables
+from outwood.engines.live.checkpoint import Progress, checked_progress
 from outwood.engines.live.following import FileFollower, PipeFollower
 from outwood.engines.live.intake import Intake, take_piece
+from outwood.engines.live.memory import Memory
+from outwood.engines.live.migrations import from_version_1
 from outwood.engines.live.window import Window
 from outwood.errors import InputError
-from outwood.findings.record import Finding, finding_id
+from outwood.findings.record import Finding
 from outwood.formats.files import STANDARD_INPUT, find_files
 from outwood.formats.times import MICROSECONDS
 from outwood.outputs.stream import FindingStream
-from outwood.ranking.pipeline import Judge, Verdict
-from outwood.sources import zeek_columns
+from outwood.ranking.pipeline import Pipeline, Ranking
+from outwood.sources.reader import Account
 from outwood.storage.bundle import reading_bundle, write_bundle
-from outwood.views.baseline import Normal
-from outwood.views.traffic.summaries import IS_LOOKUP
+from outwood.views.view import Scene
 
 FORMAT, VERSION = "Outwood watch state", 2
 POLL_SECONDS = 0.2
@@ -38,7 +38,6 @@ JUDGE_EVERY_ROWS, JUDGE_EVERY_SHARE = 600_000, 0.25
 # A finding that has been gone this long is news again.
 FORGET_AFTER = 7 * 86_400 * MICROSECONDS
 MOST_REMEMBERED = 100_000
-NO_CONNECTIONS = "Found no connection records, only other logs; nothing is judged without a Zeek conn log."
 
 
 @dataclass
@@ -55,12 +54,13 @@ class Watch:
     after_emitting: Callable[[list[Finding]], None]
 
     def __post_init__(self) -> None:
-        self.window, self.progress, self.seen = Window(self.window_seconds), Progress(), Seen()
-        self.judge = Judge(self.job.settings, self.job.spec, self.job.seed, self.job.normal(Normal))
-        self.vocabulary = zeek_columns.vocabulary(self.job.settings.columns)
+        self.memory, self.progress = Memory(self.job, self.window_seconds), Progress()
+        self.pipeline = Pipeline(self.job.catalogue, self.job.spec, self.job.seed)
+        self.reader = self.job.reader(lenient=True)
         self._told: set[str] = set()
-        self._rows_read = 0
-        self._saved_at, self._saved_records, self._allowed = time.monotonic(), 0, 0
+        self._read = Account()
+        self._allowed: dict[bool, int] = {}
+        self._saved_at, self._unsaved = time.monotonic(), False
 
     def run(self, stop: threading.Event, once: bool) -> None:
         self._check_path()
@@ -68,19 +68,28 @@ class Watch:
             self._resume()
             load_kernels()
             self._follow(stop, once)
-            if once and self._lacks_connections:
-                raise InputError(NO_CONNECTIONS)
-            if self.state is None and self.progress.unjudged:
+            if once and self._lacks_records:
+                raise self._read.nothing_to_judge()
+            if self.state is None and self._unjudged:
                 self._judge(final=True)
             self._checkpoint(now=True)
-        hidden = f" Allow rules hide {units.counted(self._allowed, 'finding')}." * bool(self._allowed)
-        records = units.counted(self.progress.records, "record")
+        allowed = max(self._allowed.values(), default=0)
+        hidden = f" Allow rules hide {units.counted(allowed, 'finding')}." * bool(allowed)
+        records = units.counted(self._records, "record")
         copies = f", {self.progress.copies:,} dropped as copies" * bool(self.progress.copies)
         self.tell(f"Stopped after {records}, {self.progress.skipped:,} skipped{copies}.{hidden}")
 
     @property
-    def _lacks_connections(self) -> bool:
-        return self._rows_read > 0 and not self.progress.records
+    def _lacks_records(self) -> bool:
+        return any(self._read.rows.values()) and not self._records
+
+    @property
+    def _records(self) -> int:
+        return self.progress.records or self.progress.beside
+
+    @property
+    def _unjudged(self) -> bool:
+        return any(clock.unjudged for clock in self.memory.clocks.values())
 
     def _check_path(self) -> None:
         if "://" in self.path:
@@ -90,26 +99,26 @@ class Watch:
     def _follow(self, stop: threading.Event, once: bool) -> None:
         own = {path.resolve() for path in (self.state, self.stream.path) if path}
         follower = (
-            PipeFollower(self.vocabulary)
+            PipeFollower(self.reader.recogniser)
             if self.path == STANDARD_INPUT
-            else FileFollower(self.path, self.vocabulary, self.progress.cursors, own)
+            else FileFollower(self.path, self.reader.recogniser, self.progress.cursors, own)
         )
         ended = False
         while not stop.is_set() and not ended:
             started, idle = time.monotonic(), True
             for piece in follower.pieces(last_pass=once):
                 idle = idle and bool(piece.trouble)
-                self._add(take_piece(piece, self.job.settings, self.seen.copies_among), from_start=piece.line == 1)
+                self._add(take_piece(piece, self.reader), from_start=piece.line == 1)
                 if self._far_behind():
-                    self._judge()
+                    self._judge(catching_up=True)
                 if stop.is_set():
                     break
             looked = time.monotonic() - started if idle else 0
             ended = not stop.is_set() and (follower.finished or (once and self.path != STANDARD_INPUT))
-            if self.progress.unjudged and not stop.is_set():
+            if self._unjudged and not stop.is_set():
                 self._judge(final=ended)
-            if self._lacks_connections and not once and not stop.is_set():
-                self._tell_once(f"warning: {NO_CONNECTIONS}")
+            if self._lacks_records and not once and not stop.is_set():
+                self._tell_once(f"warning: {self._read.nothing_to_judge()}")
             self._checkpoint()
             # Looking through a large archive must not take all of a core.
             stop.wait(0 if ended else max(POLL_SECONDS, 4 * looked))
@@ -133,19 +142,21 @@ class Watch:
     def _resume(self) -> None:
         if self.state and self.state.exists():
             with reading_bundle(self.state, *self.state_format, "delete it to start afresh") as (note, tables):
-                self.progress = checked_progress(note["progress"], type(self.progress))
-                fitted = checked_tables(tables)
-                self.seen = Seen(fitted.pop("seen", self.seen.keys))
-                self.window = Window.restored(self.window_seconds, fitted)
-            self.tell(f"Resuming after {units.counted(self.progress.records, 'record')}, from {self.state}.")
+                progress = note["progress"]
+                if note["version"] == 1:
+                    progress, tables = from_version_1(progress, tables)
+                self.progress = checked_progress(progress, type(self.progress))
+                unused = self.memory.restore(self.progress.clocks, tables)
+            self.tell(f"Resuming after {units.counted(self._records, 'record')}, from {self.state}.")
+            if unused:
+                self.tell(f"warning: No view reads {units.listed(unused)} any more, so that past is forgotten.")
         elif self.warm_up_seconds:
             self.tell(f"With no baseline, findings start after {units.duration(self.warm_up_seconds)} of logs.")
-        self._saved_records = self.progress.records
         for key, severity in self.stream.written_since(self.progress.output_size):
-            self.progress.emitted[key] = max(severity, self._emitted_severity(key)), 0
+            self.progress.emitted[key] = max(severity, self._emitted_severity(key)), 0, ""
 
     def _emitted_severity(self, key: str) -> int:
-        return self.progress.emitted.get(key, (-1, 0))[0]
+        return self.progress.emitted.get(key, (-1, 0, ""))[0]
 
     def _add(self, intake: Intake, from_start: bool) -> None:
         if intake.fault:
@@ -154,85 +165,112 @@ class Watch:
             if from_start and not intake.stranger and not self.progress.records:
                 raise InputError(fault)
             self._tell_once(f"warning: {fault}")
-        for rows in intake.summaries:
-            self.window.add(rows)
-        for rows in intake.still_open:
-            # A connection's closed row may have been read first.
-            closed = keys_of(rows, 0)["identity"].is_in(self.seen.keys["identity"].implode())
-            self.window.add_open(rows.filter(~closed))
-        for rows in intake.closed:
-            self.window.close(rows)
-        for rows in intake.unlabelled:
-            self.window.add_unlabelled(rows)
-        for rows in intake.labels:
-            self.window.add_labels(rows)
-        self.window.background.absorb(intake.background)
+        account, progress, (taken, copies) = intake.account, self.progress, self.memory.add(intake)
         if intake.trouble:
             self._warn_of(intake.name, intake.trouble)
-        for warning in intake.warnings:
+        for warning in account.warnings:
             self.tell(self.job.mask.message(f"warning: {warning}", [intake.name]))
-        for check, warning in intake.checks_off.items():
+        for check, warning in account.checks_off.items():
             self._warn_once(warning, [intake.name], check)
-        self._rows_read += intake.rows
-        self.progress.began = min(filter(None, (self.progress.began, intake.began)), default=0)
-        self.progress.records += intake.records
-        self.progress.unjudged += intake.records + intake.lookups * bool(self.progress.records)
-        self.progress.skipped += intake.skipped
-        self.progress.copies += intake.copies
+        for limits in filter(None, account.sources.values()):
+            self._tell_once(limits)
+        self._read.rows.update(account.rows)
+        self._unsaved |= bool(intake.parts)
+        progress.records += sum(count for events, count in taken.items() if not events.beside)
+        progress.beside += sum(count for events, count in taken.items() if events.beside)
+        progress.copies += sum(count for events, count in copies.items() if not (events.beside and progress.records))
+        progress.skipped += account.skipped
+
+    @property
+    def _pacing(self) -> list[Window]:
+        """The windows that tell the time. A dns log may be read far ahead of its conn log, so it yields to that."""
+        recent = [each for each in self.memory.windows if not each.is_history and each.clock.latest]
+        return [each for each in recent if not each.digest.events.beside] or recent
 
     def _far_behind(self) -> bool:
-        moved = (self.window.now - self.progress.judged_at) / (self.window_seconds * MICROSECONDS)
-        passed = moved >= JUDGE_EVERY_SHARE or (moved <= -1 and self.window.now > 0)
-        return self.progress.unjudged >= JUDGE_EVERY_ROWS or (passed and self.progress.unjudged > 0)
+        for window in (each for each in self.memory.windows if not each.is_history and each.clock.unjudged):
+            moved = (
+                (window.now - window.clock.judged_at) / max(window.length, 1) if not window.digest.events.beside else 0
+            )
+            if window.clock.unjudged >= JUDGE_EVERY_ROWS or moved >= JUDGE_EVERY_SHARE or moved <= -1:
+                return True
+        return False
 
-    def _judge(self, final: bool = False) -> None:
+    def _due(self, final: bool, catching_up: bool) -> list[Window]:
+        """Histories lie in several files, each of which may span months, so they wait until all have been read."""
+        history = [each for each in self.memory.windows if each.is_history and each.clock.latest]
+        recent = [each for each in self.memory.windows if not each.is_history and each.clock.latest]
+        span = max((each.clock.latest - each.clock.began for each in self._pacing), default=0)
+        crowded = any(each.clock.unjudged >= JUDGE_EVERY_ROWS for each in recent)
+        due = recent if final or crowded or span >= self.warm_up_seconds * MICROSECONDS else []
+        due = due + history * (not catching_up and any(each.clock.unjudged for each in history))
+        return due if any(each.clock.unjudged for each in due) else []
+
+    def _judge(self, final: bool = False, catching_up: bool = False) -> None:
         """Every row is judged at least once before it is forgotten, however late it came."""
-        progress, summaries = self.progress, self.window.summaries()
-        now = self.window.now or progress.judged_at
-        if summaries is None:
+        if not (windows := self._due(final, catching_up)):
             return
-        latest = summaries.select(pl.col("last").filter(~IS_LOOKUP).max()).item() or 0
-        warm = final or latest - progress.began >= self.warm_up_seconds * MICROSECONDS
-        if not warm and progress.unjudged < JUDGE_EVERY_ROWS:
-            return
-        verdict = self.judge(summaries, self.window.background)
-        keys = [finding_id(self.job.mask("id", identity)) for identity in verdict.order["finding"]]
-        worse = [
-            severity > self._emitted_severity(key)
-            for key, severity in zip(keys, verdict.order["severity"], strict=True)
-        ]
-        if findings := verdict.findings(verdict.order.filter(pl.Series(worse, dtype=pl.Boolean)), self.job.mask):
-            self.stream.write(findings, progress.emitted.keys())
-            self.after_emitting(findings)
-        before = progress.judged_at
-        self._remember(dict(zip(keys, verdict.order["severity"], strict=True)), before, now)
-        progress.judged_at, progress.unjudged, self._allowed = now, 0, verdict.allowed
-        # Hours that lie ahead of the clock are not missing, but yet to be read.
-        for fault, warning in verdict.sensor(self.job.mask, until=now)[1].items():
-            self._warn_once(warning, [], fault)
-        inside, found = verdict.inside, _ends_in_findings(verdict)
-        del verdict, summaries
-        if self.window.trim(before, now, inside, found):
-            self._tell_once("warning: The window is full, so the least suspicious conversations leave it early.")
+        scene = self.memory.scene(windows)
+        ranking = self._ranked(scene, catching_up) if scene.summaries else None
+        findings = self._emit(ranking, windows) if ranking else []
+        if self.memory.trim(windows, scene, ranking):
+            self._tell_once("warning: The window is full, so the least suspicious behaviours leave it early.")
+        del scene, ranking
         self._checkpoint(now=bool(findings))
 
-    def _remember(self, found: dict[str, int], before: int, now: int) -> None:
-        # A leap of the clock is no time in which a finding was gone.
-        leap = now - before if self.window.leapt(before, now) else 0
-        earlier = [(severity, at + leap if at else now, key) for key, (severity, at) in self.progress.emitted.items()]
-        gone = sorted((each for each in earlier if each[2] not in found and now - each[1] < FORGET_AFTER), reverse=True)
+    def _ranked(self, scene: Scene, catching_up: bool) -> Ranking:
+        if baseline := scene.baseline:
+            learned = {digest for view in self.job.catalogue.views if view.is_in(baseline) for digest in view.digests}
+            met = any(each.clock.latest for each in self.memory.windows if each.digest in learned)
+            # The baseline is refused only if it fits none of the logs, and not for those that are judged just now.
+            if (met or catching_up or not self.progress.records) and not any(
+                digest.name in scene.summaries for digest in learned
+            ):
+                scene.baseline = None
+                self._warn_once("The baseline holds nothing of some of these logs, so those are judged alone.", [])
+        return self.pipeline(scene)
+
+    def _emit(self, ranking: Ranking, windows: list[Window]) -> list[Finding]:
+        mask, order, ids = self.job.mask, ranking.order, ranking.ids(self.job.mask)
+        found = {
+            key: (severity, next(w for w in windows if w.digest in ranking.detections[kind].view.digests).digest.name)
+            for key, severity, kind in zip(ids, order["severity"], order["kind"], strict=True)
+        }
+        worse = [severity > self._emitted_severity(key) for key, severity in zip(ids, order["severity"], strict=True)]
+        if findings := ranking.findings(order.filter(pl.Series(worse)), mask) if any(worse) else []:
+            self.stream.write(findings, self.progress.emitted.keys())
+            self.after_emitting(findings)
+        self._remember(found, windows)
+        self._allowed[any(each.is_history for each in windows)] = ranking.allowed
+        # Hours that lie ahead of the clock are not missing, but yet to be read.
+        until = max((each.now for each in self._pacing), default=2**62)
+        for topic, warning in ranking.health(mask, until).warnings.items():
+            self._warn_once(warning, [], topic)
+        return findings
+
+    def _remember(self, found: dict[str, tuple[int, str]], windows: list[Window]) -> None:
+        """`found` has the severity of each id, and the digest whose clock it goes by."""
+        times = {each.digest.name: (each.now, self.memory.leap(each)) for each in windows}
+        gone = []
+        for key, (severity, at, clock) in self.progress.emitted.items():
+            clock = clock or windows[0].digest.name
+            # A leap of the clock is no time in which a finding was gone, and nor is time in which it was not judged.
+            now, leap = times.get(clock, (at, 0))
+            at = at + leap if at else now
+            if key not in found and now - at < FORGET_AFTER:
+                gone.append((severity, at, clock, key))
+        kept = sorted(gone, key=lambda each: (each[2] not in times, each), reverse=True)[:MOST_REMEMBERED]
         # What is still found is never forgotten, or it would be emitted at every judgement.
-        self.progress.emitted = {key: (severity, at) for severity, at, key in gone[:MOST_REMEMBERED]} | {
-            key: (max(severity, self._emitted_severity(key)), now) for key, severity in found.items()
+        self.progress.emitted = {key: (severity, at, clock) for severity, at, clock, key in kept} | {
+            key: (max(severity, self._emitted_severity(key)), times[clock][0], clock)
+            for key, (severity, clock) in found.items()
         }
 
     def _checkpoint(self, now: bool = False) -> None:
-        due = self.progress.records != self._saved_records and time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS
-        if self.state and (now or due):
-            self.progress.output_size = self.stream.size
-            tables = self.window.saved() | {"seen": self.seen.keys}
-            write_bundle(self.state, *self.state_format, {"progress": asdict(self.progress)}, tables)
-            self._saved_at, self._saved_records = time.monotonic(), self.progress.records
+        if self.state and (now or (self._unsaved and time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS)):
+            self.progress.output_size, self.progress.clocks = self.stream.size, self.memory.clocks
+            write_bundle(self.state, *self.state_format, {"progress": asdict(self.progress)}, self.memory.saved())
+            self._saved_at, self._unsaved = time.monotonic(), False
 
     def _warn_of(self, file: str, trouble: str) -> None:
         self._warn_once(f"{file}: {trouble}", [file])
@@ -244,16 +282,3 @@ class Watch:
         if (topic or message) not in self._told and len(self._told) < 1000:
             self._told.add(topic or message)
             self.tell(message)
-
-
-def _ends_in_findings(verdict: Verdict) -> list[pl.DataFrame]:
-    """For each view, the addresses in its findings, as text. A conversation's destination may be a name."""
-    ends = []
-    for view, table in verdict.found.items():
-        columns = {"source": "source", "destination": "address" if "address" in table else "destination"}
-        ends.append(
-            table.select(
-                "severity", **{end: pl.col(columns[end]).cast(pl.String) for end in columns if end in view.key}
-            )
-        )
-    return ends

@@ -1,4 +1,4 @@
-"""`outwood watch` on Structured Streaming: Spark finds new files, executors summarise them, the driver judges.
+"""`outwood watch` on Structured Streaming: Spark finds new files, executors read them, the driver judges.
 
 A batch's files enter the watch's own state before Spark commits the batch, and each leaves that queue
 in the same checkpoint that holds its rows. So a crash at any moment neither loses a file nor counts one twice.
@@ -22,21 +22,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
-import polars as pl
-
-from outwood.engines.copies import Seen
 from outwood.engines.live import cursors
 from outwood.engines.live.checkpoint import Progress
 from outwood.engines.live.cursors import Cursor, Look
 from outwood.engines.live.intake import Intake, take_piece
 from outwood.engines.live.watching import POLL_SECONDS, Watch
 from outwood.engines.spark.session import first_cause, spark_session
+from outwood.engines.spark.shards import on_disk
 from outwood.errors import InputError
 from outwood.formats.files import BLOCK_SIZE, STANDARD_INPUT, find_files, opened
-from outwood.settings import Settings
-from outwood.sources import zeek_columns
+from outwood.sources.reader import Reader
 from outwood.sources.zeek_logs import reading_order
-from outwood.views.traffic.summaries import merge
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -46,7 +42,7 @@ FILE_COLUMNS = "path string, modificationTime timestamp, length long, content bi
 LOOK_EVERY = "2 seconds"
 # By default Spark passes over, in silence, a file that is moved in with a time over a week old.
 OLDEST_FILE = "36500d"
-# The driver holds the summaries of this many files a core at once.
+# Executors read this many files a core at once, and the driver then fetches one at a time.
 FILES_A_CORE = 2
 # After a signal, a step gets this long to finish. Without executors it would wait for ever.
 GRACE_SECONDS = 10
@@ -72,43 +68,32 @@ class Reading(NamedTuple):
     intakes: list[Intake]
     cursors: dict[str, Cursor]
     """Of the files that begin as this one does."""
-    keys: list[pl.DataFrame]
-    """Of its records, for the driver to find copies by."""
 
 
-def read_file(
-    task: tuple[str, int | None], known: dict[str, Cursor], settings: Settings, with_uids: bool, seen: Seen | None
-) -> Reading | InputError:
+def read_file(task: tuple[str, int | None], known: dict[str, Cursor], reader: Reader) -> Reading | InputError:
     """Runs on an executor. An error means that the file was out of reach, not that its content is bad.
 
     `task` is a path, and the size at which that file counts as finished; None for any.
     """
-    (path, final_size), keys, intakes = task, [], []
-
-    def sieve(some: pl.DataFrame) -> pl.Series:
-        keys.append(some)
-        return seen.copies_among(some) if seen else pl.repeat(False, len(some), eager=True)
-
+    (path, final_size), intakes = task, []
     try:
         [file] = (replace(found, named=False) for found in find_files([path]))
         size, own = file.size, {key: replace(cursor) for key, cursor in known.items()}
         settled = final_size in (None, size)
-        look = Look(file, own, zeek_columns.vocabulary(settings.columns), settled, last=settled)
+        look = Look(file, own, reader.recogniser, settled, last=settled)
         for piece in look.pieces():
-            intake = take_piece(piece, settings, sieve)
+            intake = take_piece(piece, reader)
             if piece.whole and intake.fault and not intake.stranger:
                 # An outage must not cost a file. The content is to blame only if the file can be fetched.
                 with opened(file) as stream:
                     while stream.read(BLOCK_SIZE):
                         pass
-            summaries = [merge(intake.summaries)] if intake.summaries else []
-            with_uids = with_uids or bool(intake.still_open)
-            intakes.append(replace(intake, summaries=summaries, closed=intake.closed if with_uids else []))
+            intakes.append(intake)
     except InputError as error:
         return error
     except OSError as error:
         return InputError(f"Cannot read {path}: {error.strerror}.")
-    return Reading(size, look.unsure, intakes, {key: own[key] for key in look.keys}, keys)
+    return Reading(size, look.unsure, intakes, {key: own[key] for key in look.keys})
 
 
 def _in_order(paths: set[str]) -> list[str]:
@@ -174,7 +159,7 @@ class SparkWatch(Watch):
                         self._take_some(spark, once)
                     if failure := query.exception():
                         raise failure
-                    if self.progress.unjudged and not stop.is_set() and (ended or not once):
+                    if self._unjudged and not stop.is_set() and (ended or not once):
                         self._judge(final=ended)
                     self._checkpoint()
                 if ended:
@@ -242,43 +227,32 @@ class SparkWatch(Watch):
 
     def _take_some(self, spark: "SparkSession", once: bool) -> None:
         context, progress = spark.sparkContext, self.progress
-        with_uids, known = "open" in self.window.tables, dict(progress.cursors)
-        read = partial(read_file, known=known, settings=self.job.settings, with_uids=with_uids)
+        known = dict(progress.cursors)
         tasks = [
             (path, None if once else self._settled_size(path))
             for path in progress.pending[: FILES_A_CORE * context.defaultParallelism]
         ]
-        readings = context.parallelize(tasks, len(tasks)).map(partial(read, seen=None)).collect()
-        for task, reading in zip(tasks, readings, strict=True):
-            if isinstance(reading, Reading):
-                # Another file of this step began as this one does, so this one is read again from the new cursors.
-                if any(progress.cursors.get(key) is not known.get(key) for key in reading.cursors):
-                    break
-                seen, copied = self._seen_after(reading)
-                if copied:
-                    # Summaries cannot give a row back, so the file is read again by a task that knows the copies.
-                    [reading] = context.parallelize([task], 1).map(partial(read, seen=self.seen)).collect()
-                    seen = self._seen_after(reading)[0] if isinstance(reading, Reading) else seen
-            if isinstance(reading, Reading):
-                self.seen = seen
-                self._accept(task[0], reading)
+        read = partial(read_file, known=known, reader=self.reader)
+        readings = on_disk(context.parallelize(tasks, len(tasks)).map(read))
+        if len(tasks) > 1:
+            readings.count()
+        for (path, _), reading in zip(tasks, readings.toLocalIterator(), strict=True):
+            if isinstance(reading, InputError):
+                self._pass_over(path, reading)
+            elif all(progress.cursors.get(key) is known.get(key) for key in reading.cursors):
+                self._accept(path, reading)
             else:
-                self._pass_over(task[0], reading)
-            del progress.pending[0]
+                # Another file of this step began as this one does, so this one is read again from the new cursors.
+                continue
+            progress.pending.remove(path)
             if self._far_behind():
-                self._judge()
-            # Once a connection is open, later files must tell which ones they close, so those are read again.
-            if not with_uids and "open" in self.window.tables:
-                break
+                self._judge(catching_up=True)
+        readings.unpersist()
         self._checkpoint()
 
     def _settled_size(self, path: str) -> int:
         size, since, _ = self.progress.recent.get(path, (UNREAD, 0, False))
         return size if time.time() - since >= cursors.SETTLE_SECONDS else UNREAD
-
-    def _seen_after(self, reading: Reading) -> tuple[Seen, bool]:
-        seen = replace(self.seen)
-        return seen, sum(seen.copies_among(keys).sum() for keys in reading.keys) > 0
 
     def _accept(self, path: str, reading: Reading) -> None:
         now = time.time()

@@ -1,0 +1,167 @@
+"""All that a watch holds of the logs: a window for each digest, and what is on its way into them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from functools import partial
+
+import polars as pl
+
+from outwood.engines.copies import KEYS, Seen
+from outwood.engines.job import Job
+from outwood.engines.live.intake import Intake
+from outwood.engines.live.layouts import Layout, as_text
+from outwood.engines.live.lobby import Lobby
+from outwood.engines.live.shares import ENDS, stays, thinned
+from outwood.engines.live.window import Clock, Window
+from outwood.entities.background import TABLES, Background
+from outwood.events.enrichment import FINGERPRINT
+from outwood.events.kind import Events
+from outwood.ranking.pipeline import Ranking
+from outwood.storage.bundle import Tables
+from outwood.views.traffic.network import survey
+from outwood.views.view import Digest, Scene, Summaries
+
+MOST_UNSUMMARISED = 600_000
+_SEEN = Layout.of(KEYS.to_frame(), KEYS)
+
+
+class Memory:
+    def __init__(self, job: Job, seconds: int) -> None:
+        self.job, self.background, self.lobby = job, Background(), Lobby.of(job.catalogue.events)
+        self.seen: defaultdict[str, Seen] = defaultdict(Seen)
+        scene = job.scene(self.background)
+        self.windows = [
+            Window(digest, digest.summariser(scene)(digest.events.empty()), seconds) for digest in job.catalogue.digests
+        ]
+
+    @property
+    def clocks(self) -> dict[str, Clock]:
+        return {window.digest.name: window.clock for window in self.windows}
+
+    def saved(self) -> Tables:
+        self._settle()
+        tables = self.lobby.saved() | {name: self.background[name] for name in self.background.parts}
+        tables |= {f"seen/{name}": seen.keys for name, seen in self.seen.items()}
+        tables |= {name: table for window in self.windows for name, table in window.saved().items()}
+        return {name: table for name, table in tables.items() if len(table)}
+
+    def restore(self, clocks: dict[str, Clock], tables: Tables) -> list[str]:
+        """Returns the names of what was saved for views that are no longer declared."""
+        self.lobby.restore(tables)
+        for window in self.windows:
+            window.restore(tables)
+            window.clock = clocks.get(window.digest.name, window.clock)
+        for name in [name for name in tables if name.startswith("seen/")]:
+            self.seen[name.removeprefix("seen/")] = Seen(_SEEN.fitted(tables.pop(name)))
+        for name in tables.keys() & TABLES.keys():
+            columns = TABLES[name].columns
+            layout = Layout.of(pl.DataFrame(schema=columns), (), needed=list(columns)[:1])
+            self.background.parts[name] = [layout.fitted(tables.pop(name))]
+        if any("/" not in name for name in tables):
+            raise LookupError
+        return sorted({name.partition("/")[2] for name in tables})
+
+    def add(self, intake: Intake) -> tuple[Counter[Events], Counter[Events]]:
+        """Returns how many events were taken in, and how many were copies."""
+        self.background.absorb(intake.account.background)
+        self.lobby.fresh_labels += intake.labels
+        taken, copies, new = Counter[Events](), Counter[Events](), defaultdict(list)
+        for (events, rows, still_open), keys in intake.parts:
+            assert events
+            seen = self.seen[events.name]
+            # A connection's closed row may have been read before its open one.
+            known = keys["identity"].is_in(seen.keys["identity"].implode()) if still_open else seen.copies_among(keys)
+            copies[events] += 0 if still_open else int(known.sum())
+            new[events, still_open].append(rows.filter(~known))
+        # Open rows go first, so that the closed ones beside them end them.
+        for events, still_open in sorted(new, key=lambda key: not key[1]):
+            rows = pl.concat(new[events, still_open])
+            if parts_of := events.parts_of:
+                parts = Layout.of(events.empty(), ()).typed(rows)
+                events, rows = parts_of.whole, as_text(parts_of.assemble(parts))
+            if len(rows):
+                queue = self.lobby.queues[events]
+                (queue.add_open if still_open else queue.add)(rows)
+                taken[events] += len(rows)
+                for window in self._windows_of(events):
+                    window.note(rows["ts"], still_open)
+        if self.lobby.fresh_rows > MOST_UNSUMMARISED:
+            self._release()
+        return taken, copies
+
+    def _windows_of(self, events: Events) -> list[Window]:
+        return [window for window in self.windows if window.digest.events == events]
+
+    def _summarise(self, events: Events, rows: pl.DataFrame) -> None:
+        for window in self._windows_of(events) if len(rows) else []:
+            window.add(window.digest.summariser(self.job.scene(self.background))(rows))
+
+    def _release(self) -> None:
+        for events, rows in self.lobby.release():
+            self._summarise(events, rows)
+
+    def _settle(self) -> None:
+        self._release()
+        for window in self.windows:
+            window.settle()
+
+    def scene(self, windows: Sequence[Window]) -> Scene:
+        self._settle()
+        scene = self.job.scene(self.background)
+        scene.since = min(
+            (each.reported_since for each in windows if each.is_history and each.clock.unjudged), default=0
+        )
+        for window in windows:
+            digest, passing = window.digest, self.lobby.passing(window.digest.events)
+            if len(summaries := window.along_with(digest.summariser(scene)(passing) if len(passing) else passing)):
+                scene.summaries[digest.name] = Summaries.whole(summaries)
+        return scene
+
+    def leap(self, window: Window) -> int:
+        return window.leap(self.lobby.queues[window.digest.events].unlabelled["ts"])
+
+    def trim(self, windows: Sequence[Window], scene: Scene, ranking: Ranking | None) -> bool:
+        """Moves these windows on, once they are judged. Returns whether one was full."""
+        leaps, inside, full = list(map(self.leap, windows)), scene.once(survey).network.inside, False
+        for window in windows:
+            events, now = window.digest.events, window.now
+            self._summarise(events, self.lobby.outside(events, now - window.length, now + window.length))
+        for window, leap in zip(windows, leaps, strict=True):
+            found = _keys_in_findings(ranking, window.digest, window.table.columns) if ranking else []
+            full |= window.trim(bool(leap), partial(thinned, unit=window.digest.unit, inside=inside, found=found))
+        self._thin_background()
+        return full
+
+    def _thin_background(self) -> None:
+        """What explains many of the windows' rows is needed most."""
+        rows = [table for window in self.windows for table in (window.table, window.aside)]
+        rows += [queue.unlabelled for queue in self.lobby.queues.values()]
+        addresses = {end: pl.col(end) for end in ENDS}
+        mentions = {
+            "sightings": ("address", addresses),
+            "leases": ("address", addresses),
+            "certificates": ("fingerprint", {"context": pl.col("context").str.extract(rf"{FINGERPRINT}\t(\w+)")}),
+        }
+        for name in self.background.parts:
+            table, most = self.background[name], TABLES[name].most_live
+            if name in mentions and len(table) > most:
+                key, ways = mentions[name]
+                named = (each.select(way.alias(key)) for each in rows for column, way in ways.items() if column in each)
+                counts = pl.concat(named).drop_nulls().group_by(key).len()
+                need = pl.col(key).replace_strict(counts[key], counts["len"], default=0) / pl.len().over(key)
+                table = table.filter(stays(table, most, [key], need))
+            self.background.parts[name] = [table.tail(most)]
+
+
+def _keys_in_findings(ranking: Ranking, digest: Digest, columns: Sequence[str]) -> list[pl.DataFrame]:
+    """For each view of the digest, the `severity` of its findings, and what tells their summaries."""
+    keys = []
+    for judged in ranking.views:
+        view, found = judged.behaviours.view, judged.found
+        # A behaviour's destination may be a name, where its summaries have only the address.
+        if "address" in found and "address" not in columns:
+            found = found.with_columns(destination="address")
+        key = [name for name in view.key if name in digest.unit]
+        if digest in view.digests and key:
+            keys.append(as_text(found.select("severity", *([name for name in key if name in ENDS] or key))))
+    return keys
