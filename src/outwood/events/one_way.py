@@ -4,6 +4,7 @@ import polars as pl
 
 from outwood.entities.protocols import FIRST_EPHEMERAL_PORT, ICMP_REQUESTS, LAST_SYSTEM_PORT
 from outwood.events import tcp
+from outwood.events.discovery import as_answers
 from outwood.events.flow import ENDED, FLOW
 from outwood.events.kind import SOCKET, Events, Parts, Use, with_uids
 from outwood.events.tcp import ACK, FIN, RST, SYN, has
@@ -174,7 +175,7 @@ def _as_flows(totals: pl.DataFrame) -> pl.DataFrame:
     )
     schema = FLOW.empty().schema
     columns = ((pl.col(name) if name in rows else pl.lit(None)).cast(schema[name]).alias(name) for name in FLOW.fields)
-    return FLOW.prepare(rows.select(columns))
+    return FLOW.prepare(as_answers(rows.select(columns)))
 
 
 ONE_WAY = Events(

@@ -3,6 +3,7 @@
 import polars as pl
 
 from outwood.events import tcp
+from outwood.events.discovery import as_answers
 from outwood.events.flow import FLOW
 from outwood.events.kind import TIME
 from outwood.formats.values import COUNT
@@ -51,7 +52,7 @@ _NO_FLOW = pl.col("Proto").is_in(NO_FLOWS) | pl.col("SrcAddr").str.contains(MAC_
 ARGUS = Table(
     "argus",
     telltales=[("StartTime", "SrcAddr", "DstAddr", "Dport")],
-    kinds=[Kind("conn", FLOW, _FIELDS, ~_NO_FLOW.fill_null(False))],
+    kinds=[Kind("conn", FLOW, _FIELDS, ~_NO_FLOW.fill_null(False), as_answers)],
     types={"StartTime": TIME} | dict.fromkeys(COUNTS, COUNT),
     local_times=True,
     cannot_show="Argus's flows do not show names, DNS queries or services, and a long connection may count as several.",

@@ -42,5 +42,5 @@ AWS_VPC = Table(
     types={"start": TIME, "end": TIME},
     quirks=Quirks(implied=HEADERLESS),
     signs=(("srcaddr", "start"), (" eni-",)),
-    cannot_show="VPC flow logs do not show names, DNS queries, services or ping sweeps, and their times can be a minute out.",
+    cannot_show="VPC flow logs do not show names, DNS queries, services or ping sweeps, and times can be a minute out.",
 ).source()

@@ -1,6 +1,6 @@
 """Writes a source as a table: the columns that give it away, and the column or expression behind each field."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -29,6 +29,8 @@ class Kind:
     """A field is left out of a file that has none of the columns behind it."""
     when: pl.Expr = field(default_factory=lambda: pl.lit(True))
     """It sees text. A row goes to the first kind that it meets, and is only counted if it meets none."""
+    mend: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows
+    """Runs once the fields are checked and typed."""
 
     @cached_property
     def behind(self) -> dict[str, list[str]]:
@@ -93,7 +95,9 @@ class Table:
                 return
             meets = _as_text(rest, _columns(kind.when)).with_columns(kind.when.fill_null(False).alias(LINE))[LINE]
             if meets.any():
-                yield Rows(kind.log, kind.events, self._fields(kind, rest.filter(meets), batch, reading))
+                yield Rows(
+                    kind.log, kind.events, self._fields(kind, rest.filter(meets), batch, reading), mend=kind.mend
+                )
                 rest = rest.filter(~meets)
         if len(rest):
             yield Rows(OTHER, None, rest, unused=f"{self.name} records of kinds that are not used")
@@ -110,7 +114,7 @@ class Table:
         worked = {column for given in fields.values() if not isinstance(given, str) for column in _columns(given)}
         clock = self._time(reading, kind.events)
         types = {name: self.types.get(name, TEXT) for name in sorted(read)}
-        types = {name: clock if each is TIME else each for name, each in types.items()}
+        types = {name: clock if each.expected == TIME.expected else each for name, each in types.items()}
         needed = tuple(kind.behind[name][0] for name in kind.events.needed if len(kind.behind.get(name, ())) == 1)
         needed = tuple(name for name in needed if name in self.types)
         given = rows.select(LINE, *(pl.col(_safe(name)).alias(_shielded(name)) for name in read if _safe(name) in rows))

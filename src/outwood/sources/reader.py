@@ -172,4 +172,4 @@ class Reader:
             yield Part(None, useful(events.label(rows)))
         if wanted:
             self.account.columns.update(batch.header or set(batch.rows.columns) - {LINE})
-            yield Part(events, events.prepare(rows), found.still_open)
+            yield Part(events, events.prepare(found.mend(rows)), found.still_open)

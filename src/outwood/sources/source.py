@@ -25,6 +25,8 @@ class Rows(NamedTuple):
     """Each stands only until a later record of the same connection comes."""
     unused: str = ""
     """With no `events`: what the summary says of a file that has only such rows."""
+    mend: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows
+    """Runs once the fields are checked and typed."""
 
 
 @dataclass(frozen=True)

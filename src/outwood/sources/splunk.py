@@ -19,7 +19,8 @@ SOCKET = "ts uid id.orig_h id.orig_p id.resp_h id.resp_p"
 USUAL_COLUMNS = {
     "conn": f"{SOCKET} proto service duration orig_bytes resp_bytes conn_state local_orig local_resp missed_bytes"
     " history orig_pkts orig_ip_bytes resp_pkts resp_ip_bytes",
-    "dns": f"{SOCKET} proto trans_id rtt query qclass qclass_name qtype qtype_name rcode rcode_name AA TC RD RA Z answers",
+    "dns": f"{SOCKET} proto trans_id rtt query qclass qclass_name qtype qtype_name rcode rcode_name"
+    " AA TC RD RA Z answers",
     "ssl": f"{SOCKET} version cipher curve server_name",
     "http": f"{SOCKET} trans_depth method host uri referrer version user_agent",
 }

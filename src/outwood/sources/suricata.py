@@ -4,6 +4,7 @@ import polars as pl
 
 from outwood.events import tcp
 from outwood.events.alert import ALERT
+from outwood.events.discovery import as_answers
 from outwood.events.dns_message import DNS_MESSAGE
 from outwood.events.flow import FLOW
 from outwood.events.kind import TIME
@@ -89,7 +90,7 @@ SURICATA = Table(
     "suricata",
     telltales=[("event_type", "flow_id"), ("event_type", "stats.uptime")],
     kinds=[
-        Kind("conn", FLOW, _FLOW, _TYPE == "flow"),
+        Kind("conn", FLOW, _FLOW, _TYPE == "flow", as_answers),
         Kind("dns", DNS_MESSAGE, _DNS, _TYPE == "dns"),
         Kind("ssl", TLS, _TLS, (_TYPE == "tls") | ((_TYPE == "quic") & pl.col("quic.sni").is_not_null())),
         Kind("http", WEB, _WEB, _TYPE == "http"),
