@@ -398,3 +398,18 @@ def test_a_mix_gives_a_hunts_findings_and_days_are_judged_only_when_activity_com
     (site.logs / "logon.csv").write_text("".join(logons))
     site.watch()
     assert judged[-1] > 1 and site.found("id") == emitted
+
+
+def test_one_way_records_are_paired_in_each_piece(site):
+    def both_ways(port):
+        ends = [("10.0.0.1", "10.0.0.200", 50_000, port, 2), ("10.0.0.200", "10.0.0.1", port, 50_000, 20)]
+        when = f"{1_700_000_000 + port} {1_700_000_001 + port}"
+        return "".join(f"eni-1 {a} {b} {c} {d} 6 1 40 {when} ACCEPT {flags}\n" for a, b, c, d, flags in ends)
+
+    text = "interface-id srcaddr dstaddr srcport dstport protocol packets bytes start end action tcp-flags\n"
+    for ports in (range(1, 11), range(11, 41)):
+        text += "".join(map(both_ways, ports))
+        (site.logs / "flows.log").write_text(text)
+        told = site.watch()
+    assert told.endswith("after 40 records, 0 skipped.")
+    assert site.found("kind", "source", "count") == [("port-scan", "10.0.0.1", 40)]
