@@ -123,7 +123,7 @@ def as_nfdump(network, folder):
         stamp(col("ts"), "%F %T"), "sa", "da", "sp", "dp", te=stamp(END, "%F %T"), td=col("duration").round(3),
         pr=col("proto").str.to_uppercase(), flg=letters, ipkt="packets", ibyt="bytes", opkt=0, obyt=0,
     )  # fmt: skip
-    footer = "Summary\nflows,bytes,packets,avg_bps,avg_pps,avg_bpp\n1,2,3,4,5,6\n"
+    footer = "Summary\nflows,bytes,packets,avg_bps,avg_pps,avg_bpp\n1,2,3,4,5,6"
     (folder / "flows.csv").write_text(rows.write_csv() + footer)
 
 
@@ -239,9 +239,10 @@ def test_nfdump_has_local_times_and_may_count_both_ways(tmp_path):
     ]
 
 
-def test_a_vpc_flow_that_two_interfaces_saw_counts_once(tmp_path):
+@pytest.mark.parametrize(("title", "time"), [((), "2025-03-10T14:00:00.000Z "), (("timestamp,message",), f"{T0}000,")])
+def test_a_vpc_flow_that_two_interfaces_saw_counts_once(title, time, tmp_path):
     lines = [
-        f"2025-03-10T14:00:00.000Z 2 123456789010 {record}"
+        f"{time}2 123456789010 {record}"
         for record in (
             f"eni-1 - - - - - - - {T0} {T0 + 60} - NODATA",
             f"eni-1 {A} {B} 50000 22 6 20 4000 {T0} {T0 + 60} ACCEPT OK",
@@ -249,7 +250,7 @@ def test_a_vpc_flow_that_two_interfaces_saw_counts_once(tmp_path):
             f"eni-2 {B} {A} 22 50000 6 20 5000 {T0 - 5} {T0 + 50} ACCEPT OK",
         )
     ]
-    rows, account = read(written(tmp_path, *lines))
+    rows, account = read(written(tmp_path, *title, *lines))
     assert rows.select(TOLD).rows() == [(A, 22, None, 4000, 5000)]
     assert (account.rows, account.skipped) == ({"one-way": 3, "other": 1}, 0)
 
@@ -298,6 +299,13 @@ def test_suricatas_flow_has_its_start_its_ip_bytes_and_its_labels(tmp_path):
     ]
     assert "Odd agent" in rows["context"].item()
     assert account.rows == {"conn": 1, "alert": 1, "http": 1, "other": 1}
+
+
+def test_elastics_durations_are_nanoseconds_however_they_are_grouped(tmp_path):
+    header = "@timestamp;source.ip;destination.ip;destination.port;network.transport;source.bytes;event.duration"
+    lengths = ["2500000000", "2.500.000.000", "2,500,000,000", "2500000000.0"]
+    path = written(tmp_path, header, *(f"{T0};{A};{B};{port};tcp;9;{each}" for port, each in enumerate(lengths)))
+    assert read(path)[0]["duration"].to_list() == [2.5] * 4
 
 
 def test_kibanas_csv_is_read_as_it_is_shown(tmp_path):

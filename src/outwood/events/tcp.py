@@ -69,5 +69,5 @@ def transport(column: pl.Expr) -> pl.Expr:
     name = column.str.to_lowercase()
     known = {"6": "tcp", "17": "udp", "tcp": "tcp", "udp": "udp"}
     known |= dict.fromkeys(["1", "58", "icmp", "icmp6", "icmpv6", "ipv6-icmp"], "icmp")
-    other = pl.when(name.str.contains(r"^[\w/+-]+$")).then(pl.lit("255")).otherwise(column)
+    other = pl.when(name.str.contains(r"^[a-z0-9/+_-]+$")).then(pl.lit("255")).otherwise(column)
     return name.str.strip_suffix(".0").replace_strict(known, default=other, return_dtype=pl.String)

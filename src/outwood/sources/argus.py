@@ -7,7 +7,7 @@ from outwood.events.discovery import as_answers
 from outwood.events.flow import FLOW
 from outwood.events.kind import TIME
 from outwood.formats.values import COUNT
-from outwood.sources.mapping import Kind, Table
+from outwood.sources.mapping import Fields, Kind, Table
 
 COUNTS = [f"{end}{what}" for end in ("Tot", "Src", "Dst") for what in ("Pkts", "Bytes")]
 # Argus's own status records, and traffic below IP.
@@ -32,7 +32,7 @@ def _port(column: str, icmp: pl.Expr) -> pl.Expr:
     return pl.when(_PROTO.is_in(["tcp", "udp"])).then(column).otherwise(other)
 
 
-_FIELDS: dict[str, str | pl.Expr] = {
+_FIELDS: Fields = {
     "ts": "StartTime",
     "duration": "Dur",
     "source": "SrcAddr",

@@ -2,10 +2,11 @@
 
 import polars as pl
 
+from outwood.events import tcp
 from outwood.events.kind import TIME
 from outwood.events.one_way import ONE_WAY
 from outwood.formats.batches import Quirks
-from outwood.sources.mapping import Kind, Table
+from outwood.sources.mapping import Fields, Kind, Table
 
 DEFAULT_FIELDS = (
     "version", "account-id", "interface-id", "srcaddr", "dstaddr", "srcport", "dstport", "protocol", "packets",
@@ -15,9 +16,12 @@ DEFAULT_ROW = (
     rb"\d+ \w+ eni-\w+ (?:[\da-fA-F.:-]+ ){2}(?:[\d-]+ ){5}\d{10} \d{10} (?:ACCEPT|REJECT|-) (?:OK|NODATA|SKIPDATA)\b"
 )
 # CloudWatch keeps no header, and its exports put the time before each record.
-HEADERLESS = ((DEFAULT_ROW, DEFAULT_FIELDS), (rb"\d{4}-\S+Z " + DEFAULT_ROW, ("exported", *DEFAULT_FIELDS)))
+HEADERLESS = (
+    (rb"(?:\d{13},)?" + DEFAULT_ROW, DEFAULT_FIELDS),
+    (rb"\d{4}-\S+Z " + DEFAULT_ROW, ("exported", *DEFAULT_FIELDS)),
+)
 
-_FIELDS: dict[str, str | pl.Expr] = {
+_FIELDS: Fields = {
     "ts": "start",
     "duration": pl.col("end") - pl.col("start"),
     # Behind a gateway or a second address, only the packet's own addresses are the real ends.
@@ -25,7 +29,7 @@ _FIELDS: dict[str, str | pl.Expr] = {
     "destination": pl.coalesce("pkt-dstaddr", "dstaddr"),
     "source_port": "srcport",
     "port": "dstport",
-    "proto": "protocol",
+    "proto": tcp.transport(pl.col("protocol")),
     "flags": "tcp-flags",
     "packets": "packets",
     "bytes": "bytes",
@@ -40,7 +44,7 @@ AWS_VPC = Table(
     telltales=[("srcaddr", "dstaddr", "start"), ("pkt-srcaddr", "pkt-dstaddr", "start")],
     kinds=[Kind("one-way", ONE_WAY, _FIELDS, ~_NO_FLOW)],
     types={"start": TIME, "end": TIME},
-    quirks=Quirks(implied=HEADERLESS),
+    quirks=Quirks(asides=(rb"\Atimestamp,message\n",), implied=HEADERLESS),
     signs=(("srcaddr", "start"), (" eni-",)),
     cannot_show="VPC flow logs do not show names, DNS queries, services or ping sweeps, and times can be a minute out.",
 ).source()

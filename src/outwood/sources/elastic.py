@@ -9,7 +9,7 @@ from outwood.events.kind import TIME
 from outwood.events.tls import TLS
 from outwood.events.web import WEB
 from outwood.formats.values import COUNT, ValueType, decimal
-from outwood.sources.mapping import Kind, Table
+from outwood.sources.mapping import Fields, Kind, Table
 
 SIZE_UNITS = {unit: 1024**power for power, unit in enumerate(["B", "KB", "MB", "GB", "TB"])}
 
@@ -22,7 +22,7 @@ def _size(text: pl.Series) -> pl.Series:
 
 
 def _length(text: pl.Series) -> pl.Series:
-    return decimal(text.str.replace_all(r",(\d{3})", "$1"))
+    return decimal(text.str.replace_all(r"[,.](\d{3})\b", "$1"))
 
 
 def _is(log: str, *columns: str) -> pl.Expr:
@@ -35,13 +35,14 @@ def _port(column: str, icmp: str) -> pl.Expr:
     return pl.coalesce(column, f"zeek.connection.icmp.{icmp}")
 
 
-_SOCKET: dict[str, str | pl.Expr] = {
+_SOCKET: Fields = {
     "ts": "@timestamp", "uid": "zeek.session_id", "source": "source.ip", "source_port": "source.port",
     "destination": "destination.ip", "port": "destination.port",
 }  # fmt: skip
 # Where Kibana has formatted the sizes, it has also turned nanoseconds into milliseconds.
 _PER_SECOND = pl.when(pl.col("shown size").str.ends_with("B")).then(1e3).otherwise(1e9)
-_FLOW = _SOCKET | {
+_FLOW: Fields = {
+    **_SOCKET,
     "source_port": _port("source.port", "type"),
     "port": _port("destination.port", "code"),
     "proto": "network.transport",

@@ -13,6 +13,7 @@ from outwood.formats.times import MICROSECONDS
 from outwood.formats.values import TEXT, ValueType, trimmed, typed
 from outwood.sources.source import Reading, Rows, Source
 
+Fields = dict[str, str | pl.Expr]
 OTHER = "other"
 # A number, or a time that says its own offset.
 ABSOLUTE = r"(?i)^[\d.,e+]+$|:\d\d(?:[.,]\d+)?\s*(?:[ap]m\s*)?(?:z|utc|gmt|(?:utc|gmt)?[+-]\d\d:?(?:\d\d)?(?: utc)?)$"

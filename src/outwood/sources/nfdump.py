@@ -7,7 +7,7 @@ from outwood.events.kind import TIME
 from outwood.events.one_way import ONE_WAY
 from outwood.formats.batches import Quirks
 from outwood.formats.values import SECONDS
-from outwood.sources.mapping import Kind, Table
+from outwood.sources.mapping import Fields, Kind, Table
 
 # The names in the older CSV, then those in the CSV of 1.7.5 and in JSON.
 SPELLINGS = {
@@ -26,7 +26,8 @@ SPELLINGS = {
     "obyt": ("outBytes", "out_bytes"),
     "ra": ("routerIP", "ip4_router", "ip6_router"),
 }
-FOOTERS = (rb"Summary[^\w\n]*\n\W?flows\W.*\n.*\n", rb"No matching flows[^\w\n]*\n")
+# A last line with no line break is read on its own.
+FOOTERS = (rb"Summary[^\w\n]*\n\W?flows\W.*\n(?:.*\n)?", rb"\A\d+(?:\W\d+){5}\W*\Z", rb"No matching flows[^\w\n]*\n")
 
 _PROTO = tcp.transport(pl.col("pr"))
 # In CSV an ICMP message's destination port is `type.code`, or 256 times the type plus the code.
@@ -43,7 +44,7 @@ def _port(column: str, icmp: pl.Expr) -> pl.Expr:
     )
 
 
-_FIELDS: dict[str, str | pl.Expr] = {
+_FIELDS: Fields = {
     "ts": "ts",
     "duration": pl.coalesce("td", (pl.col("te") - pl.col("ts")).round(6)),
     "source": "sa",

@@ -11,7 +11,7 @@ from outwood.events.kind import TIME
 from outwood.events.tls import TLS
 from outwood.events.web import WEB
 from outwood.formats.values import COUNT
-from outwood.sources.mapping import Kind, Table
+from outwood.sources.mapping import Fields, Kind, Table
 
 ETHERNET_BYTES, VLAN_BYTES, LEAST_IP_BYTES = 14, 4, 28
 SERVICES = {"tls": "ssl", "http2": "http", "dcerpc": "dce_rpc", "failed": None, "unknown": None}
@@ -34,7 +34,7 @@ def _port(column: str, icmp: str) -> pl.Expr:
     return pl.when(_PROTO.is_in(["tcp", "udp"])).then(column).otherwise(pl.coalesce(icmp, column, pl.lit("0")))
 
 
-_FLOW = {
+_FLOW: Fields = {
     **_SOCKET,
     "ts": "flow.start",
     "source_port": _port("src_port", "icmp_type"),
@@ -55,7 +55,7 @@ _ANSWER = pl.col("dns.type").is_in(["answer", "response"])
 _FROM_SERVER = (
     _ANSWER & (pl.col("dest_port") != "53") & ((pl.col("src_port") == "53") | (pl.col("dns.type") == "response"))
 )
-_DNS = {
+_DNS: Fields = {
     **_SOCKET,
     **{
         name: pl.when(_FROM_SERVER).then(other).otherwise(own)
@@ -71,13 +71,13 @@ _DNS = {
         "dns.grouped.A",
     ),
 }
-_TLS = {
+_TLS: Fields = {
     **_SOCKET,
     "server_name": pl.coalesce("tls.sni", "quic.sni"),
     "subject": "tls.subject",
     "issuer": "tls.issuerdn",
 }
-_WEB = {
+_WEB: Fields = {
     **_SOCKET,
     "trans_depth": pl.col("tx_id") + 1,
     "method": "http.http_method",

@@ -56,8 +56,9 @@ def why_unused(file: LogFile, batch: Batch | None = None) -> str | None:
     declared = batch and (batch.log or ("_path" in batch.rows and str(batch.rows["_path"][0])))
     if (log := re.sub(AFFIXES, "", declared) if declared else named_as_other(file)) in OTHER_LOGS:
         return f"Zeek's {log} log, which is not used"
-    is_zeeks = declared or (batch and "ts" in batch.rows and {"uid", *TELLTALES["other"]} & set(batch.rows.columns))
-    is_zeeks = is_zeeks or (batch and "ts" in batch.rows and OTHER_LOGS & set(file.plain_name.split(".")))
+    columns = set(batch.rows.columns if batch else ())
+    hints = columns & {"uid", *TELLTALES["other"]} or OTHER_LOGS & set(file.plain_name.split("."))
+    is_zeeks = declared or ("ts" in columns and hints)
     return "another Zeek log, which is not used" if is_zeeks else None
 
 
