@@ -82,11 +82,14 @@ def test_every_format_has_the_right_row_count(data):
     )
     files = sorted((data / "zeek" / "formats").iterdir())
     assert len(files) >= 18
+    # These hold the same rows twice, uid and all.
+    copied = {"rita-json-epoch-path.conn.log": 1, "zeek-cut-m-reordered.txt": 5}
     for path in files:
         rows = len(data_lines(path)) - 2 * (path.suffix == ".txt")
-        if path.name.endswith((".dns.log", ".ssl.log", ".http.log")):
+        if path.name.endswith((".ssl.log", ".http.log")):
             with pytest.raises(InputError, match=f"only {rows} "):
                 hunt(path)
         else:
             summary = hunt(path, config=renamed if "renamed" in path.name else None).summary
-            assert (path.name, summary.records, summary.skipped) == (path.name, rows, 0)
+            copies = copied.get(path.name, 0)
+            assert (summary.records, summary.duplicates, summary.skipped) == (rows - copies, copies, 0), path.name

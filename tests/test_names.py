@@ -208,20 +208,23 @@ def test_a_rule_for_a_domain_covers_its_addresses_and_the_proxy_covers_nothing(s
     assert brief(hunted(site, config={"allow": rules})) == [("beacon", "high", HOST, "other.example")]
 
 
+def test_whole_logs_switch_no_check_off(site, hunted):
+    assert checks_off(hunted(site)) == []
+
+
 @pytest.mark.parametrize(
-    ("log", "column", "check"),
+    "lacking",
     [
-        ("dns", "query", "DNS tunnels"),
-        ("dns", "id.orig_h", "DNS tunnels"),
-        ("http", "method", "clients behind a proxy"),
-        ("ssl", "uid", "peers by server name"),
+        {"dns": ("query", "DNS tunnels"), "http": ("method", "clients behind a proxy")},
+        {"dns": ("id.orig_h", "DNS tunnels"), "ssl": ("uid", "peers by server name")},
     ],
 )
-def test_a_column_that_another_log_lacks_is_named(site, hunted, cli, tmp_path, log, column, check):
-    assert checks_off(hunted(site)) == []
-    [warning] = checks_off(hunted(site, change=lambda name, rows: rows.drop(column) if name == log else rows))
-    assert f"{log}.log has no {column} column" in warning and check in warning
-    assert cli("watch", tmp_path, "--once").err.count(warning) == 1
+def test_a_column_that_another_log_lacks_is_named(site, hunted, cli, tmp_path, lacking):
+    warnings = checks_off(hunted(site, change=lambda log, rows: rows.drop(lacking.get(log, ())[:1])))
+    watched = cli("watch", tmp_path, "--once").err
+    for warning, (log, (column, check)) in zip(sorted(warnings), lacking.items(), strict=True):
+        assert f"{log}.log has no {column} column" in warning and check in warning
+        assert watched.count(warning) == 1
 
 
 def test_json_may_leave_out_what_is_unset_but_not_every_query(site, tmp_path):
@@ -240,7 +243,7 @@ def test_padded_cells_keep_their_names_and_evidence(site, hunted, tmp_path):
     assert hunt(tmp_path).findings == clean and clean[0].domains == [NAME]
 
 
-def test_watching_other_logs_without_a_conn_log_is_refused(site, hunted, cli, tmp_path):
+def test_watching_a_log_that_only_labels_connections_is_refused(site, hunted, cli, tmp_path):
     hunted(site)
-    result = cli("watch", tmp_path / "dns.log", "--once")
-    assert result.code == 2 and "no connection records" in result.err
+    result = cli("watch", tmp_path / "ssl.log", "--once")
+    assert result.code == 2 and "no records to judge" in result.err

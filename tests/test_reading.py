@@ -60,7 +60,7 @@ def test_every_compression_is_read_and_its_damage_is_told(small, tmp_path, packe
     assert (len(read), account.skipped) == (100, 1) and "cut off" in account.all_warnings[0]
     (tmp_path / "log").write_bytes(first[:12] + bytes(200))
     with pytest.raises(InputError, match="cut off or damaged"):
-        connections(tmp_path)
+        hunt(tmp_path)
 
 
 def test_a_compressed_activity_log_is_known_in_a_pipe(cli):

@@ -183,10 +183,10 @@ def test_loss_and_missing_hours_are_in_the_summary(office, tmp_path):
 
 
 @pytest.mark.parametrize(("column", "value"), [("percent_lost", "abc"), ("percent_lost", "900"), ("ts", "oops")])
-def test_a_bad_value_in_the_loss_log_is_counted(office, tmp_path, column, value):
-    office.write(tmp_path)
+def test_a_bad_value_in_the_loss_log_is_told_and_left_out(small, tmp_path, column, value):
+    small.write(tmp_path)
     good = {"ts": "1741564800", "acks": "1000", "percent_lost": "0.5%"}
     pl.DataFrame([good, good | {column: value}]).write_csv(tmp_path / "capture_loss.csv")
     summary = hunt(tmp_path).summary
-    assert (summary.skipped, summary.sensor.capture_loss) == (1, 0.005)
+    assert (summary.skipped, summary.sensor.capture_loss) == (0, 0.005)
     assert f"line 3, where {column} is '{value}'" in summary.warnings[0]
