@@ -113,8 +113,8 @@ def test_an_endless_line_is_refused(log):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "no connection records"),
-        (b"#fields\tts\tid.orig_h\tid.resp_h\tid.resp_p\tproto\n", "no connection records"),
+        (b"", "no records to judge"),
+        (b"#fields\tts\tid.orig_h\tid.resp_h\tid.resp_p\tproto\n", "no records to judge"),
         (b"#path\tdns\n#fields\tts\tquery\n1\ta.example\n", "only 1 dns row"),
         (b"ts,id.orig_h,id.resp_h,proto\n1,10.0.0.1,10.0.0.2,tcp\n", "no id.resp_p column"),
         (b'{"name": "something else"}\n', "has no ts"),
