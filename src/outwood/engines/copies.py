@@ -54,6 +54,9 @@ def keys_of(part: Part, file: int) -> pl.DataFrame:
     if "orig_bytes" in schema:
         grain = pl.when(pl.col("source_port").is_null()).then(MICROSECONDS)
         size = pl.sum_horizontal("orig_ip_bytes", "resp_ip_bytes", "orig_bytes")
+        if part.still_open:
+            # An idle connection's rows differ only in how long it has lasted.
+            size += pl.col("duration").cast(pl.Int64, strict=False).fill_null(0)
         empty = (pl.col("proto") == "tcp") & (pl.sum_horizontal("orig_bytes", "resp_bytes") == 0)
         empty &= pl.col("conn_state").ne_missing("S0")
     ends = (_hashed(end, schema[end]) for end in ("source", "destination"))
