@@ -6,7 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from outwood import InputError, hunt
+from outwood import InputError, Settings, hunt
+from outwood.engines.hunting import summarised
+from outwood.engines.job import Job
+from outwood.formats.files import find_files
 
 HEADER_LINES = 7
 
@@ -110,8 +113,8 @@ def test_an_endless_line_is_refused(log):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "no connection records"),
-        (b"#fields\tts\tid.orig_h\tid.resp_h\tid.resp_p\tproto\n", "no connection records"),
+        (b"", "no records to judge"),
+        (b"#fields\tts\tid.orig_h\tid.resp_h\tid.resp_p\tproto\n", "no records to judge"),
         (b"#path\tdns\n#fields\tts\tquery\n1\ta.example\n", "only 1 dns row"),
         (b"ts,id.orig_h,id.resp_h,proto\n1,10.0.0.1,10.0.0.2,tcp\n", "no id.resp_p column"),
         (b'{"name": "something else"}\n', "has no ts"),
@@ -167,5 +170,7 @@ def test_no_damage_to_a_line_loses_a_row_in_silence(small, tmp_path, form, junk,
     at = int(place * len(lines[line]))
     lines[line] = lines[line][:at] + junk + lines[line][at:]
     (tmp_path / "input").write_text("\n".join(lines))
-    summary = hunt(tmp_path / "input").summary
-    assert summary.records + summary.skipped == 30 and summary.skipped <= 1
+    # Judging adds nothing to these counts, and takes most of a hunt's time.
+    _, _, account, count = summarised(Job(find_files([tmp_path / "input"]), Settings()))
+    skipped = account.skipped + count.wild()[0]
+    assert sum(records for _, records, *_ in count.counted) + skipped == 30 and skipped <= 1

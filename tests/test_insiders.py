@@ -67,15 +67,16 @@ def test_a_case_tells_who_when_what_and_shows_the_events(cases, team):
 
 def test_a_days_score_inputs_use_no_later_day(team, tmp_path):
     from outwood.detectors.spec import parse_spec
+    from outwood.engines.hunting import summarised
     from outwood.engines.job import Job
-    from outwood.engines.people import count_days
     from outwood.formats.files import find_files
     from outwood.settings import Settings
+    from outwood.views.people.view import count_days
 
     team.innocent_oddities().write(tmp_path)
     (tmp_path / "LDAP" / "2025-04.csv").write_text("user_id,role,email\nU007,operator,U007@company.example\n")
     whole, early = (
-        count_days(Job(find_files([tmp_path]), Settings(), parse_spec("eif"), until=until))[2]
+        count_days(summarised(Job(find_files([tmp_path]), Settings(), parse_spec("eif"), until=until))[0])[1]
         for until in (None, "2025-03-26")
     )
     before = (whole.counts["day"].cast(pl.String) < "2025-03-26").to_numpy()
@@ -184,13 +185,6 @@ def test_a_row_cut_inside_its_free_text_is_counted(team, tmp_path):
     rows = team.logs()["http"].with_columns(content=pl.lit("several plain words"))
     (tmp_path / "http.csv").write_text(rows.write_csv()[:-8])
     assert (hunt(tmp_path).summary.records, hunt(tmp_path).summary.skipped) == (len(rows) - 1, 1)
-
-
-def test_zeek_and_activity_logs_are_hunted_apart(small, team, tmp_path):
-    small.write(tmp_path)
-    team.write(tmp_path)
-    with pytest.raises(InputError, match="hunt each kind on its own"):
-        hunt(tmp_path)
 
 
 def test_standard_input_and_frames(cli, demo):

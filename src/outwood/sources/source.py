@@ -25,6 +25,8 @@ class Rows(NamedTuple):
     """Each stands only until a later record of the same connection comes."""
     unused: str = ""
     """With no `events`: what the summary says of a file that has only such rows."""
+    mend: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows
+    """Runs once the fields are checked and typed."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Source:
     split: Callable[[Batch, Reading], Iterable[Rows]] = field(compare=False)
     order: int = 0
     """Sources are tried from the lowest. Those with a higher one fit more loosely."""
+    signs: tuple[tuple[str, ...], ...] = ()
+    """If any are given, only a file whose start has all the words of one, in any case, is looked at more closely."""
     time_column: str = "ts"
     spelled: Mapping[str, str] = field(default_factory=dict, compare=False)
     """The columns that fields come from, for messages."""
