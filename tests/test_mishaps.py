@@ -122,7 +122,7 @@ def test_a_forked_pool_works_or_says_what_to_do(logs, before, works):
 def test_commands_that_run_at_once_lose_no_finding_and_no_rule(cli, small, tmp_path):
     [first, _] = hunt(small.connections()).findings
     findings = [replace(first, id=f"{n:012x}", sources=[f"10.0.0.{n}"]) for n in range(8)]
-    settings = tmp_path / "settings.toml"
+    (settings := tmp_path / "settings.toml").touch()
     with ThreadPoolExecutor(len(findings)) as pool:
         list(pool.map(lambda finding: remember([finding], settings), findings))
         codes = list(pool.map(lambda finding: cli("allow", finding.id, "--why", "Ours").code, findings))
