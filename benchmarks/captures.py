@@ -16,8 +16,6 @@ from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
-import polars as pl
-
 from outwood import hunt
 from outwood.catalogue import load_catalogue
 from outwood.detectors.spec import parse_spec
@@ -31,7 +29,7 @@ ADDRESS = re.compile(r"\b(\d+\.\d+\.\d+)\.(\d+)\b")
 EPOCH = re.compile(r'(?:^|\t|"ts":\s*)(\d+\.\d+)[\t,|]')
 ISO = re.compile(r'"ts":\s*"([^"]+)"')
 SCORINGS = {
-    "the plain sum": ("eif", lambda: pl.lit(1.0)),
+    "the plain sum": ("eif", lambda model, behaviours: 1.0),
     **{f"the sum and {name}": (name, scoring.detector_share) for name in ("eif", "iforest", "lof")},
 }
 
@@ -83,11 +81,11 @@ def mix(corpus, answers, target):
     for name, answer in answers.items():
 
         def move(text, name=name):
-            def one(found):
-                if not is_private(found[0]):
-                    return found[0]
-                number = networks.setdefault((name, found[1]), len(networks))
-                return f"10.{1 + number // 250}.{number % 250}.{found[2]}"
+            def one(address):
+                if not is_private(address[0]):
+                    return address[0]
+                number = networks.setdefault((name, address[1]), len(networks))
+                return f"10.{1 + number // 250}.{number % 250}.{address[2]}"
 
             return ADDRESS.sub(one, text)
 

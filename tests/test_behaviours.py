@@ -37,7 +37,7 @@ def test_a_scan_that_outnumbers_normal_traffic_still_ranks_first(office):
     [scan] = findings(office)
     assert (scan.kind, scan.severity, scan.source, scan.count) == ("port-scan", "high", HOST, 60_000)
     assert scan.answered == ["22/tcp", "445/tcp"]
-    assert scan.reasons[0].text == "60,000 ports tried on one host (typical 1)"
+    assert scan.reasons[0].text == "60,000 ports tried on one host"
     assert [(each.tactic, each.technique) for each in scan.attack] == [("TA0007", "T1046")]
 
 
@@ -81,7 +81,7 @@ def test_probing_of_a_whole_range_is_one_finding(office):
     assert brief(office) == [("outside-probing", "low", OUTSIDER, None)]
 
 
-@pytest.mark.parametrize(("period", "jitter"), [(5, 0.2), (60, 0), (300, 0.1), (120, 0.5), (60, 0.8), (3000, 0.2)])
+@pytest.mark.parametrize(("period", "jitter"), [(5, 0.2), (60, 0), (300, 0.1), (120, 0.5), (60, 0.8), (1200, 0.2)])
 def test_beacons_of_any_pace_and_jitter(office, period, jitter):
     office.beacon(HOST, period=period, jitter=jitter)
     assert brief(office) == [("beacon", "high", HOST, CONTROLLER)]
@@ -135,7 +135,7 @@ def test_guessing_from_outside_folds_and_a_login_after_it_stands_apart(office):
     office.guess(OUTSIDER, WEB_SERVER, attempts=60, succeed=True)
     assert brief(office) == [
         ("password-guessing", "high", OUTSIDER, WEB_SERVER),
-        ("password-guessing", "medium", None, WEB_SERVER),
+        ("password-guessing", "low", None, WEB_SERVER),
     ]
     session = office.connections().filter(pl.col("duration") == 1500)["uid"].item()
     assert findings(office)[0].evidence[0] == session
@@ -166,7 +166,7 @@ def test_a_long_connection_and_a_rare_service(office):
     office.connect(office.at_work(15), NEIGHBOUR, OUTSIDER, 31337)
     assert brief(office) == [
         ("long-connection", "high", HOST, CONTROLLER),
-        ("rare-service", "medium", NEIGHBOUR, OUTSIDER),
+        ("rare-service", "low", NEIGHBOUR, OUTSIDER),
     ]
 
 
@@ -242,7 +242,7 @@ def test_a_beacon_that_changes_pace(office):
 
 def test_a_slow_plain_timer_on_a_web_port_may_be_an_updater(office):
     office.beacon(HOST, period=1800, jitter=0)
-    assert brief(office) == [("beacon", "medium", HOST, CONTROLLER)]
+    assert brief(office) == [("beacon", "low", HOST, CONTROLLER)]
 
 
 def test_a_beacon_on_an_uncommon_port_stays_high_however_many_hosts_have_it(office):

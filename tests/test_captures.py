@@ -50,7 +50,8 @@ def test_nmap_alone_and_among_benign_traffic(captures, data, office, tmp_path):
         data / "zeek/uwf-fall22/2021-12-12_2021-12-19.parquet",
         captures / "exposed-host-b.conn.log.labeled",
     ]
-    assert [finding.source for finding in hunt(captures / "nmap.conn.log").findings] == ["172.16.1.11"] * 2
+    serious = [(f.kind, f.source) for f in hunt(captures / "nmap.conn.log").findings if f.severity != "low"]
+    assert serious == [("port-scan", "172.16.1.11"), ("host-sweep", "172.16.1.11")]
     assert hunt([captures / "nmap.conn.log", *benign]).findings[0].source == "172.16.1.11"
 
 

@@ -106,7 +106,7 @@ ACCOUNTS = View(
     "accounts", KEY, (ASKED,), events=WEB,
     derive=lambda rows: rows.with_columns(user="ann" + pl.col("source").cast(pl.String).str.tail(2)),
 )
-D = Detection("greedy", ACCOUNTS, floor=ASKED.is_large, severity=grade(high=True), title=TITLE)
+D = Detection("greedy", ACCOUNTS, evidence=[ASKED], title=TITLE)
 """
 
 
@@ -140,7 +140,7 @@ from outwood.extend import *
 
 SENT = Feature("total", pl.col("orig_bytes").sum(), usual=100, large=20_000, phrase="{value} sent")
 TLS_USE = View("tls-use", ("source", "port"), (SENT,), events=FLOW, where=pl.col("service") == "ssl")
-D = Detection("talkative", TLS_USE, floor=SENT.is_large, severity=grade(), title="{who} talked on {where}.")
+D = Detection("talkative", TLS_USE, evidence=[SENT], impact=0.65, title="{who} talked on {where}.")
 """)
     rows = small.connections()
     result, tls = hunt(rows, config=config), rows.filter(service="ssl")
@@ -164,7 +164,7 @@ D = Detection("talkative", TLS_USE, floor=SENT.is_large, severity=grade(), title
         ('"T1595"', '"TA9999 T1595"', "no ATT&CK technique"),
         ('pl.col("uri")', 'pl.col("url")', "view requests is not valid.*url.*Its events have .*uri"),
         ('("source", "destination")', '("client", "destination")', "view requests is not valid.*client"),
-        ("PROBES.is_large", 'pl.col("nothing") > 1', "reads 'nothing'"),
+        ("    title=", '    impact=pl.col("nothing"),\n    title=', "reads 'nothing'"),
         ("{span}", "{spam}", "reads 'spam'"),
     ],
 )

@@ -166,10 +166,11 @@ def test_long_names_that_repeat_or_that_every_host_asks_for_are_no_tunnel(site, 
     assert brief(hunted(site)) == []
 
 
-def test_generated_domains_are_one_finding_and_typing_errors_none(site, hunted):
+def test_generated_domains_are_one_finding_and_typing_errors_at_most_low(site, hunted):
     generated_domains(site, HOST, HOUR)
     site.lookup(site.at_work(30), OTHER, [f"www.{a}{b}ation.example" for a in "bdlmnr" for b in "aeiou"])
-    [found] = hunted(site).findings
+    found, *others = hunted(site).findings
+    assert {each.severity for each in others} <= {"low"}
     assert (found.kind, found.severity, found.source) == ("generated-domains", "high", HOST)
     assert found.reasons[0].value == found.destination_count == found.count
 

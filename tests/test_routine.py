@@ -155,9 +155,10 @@ def test_a_beacon_and_a_sweep_are_still_found_from_one_side(office, end):
 
 
 @pytest.mark.parametrize("payload", [0, 120])
-def test_fragments_of_one_connection_are_no_beacon(office, payload):
+def test_the_pieces_of_one_idle_socket_are_one_long_connection(office, payload):
     office.connect(office.every(330), HOST, CONTROLLER, 443, state="OTH", sent=payload, received=payload)
-    assert brief(office.connections()) == []
+    one_port = pl.when(conn_state="OTH").then(50_001).otherwise("id.orig_p").alias("id.orig_p")
+    assert [kind for kind, *_ in brief(office.connections().with_columns(one_port))] == ["long-connection"]
 
 
 def test_fragments_of_one_udp_flow_are_one_long_connection(office):

@@ -98,7 +98,9 @@ def hunted(site, folder, **more):
 
 
 def test_check_ins_inside_one_connection(site, tmp_path):
-    site.connect(HOUR, site.workstations[0], CONTROLLER, 80, service="http", duration=4 * HOUR, name="c.example", uri="/")
+    site.connect(
+        HOUR, site.workstations[0], CONTROLLER, 80, service="http", duration=4 * HOUR, name="c.example", uri="/"
+    )
     first = site.logs()["http"].filter(host="c.example")
     later = first.select(pl.all().repeat_by(400).explode()).with_columns(
         ts=pl.Series(site.every(30, 0.2, HOUR + 5)[:400] + START), trans_depth=pl.int_range(pl.len()) + 2
@@ -162,7 +164,7 @@ def test_weak_signs_add_up_by_host():
     def found(sources):
         network = Network(seed=1, hosts=4).ordinary_life()
         for n, source in enumerate(sources):
-            network.connect(network.at_work(12), source, STRANGERS[n], 4400 + n, duration=HOUR / 2 * (1 + (n == 0)))
+            network.connect(network.at_work(12), source, STRANGERS[n], 4400 + n, duration=900 * (1 + (n == 0)))
         return hunt(network.connections()).findings
 
     apart, together = found([f"10.0.1.{n}" for n in range(10, 14)]), found([HOST] * 4)
@@ -188,7 +190,9 @@ def test_a_baseline_from_before_these_features_still_judges_soundly(office):
 
 def is_true(finding, answer):
     peers = " ".join([*finding.destinations[:5], *finding.domains[:5]])
-    return {*finding.sources[:3]} & {*answer["sources"]} and any(each in f"* {peers}" for each in answer["destinations"])
+    return {*finding.sources[:3]} & {*answer["sources"]} and any(
+        each in f"* {peers}" for each in answer["destinations"]
+    )
 
 
 @pytest.mark.slow

@@ -100,8 +100,10 @@ def _check(new: Source | Detection, known: Catalogue) -> None:
                 f"{new.name} cites {given!r}, which is no ATT&CK technique that Outwood knows; give a list of ids,"
                 " each after its tactic's if need be, as in ['TA0006 T1649']"
             )
-    if strangers := [each.name for each in new.shows if each not in view.features]:
-        raise InputError(f"{new.name} shows {strangers[0]}, which is no feature of the view {view.name}")
+    if strangers := [each.name for each in (*new.shows, *new.weighed.features) if each not in view.features]:
+        raise InputError(f"{new.name} uses {strangers[0]}, which is no feature of the view {view.name}")
+    if not new.weighed.signs:
+        raise InputError(f"{new.name} has no evidence; list the features that are signs of it")
     if isinstance(view, View):
         _require_columns(new, view.empty().columns)
 

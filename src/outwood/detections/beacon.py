@@ -7,8 +7,9 @@ from outwood.detections import control
 from outwood.detections.control import BY_SERVICE, BY_SOURCE, CONTROL, SWARM
 from outwood.detections.detection import Detection, Fold, Wording
 from outwood.findings.detail import Picture
+from outwood.views.feature import ramp
 from outwood.views.rhythm import SHORTEST_PERIOD
-from outwood.views.traffic import features as f
+from outwood.views.traffic import contact
 from outwood.views.traffic.network import CONVERSATIONS
 
 # Even 10% jitter leaves fewer of the even gaps exact than this.
@@ -17,7 +18,7 @@ TIMER_SHARE = 0.7
 
 def title(words: Wording) -> str:
     lead = words.lead
-    if (lead["period"] or 0) < SHORTEST_PERIOD or lead["surprise"] <= f.RHYTHM.usual:
+    if (lead["period"] or 0) < SHORTEST_PERIOD or lead["surprise"] <= contact.RHYTHM.usual:
         return f"{words.who} polled {words.whom} on {words.where} for {words.span}, with requests of one size."
     return f"{words.who} called {words.whom} on {words.where} {pace(lead)} for {words.span}."
 
@@ -34,9 +35,11 @@ BEACON = Detection(
     title=title,
     attack=control.techniques,
     next_steps="Find the program on the source that makes these calls, and check who runs the destination.",
-    shows=(f.RHYTHM, f.POLLING, f.REPEATS),
+    shows=(contact.RHYTHM, contact.POLLING, contact.REPEATS),
     # A timer that nobody answers is a dead controller, and one inside a single socket keeps it alive.
-    fit=1.5 * (1 - f.RETRIES.grade.clip(0, 1)) * (1 - f.PIECES.grade),
+    fit=1.5
+    * (1 - ramp(contact.RETRIES.column, contact.RETRIES.usual, contact.RETRIES.large))
+    * (1 - contact.PIECES.column),
     # The third is one server under a few names, each with a beat of its own.
     folds=(BY_SERVICE, SWARM, Fold(("source", "port", "pace")), Fold(("source", "server", "port"), least=2), BY_SOURCE),
     pictures=(Picture.GAPS, Picture.OVER_TIME),

@@ -4,7 +4,7 @@ from outwood.detections import control
 from outwood.detections.control import BY_SERVICE, BY_SOURCE, CONTROL, SWARM
 from outwood.detections.detection import Detection, Fold, Wording
 from outwood.findings.detail import Picture
-from outwood.views.traffic import features as f
+from outwood.views.traffic import contact
 from outwood.views.traffic.network import CONVERSATIONS
 
 
@@ -20,7 +20,7 @@ DEAD_CONTROLLER = Detection(
     title=_title,
     attack=control.techniques,
     next_steps="Find the program that keeps trying. A blocked or dead controller still means an infected host.",
-    shows=(f.RETRIES,),
+    shows=(contact.RETRIES,),
     fit=1.5,
     folds=(Fold(("proto", "port", "direction"), least=30), BY_SERVICE, SWARM, Fold(("source", "port")), BY_SOURCE),
     pictures=(Picture.GAPS, Picture.OVER_TIME),

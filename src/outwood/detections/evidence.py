@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from operator import mul
 
+import numpy as np
 import polars as pl
 
 from outwood.views.feature import Feature
@@ -48,21 +49,26 @@ class Evidence:
     def features(self) -> list[Feature]:
         return [*self.signs, *self.support, *self.doubts]
 
-    def parts(self) -> dict[Feature, pl.Expr]:
+    def parts(self, behaviours: pl.DataFrame) -> dict[Feature, np.ndarray]:
         """The points from each sign and each support."""
-        signs = {feature: feature.grade * weight for feature, weight in self.signs.items()}
-        backing = (pl.sum_horizontal(0, *signs.values()) / SUPPORTED_FROM).clip(0, 1)
-        return signs | {feature: feature.grade * weight * backing for feature, weight in self.support.items()}
+        signs = {feature: feature.grades(behaviours) * weight for feature, weight in self.signs.items()}
+        backing = np.minimum(sum(signs.values(), np.float32(0)) / SUPPORTED_FROM, 1)
+        return signs | {
+            feature: feature.grades(behaviours) * weight * backing for feature, weight in self.support.items()
+        }
 
-    def shares_left(self) -> dict[Feature, pl.Expr]:
-        return {feature: 1 - share * feature.grade.clip(0, 1) for feature, share in self.doubts.items()}
+    def shares_left(self, behaviours: pl.DataFrame) -> dict[Feature, np.ndarray]:
+        return {
+            feature: 1 - share * np.minimum(feature.grades(behaviours), 1) for feature, share in self.doubts.items()
+        }
 
-    @property
-    def points(self) -> pl.Expr:
-        signs, support = (
-            pl.sum_horizontal(0, *(f.grade * w for f, w in each.items())) for each in (self.signs, self.support)
-        )
-        return reduce(mul, self.shares_left().values(), signs + support * (signs / SUPPORTED_FROM).clip(0, 1))
+    def points(self, behaviours: pl.DataFrame) -> np.ndarray:
+        # Most behaviours show no sign, and need no more work.
+        shown = behaviours.select(pl.any_horizontal((f.column - f.usual) * (f.large - f.usual) > 0 for f in self.signs))
+        rows, points = shown.to_series().arg_true(), np.zeros(len(behaviours))
+        chosen = behaviours.select(each.name for each in dict.fromkeys(self.features))[rows]
+        points[rows.to_numpy()] = reduce(mul, self.shares_left(chosen).values(), sum(self.parts(chosen).values()))
+        return points
 
 
 def score_of(points: pl.Expr) -> pl.Expr:

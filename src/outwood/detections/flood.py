@@ -5,15 +5,15 @@ from outwood.detections.control import BY_SERVICE, BY_SOURCE
 from outwood.detections.detection import Detection, Fold, Wording
 from outwood.detections.evidence import Evidence
 from outwood.findings.detail import Picture
-from outwood.views.traffic import features as f
+from outwood.views.traffic import actions
 from outwood.views.traffic.network import CONVERSATIONS
 
 
 def _title(words: Wording) -> str:
     lead = words.lead
-    if lead[f.CROWD.name]:
+    if lead[actions.CROWD.name]:
         return f"{words.who} flooded {words.whom} on {words.where}."
-    by_packets = lead[f.PACKET_RATE.name] > f.PACKET_RATE.usual
+    by_packets = lead[actions.PACKET_RATE.name] > actions.PACKET_RATE.usual
     amount = units.counted(lead["packets"], "packet") if by_packets else units.counted(lead["count"], "connection")
     several = lead["members"] > 1 and (words.whom != lead["destination"] or words.who != lead["source"])
     detail = f", such as {lead['destination']} with {amount}" if several else f" on {words.where} with {amount}"
@@ -23,11 +23,14 @@ def _title(words: Wording) -> str:
 FLOOD = Detection(
     "flood",
     CONVERSATIONS,
-    Evidence({f.CONNECTION_RATE: 8.0, f.PACKET_RATE: 8.0, f.CROWD: 8.0}, doubts={f.ANSWERED: 0.4, f.ALL_DAY: 0.8}),
+    Evidence(
+        {actions.CONNECTION_RATE: 8.0, actions.PACKET_RATE: 8.0, actions.CROWD: 8.0},
+        doubts={actions.ANSWERED: 0.4, actions.ALL_DAY: 0.8},
+    ),
     title=_title,
     attack=("T1498",),
     next_steps="If the source is yours, isolate it. If the target is, check that it still serves, and filter upstream.",
-    folds=(Fold(("destination",), least=1, whole=True, where=f.CROWD.column > 0), BY_SOURCE, BY_SERVICE),
+    folds=(Fold(("destination",), least=1, whole=True, where=actions.CROWD.column > 0), BY_SOURCE, BY_SERVICE),
     pictures=(Picture.AGAINST_USUAL, Picture.OVER_TIME),
     order=10,
     stage="action",

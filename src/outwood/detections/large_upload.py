@@ -5,7 +5,7 @@ from outwood.detections.control import BY_SERVICE, BY_SOURCE
 from outwood.detections.detection import Detection, Wording
 from outwood.detections.evidence import Evidence
 from outwood.findings.detail import Picture
-from outwood.views.traffic import features as f
+from outwood.views.traffic import actions, contact
 from outwood.views.traffic.network import CONVERSATIONS
 
 
@@ -23,9 +23,9 @@ LARGE_UPLOAD = Detection(
     "large-upload",
     CONVERSATIONS,
     Evidence(
-        {f.BYTES_SENT: 6.5},
-        {f.OUTGROWN: 2.0, f.BARE: 1.0, f.OBSCURE: 1.0, f.ODD_PORT: 1.0, f.IS_NEW: 0.5},
-        {f.SHARED_STORE: 0.6, f.BACKUP: 0.6, f.FAMOUS: 0.3, f.RELAYING: 0.5},
+        {actions.BYTES_SENT: 6.5},
+        {actions.OUTGROWN: 2.0, contact.BARE: 1.0, contact.OBSCURE: 1.0, contact.ODD_PORT: 1.0, contact.IS_NEW: 0.5},
+        {actions.SHARED_STORE: 0.6, actions.BACKUP: 0.6, contact.FAMOUS: 0.3, contact.RELAYING: 0.4},
     ),
     title=_title,
     attack=lambda s: ["T1074" if s.lead["direction"] == "internal" else "T1048"],

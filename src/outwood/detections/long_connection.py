@@ -5,7 +5,7 @@ from outwood.detections import control
 from outwood.detections.control import BY_SOURCE, CONTROL, SWARM
 from outwood.detections.detection import Detection
 from outwood.findings.detail import Picture
-from outwood.views.traffic import features as f
+from outwood.views.traffic import contact
 from outwood.views.traffic.network import CONVERSATIONS
 
 LONG_CONNECTION = Detection(
@@ -13,11 +13,11 @@ LONG_CONNECTION = Detection(
     CONVERSATIONS,
     CONTROL,
     title=lambda s: (
-        f"{s.who} held a connection to {s.whom} on {s.where} open for {units.duration(s.lead[f.HELD.name])}."
+        f"{s.who} held a connection to {s.whom} on {s.where} open for {units.duration(s.lead[contact.HELD.name])}."
     ),
     attack=control.techniques,
     next_steps="Find the program that holds the socket, and check whether anyone should be using it.",
-    shows=(f.HELD, f.INTERACTIVE),
+    shows=(contact.HELD, contact.INTERACTIVE),
     fit=1.2,
     folds=(SWARM, BY_SOURCE),
     pictures=(Picture.SPANS, Picture.OVER_TIME),

@@ -4,18 +4,18 @@ from outwood import units
 from outwood.detections.detection import Detection, Fold, Wording
 from outwood.detections.evidence import Evidence, Impact
 from outwood.findings.detail import Picture
-from outwood.views.traffic import features as f
+from outwood.views.traffic import actions
 from outwood.views.traffic.conversations import INBOUND, SERVICE
 from outwood.views.traffic.network import CONVERSATIONS
 
 # Past this, a session that outgrew the guesses is told of as a login.
 LIKELY = 0.5
-_LET_IN = f.SESSION.column > LIKELY
+_LET_IN = actions.SESSION.column > LIKELY
 
 
 def _title(words: Wording) -> str:
     start = f"{words.who} made many short login attempts to {words.whom} on {words.where}"
-    if words.lead[f.SESSION.name] > LIKELY:
+    if words.lead[actions.SESSION.name] > LIKELY:
         return f"{start}, then held a session of {units.size(words.lead['largest'])}: a login may have succeeded."
     return f"{start}; no longer session followed."
 
@@ -23,11 +23,11 @@ def _title(words: Wording) -> str:
 PASSWORD_GUESSING = Detection(
     "password-guessing",
     CONVERSATIONS,
-    Evidence({f.LOGINS: 7.5, f.PROGRAM_LOGINS: 7.5}, {f.SESSION: 3.0}, {f.ON_SCHEDULE: 0.85}),
+    Evidence({actions.LOGINS: 7.5, actions.PROGRAM_LOGINS: 7.5}, {actions.SESSION: 3.0}, {actions.ON_SCHEDULE: 0.85}),
     # Every server on the Internet is guessed at.
-    impact=Impact.SERIOUS - INBOUND * (1 - f.SESSION.column) * (Impact.SERIOUS - Impact.LIMITED),
+    impact=Impact.SERIOUS - INBOUND * (1 - actions.SESSION.column) * (Impact.SERIOUS - Impact.LIMITED),
     title=_title,
-    attack=lambda s: ["T1110", *["T1078"] * (s.lead[f.SESSION.name] > LIKELY)],
+    attack=lambda s: ["T1110", *["T1078"] * (s.lead[actions.SESSION.name] > LIKELY)],
     next_steps="Look in the target's own log for a login that succeeded, and change that account's password.",
     folds=(
         Fold(SERVICE, least=1, whole=True, where=INBOUND & ~_LET_IN),

@@ -4,16 +4,16 @@ from outwood.detections.detection import Detection, Fold
 from outwood.detections.evidence import Evidence
 from outwood.entities import protocols
 from outwood.findings.detail import Picture
-from outwood.views.traffic import features as f
+from outwood.views.traffic import actions, contact
 from outwood.views.traffic.network import CONVERSATIONS
 
 REMOTE_SERVICE = Detection(
     "remote-service",
     CONVERSATIONS,
     Evidence(
-        {f.RARE_REMOTE: 3.8},
-        {f.SERVICES: 2.2, f.PUSHED: 1.8, f.MACHINES: 4.0},
-        {f.ADMINISTERS: 0.4, f.HABIT: 0.45, f.ON_SCHEDULE: 0.9},
+        {actions.RARE_REMOTE: 3.8},
+        {actions.SERVICES: 2.2, actions.PUSHED: 1.8, actions.MACHINES: 4.0},
+        {actions.ADMINISTERS: 0.4, contact.HABIT: 0.45, actions.ON_SCHEDULE: 0.9},
     ),
     title="{who} used remote services of {whom}, on {where}, as few other hosts do.",
     attack=lambda s: [protocols.REMOTE_SERVICES[s.lead["port"]]],

@@ -21,7 +21,7 @@ def _answers(words: Wording) -> str:
 PORT_SCAN = Detection(
     "port-scan",
     SCANNERS,
-    Evidence({probing.PORTS_TRIED: 5.0, probing.PROBES: 4.0}, {probing.UNANSWERED: 2.0}, {probing.OWN_SCANNER: 0.7}),
+    Evidence({probing.PORTS_TRIED: 5.0, probing.PROBES: 4.0}, {probing.UNANSWERED: 2.0}, {probing.OWN_SCANNER: 0.8}),
     title=lambda s: f"{s.who} scanned {s.whom} for open ports; {_answers(s)}.",
     attack=("T1046",),
     next_steps=_OWN_TOOL,
@@ -32,7 +32,7 @@ HOST_SWEEP = Detection(
     "host-sweep",
     SWEEPERS,
     Evidence(
-        {probing.HOSTS_TRIED: 6.0},
+        {probing.HOSTS_TRIED: 6.0, probing.HOSTS_TRIED_OUTSIDE: 6.0},
         {probing.UNANSWERED: 1.5, probing.ODD_PORTS: 1.5},
         {
             probing.OUTSIDE: 0.3,
@@ -52,7 +52,7 @@ HOST_SWEEP = Detection(
 OUTSIDE_PROBING = Detection(
     "outside-probing",
     TARGETS,
-    Evidence({probing.PROBERS: 4.0, probing.PORTS_PROBED: 4.0, probing.ATTEMPTS: 7.0, probing.SWEPT: 9.0}),
+    Evidence({probing.PROBERS: 4.0, probing.PORTS_PROBED: 4.0, probing.ATTEMPTS: 7.0, probing.SWEPT: 14.0}),
     impact=Impact.WEATHER,
     title=lambda s: f"{s.whom} got probes from {s.who} outside; {_answers(s)}.",
     attack=("T1595",),

@@ -5,7 +5,7 @@ from outwood.detections.control import BY_SERVICE, BY_SOURCE, CONTROL
 from outwood.detections.detection import Detection
 from outwood.detections.evidence import Evidence
 from outwood.findings.detail import Picture
-from outwood.views.traffic import features as f
+from outwood.views.traffic import actions, contact
 from outwood.views.traffic.network import CONVERSATIONS
 
 _COMMON = {
@@ -19,7 +19,7 @@ ODD_PEER = Detection(
     "unusual",
     CONVERSATIONS,
     CONTROL,
-    shows=(f.SELF_SIGNED, f.BARE_POSTS, f.PROGRAM, f.OWN_RESOLVER),
+    shows=(contact.SELF_SIGNED, contact.BARE_POSTS, contact.PROGRAM, contact.OWN_RESOLVER),
     fit=0.5,
     order=control.ORDER,
     stage="control",
@@ -29,9 +29,16 @@ EXCESS = Detection(
     "unusual",
     CONVERSATIONS,
     Evidence(
-        {f.OUTSIZED: 4.0, f.CONNECTIONS: 3.0},
-        {f.BARE: 1.0, f.OBSCURE: 1.0, f.IS_NEW: 1.0},
-        {f.FAMOUS: 0.6, f.HOUSEKEEPING: 0.3, f.INSIDE: 0.2, f.SCHEDULED: 0.8, f.RELAYING: 0.8, f.HABIT: 0.5},
+        {actions.OUTSIZED: 4.0, actions.CONNECTIONS: 3.0},
+        {contact.BARE: 1.0, contact.OBSCURE: 1.0, contact.IS_NEW: 1.0},
+        {
+            contact.FAMOUS: 0.6,
+            contact.HOUSEKEEPING: 0.3,
+            contact.INSIDE: 0.2,
+            contact.SCHEDULED: 0.8,
+            contact.RELAYING: 0.8,
+            contact.HABIT: 0.5,
+        },
     ),
     order=90,
     **_COMMON,  # type: ignore[arg-type]

@@ -7,6 +7,7 @@ import polars as pl
 from outwood.detections.detection import Detection
 from outwood.detections.evidence import Impact, level_of, score_of
 from outwood.findings.record import CRITICAL, HIGH
+from outwood.views.traffic.network import CONVERSATIONS
 from outwood.views.view import BaseView
 
 # Another behaviour's points count from here. A desktop has a few just under it.
@@ -25,12 +26,12 @@ def graded(detections: Sequence[Detection], tables: dict[BaseView, pl.DataFrame]
     if not scored:
         return tables
     stage = pl.col("kind").replace_strict(dict(enumerate(each.stage for each in detections)), return_dtype=pl.String)
+    # The conversations with one peer are one sign. In other views, so are all the behaviours of one kind.
     signs = pl.concat(
         table.select(
             "points", "impact", "expected", view=pl.lit(view.name), stage=stage,
             entity=pl.col(view.key[0]).cast(pl.String),
-            # The conversations with one peer are one sign, and so are a host's generated domains.
-            peer=pl.col("destination").cast(pl.String) if "port" in view.key and view.digests[0].events.labelled else pl.col("kind").cast(pl.String),
+            peer=pl.col("destination" if view == CONVERSATIONS else "kind").cast(pl.String),
         )
         for view, table in scored.items()
     )  # fmt: skip

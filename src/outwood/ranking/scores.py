@@ -11,6 +11,7 @@ from outwood.findings.record import Severity
 from outwood.ranking.pipeline import Judged, Ranking
 from outwood.ranking.scoring import most_points
 from outwood.shards import Shards, Tables
+from outwood.views.behaviours import Points
 from outwood.views.view import BaseView, Digest
 
 _BANDED = (pl.col("severity").fill_null(-1) + 1 + pl.col("score")) / (len(Severity) + 1)
@@ -21,7 +22,7 @@ class Scorecard:
     """For one kind of event. Its first digest scores every record, and any other raises those in its findings."""
 
     digest: Digest
-    graded: list[tuple[BaseView, pl.Expr, pl.DataFrame]]
+    graded: list[tuple[BaseView, Points, pl.DataFrame]]
     raised: list[tuple[Digest, pl.DataFrame]]
 
     def links(self, tables: Tables) -> pl.DataFrame:
@@ -39,12 +40,10 @@ class Scorecard:
         return rows.join(best, on="row", how="left", maintain_order="left").select("uid", pl.col("score").fill_null(0))
 
 
-def _links(
-    digest: Digest, view: BaseView, points: pl.Expr | None, graded: pl.DataFrame, tables: Tables
-) -> pl.DataFrame:
+def _links(digest: Digest, view: BaseView, points: Points | None, graded: pl.DataFrame, tables: Tables) -> pl.DataFrame:
     if points is not None and view.name in tables:
         # What is part of no finding is put in order by its evidence alone.
-        seen = tables[view.name].select(*view.key, weak=score_of(points).cast(pl.Float64))
+        seen = tables[view.name].select(*view.key, weak=score_of(pl.lit(points(tables[view.name]))))
         graded = seen.join(graded, on=view.key, how="left", nulls_equal=True).with_columns(
             score=pl.coalesce("score", "weak")
         )

@@ -1,7 +1,8 @@
 """Scores every behaviour, and only then names it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import numpy as np
 import polars as pl
 
 from outwood.detections.detection import Detection
@@ -30,16 +31,17 @@ def weights(view: BaseView, detections: Sequence[Detection]) -> dict[Feature, fl
     return {each: points**0.5 for each, points in most.items() if points} or dict.fromkeys(view.features, 1.0)
 
 
-def most_points(view: BaseView, detections: Sequence[Detection]) -> pl.Expr:
+def most_points(view: BaseView, detections: Sequence[Detection]) -> Callable[[pl.DataFrame], np.ndarray]:
     """Before the detector has had its say."""
     own = of_view(view, detections).values()
     if any(each.severity is not None for each in own):
-        return pl.lit(WEAK)
-    return pl.max_horizontal(evidence.points for evidence in dict.fromkeys(each.weighed for each in own))
+        return lambda behaviours: np.full(len(behaviours), WEAK)
+    evidence = list(dict.fromkeys(each.weighed for each in own))
+    return lambda behaviours: np.max([each.points(behaviours) for each in evidence], axis=0)
 
 
-def detector_share() -> pl.Expr:
-    return COMMONPLACE + (UNIQUE - COMMONPLACE) * pl.col("rarity")
+def detector_share(model: Model, behaviours: pl.DataFrame) -> np.ndarray:
+    return COMMONPLACE + (UNIQUE - COMMONPLACE) * model.rarity(behaviours)
 
 
 def named(model: Model, detections: Sequence[Detection], behaviours: pl.DataFrame) -> pl.DataFrame:
@@ -53,12 +55,12 @@ def named(model: Model, detections: Sequence[Detection], behaviours: pl.DataFram
             return behaviours.with_columns(
                 model.score(behaviours), kind=place, severity=detection.severity, aside=False
             )
-    table = behaviours.with_columns(model.rarity(behaviours))
-    points = table.select(**{str(id(each.weighed)): each.weighed.points * detector_share() for each in own.values()})
+    share = detector_share(model, behaviours)
+    points = {evidence: evidence.points(behaviours) * share for evidence in {each.weighed for each in own.values()}}
     fits = pl.concat(
-        table.select(
+        behaviours.select(
             row=pl.int_range(pl.len()), kind=pl.lit(place, pl.Int32), order=pl.lit(each.order, pl.Int32),
-            points=points[str(id(each.weighed))].cast(pl.Float64), impact=_number(each.impact), fit=_fit(each),
+            points=points[each.weighed], impact=_number(each.impact), fit=_number(each.fit) * _naming(each, behaviours),
         )
         for place, each in own.items()
     )  # fmt: skip
@@ -76,13 +78,13 @@ def named(model: Model, detections: Sequence[Detection], behaviours: pl.DataFram
             main = others.join(both, on="row", how="semi").with_columns(aside=False)
             best = pl.concat([best.join(both, on="row", how="anti"), main, both.with_columns(aside=True)])
     best = best.sort("row", "aside")
-    return table[best["row"]].hstack(best.select("kind", "points", "impact", "aside"))
+    return behaviours[best["row"]].hstack(best.select("kind", "points", "impact", "aside"))
 
 
 def _number(value: float | pl.Expr) -> pl.Expr:
     return (value if isinstance(value, pl.Expr) else pl.lit(value)).cast(pl.Float64)
 
 
-def _fit(detection: Detection) -> pl.Expr:
-    signs = detection.weighed.signs
-    return _number(detection.fit) * pl.sum_horizontal(0, *(each.grade * signs.get(each, 0) for each in detection.shows))
+def _naming(detection: Detection, behaviours: pl.DataFrame) -> pl.Series:
+    points = (each.grades(behaviours) * detection.weighed.signs.get(each, 0) for each in detection.shows)
+    return pl.Series(sum(points, np.zeros(len(behaviours))))

@@ -161,7 +161,7 @@ def _leads(
     counted = behaviours.with_columns(members=pl.len().over("finding")).join(peaks, on="finding")
     if "history" in counted:
         # A finding that has only gained a member is not new.
-        gained = NEW & ~NEW.all().over("finding")
+        gained = NEW.any().over("finding") & ~NEW.all().over("finding")
         counted = counted.with_columns(history=pl.when(gained).then(pl.lit("changed", HISTORIES)).otherwise("history"))
     leads = counted.sort("score", "count", "own", descending=True).unique("finding", keep="first")
     return with_reasons(leads, model, detections)

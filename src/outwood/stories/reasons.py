@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from outwood.detections.detection import Detection
@@ -26,7 +25,7 @@ def with_reasons(
 ) -> Iterator[tuple[dict[str, Any], list[Reason]]]:
     for (kind,), rows in leads.partition_by("kind", as_dict=True).items():
         detection = detections[kind]
-        parts, left = (_values(rows, each) for each in (detection.weighed.parts(), detection.weighed.shares_left()))
+        parts, left = detection.weighed.parts(rows), detection.weighed.shares_left(rows)
         credits = model.credits(model.matrix(rows)).clip(0)
         for place, lead in enumerate(rows.iter_rows(named=True)):
             own = {feature: float(points[place]) for feature, points in parts.items() if points[place] > 0}
@@ -37,11 +36,6 @@ def with_reasons(
             }
             kept = {feature: float(share[place]) for feature, share in left.items()}
             yield lead, [*_raising(detection, lead, own, seen, model), *_company(lead), *_lowering(lead, kept, model)]
-
-
-def _values(rows: pl.DataFrame, expressions: dict[Feature, pl.Expr]) -> dict[Feature, np.ndarray]:
-    table = rows.select(each.alias(feature.name) for feature, each in expressions.items())
-    return {feature: table[feature.name].to_numpy() for feature in expressions}
 
 
 def _reason(feature: Feature, lead: dict[str, Any], model: Model, contribution: float, prefix: str = "") -> Reason:

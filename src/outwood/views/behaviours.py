@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
 import polars as pl
 
 from outwood.events.kind import Events
@@ -17,6 +18,8 @@ from outwood.views.baseline import PAST, SAMPLE
 from outwood.views.history import remembered
 from outwood.views.model import Model, merged_sample, offered_sample
 from outwood.views.view import BaseView, Scene
+
+Points = Callable[[pl.DataFrame], np.ndarray]
 
 
 class Kept(Protocol):
@@ -48,7 +51,7 @@ class Behaviours:
     allowed: int = 0
     """How many findings the view's own use of allow rules has hidden."""
 
-    def offer(self, points: pl.Expr, faint: float, weak: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def offer(self, points: Points, faint: float, weak: float) -> tuple[pl.DataFrame, pl.DataFrame]:
         """A sample to fit on, and the behaviours that have enough points to be scored."""
         samples, chosen = zip(*self.held.gather(partial(_offer, self.view, points, faint, weak)), strict=True)
         return merged_sample(pl.concat(samples)), pl.concat(chosen)
@@ -110,8 +113,8 @@ class Behaviours:
 
 
 def _offer(
-    view: BaseView, points: pl.Expr, faint: float, weak: float, tables: Tables
+    view: BaseView, points: Points, faint: float, weak: float, tables: Tables
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     table = tables[view.name]
-    held = table.lazy().with_columns(_points=points).select("_points").collect().to_series()
+    held = pl.Series(points(table))
     return offered_sample(view, table, held >= faint), table.filter(held >= weak)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from outwood import units
@@ -33,14 +34,17 @@ class Feature:
     def column(self) -> pl.Expr:
         return pl.col(self.name)
 
-    @property
-    def grade(self) -> pl.Expr:
+    def grades(self, behaviours: pl.DataFrame) -> np.ndarray:
         """0 at `usual` and 1 at `large`, with no step anywhere. Amounts count by ratio, and shares by difference."""
+        values = behaviours[self.name].to_numpy().astype(np.float32, copy=False)
         if self.graded:
-            return self.column
-        is_share = self.unit == units.percent or max(self.usual, self.large) <= 1
-        distance = _distance(self.column, self.usual, self.large, is_share).fill_nan(0).fill_null(0).clip(0)
-        return pl.when(distance > 1).then(1 + BEYOND * distance.log()).otherwise(distance)
+            return values
+        usual, large = self.usual, self.large
+        if self.unit != units.percent and max(usual, large) > 1:
+            values, usual, large = np.log1p(np.maximum(values, 0)), math.log1p(usual), math.log1p(large)
+        # An unknown value says nothing.
+        distance = np.fmax((values - usual) / (large - usual), 0)
+        return np.minimum(distance, 1) + BEYOND * np.log(np.maximum(distance, 1))
 
     def describe(self, row: Mapping[str, Any], typical: float) -> str:
         if callable(self.phrase):
@@ -63,9 +67,3 @@ def ramp(amount: pl.Expr, low: float | pl.Expr, high: float | pl.Expr) -> pl.Exp
 def shrunk(part: pl.Expr, whole: pl.Expr, doubt: float = 3) -> pl.Expr:
     """A share, as if `doubt` ordinary events had been seen too. A few events prove little."""
     return part / (whole + doubt)
-
-
-def _distance(value: pl.Expr, usual: float, large: float, is_share: bool) -> pl.Expr:
-    if is_share:
-        return (value - usual) / (large - usual)
-    return (value.log1p() - math.log1p(usual)) / (math.log1p(large) - math.log1p(usual))

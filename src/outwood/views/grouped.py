@@ -125,11 +125,12 @@ class View(BaseView):
 
     def _summarise(self, events: pl.DataFrame) -> pl.DataFrame:
         chance = ((pl.col("uid").hash() ^ pl.col("ts").hash()) % 2**48).cast(pl.Int64)
+        second = (pl.col("ts") // MICROSECONDS % BUCKET_SECONDS).cast(pl.UInt16)
         alone = self._derived(events).select(
             *self._read, "context",
             bucket=(pl.col("ts") // (BUCKET_SECONDS * MICROSECONDS)).cast(pl.Int32), count=pl.lit(1, pl.UInt32),
             first="ts", last="ts", prominence=chance, obscurity=chance, largest_uid="uid", smallest_uid="uid",
-            **({"seconds": pl.concat_list((pl.col("ts") // MICROSECONDS % BUCKET_SECONDS).cast(pl.UInt16))} if self.timed else {}),
+            **({"seconds": pl.concat_list(second)} if self.timed else {}),
         )  # fmt: skip
         return self._merge(alone)
 

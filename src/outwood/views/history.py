@@ -23,7 +23,7 @@ REMEMBERED = {"daily_count": pl.Float32, "daily_sent": pl.Float32, "days_alike":
 
 NEW, RECURRING, CHANGED = ((pl.col("history") == each).fill_null(False) for each in HISTORIES.categories)
 HABITUAL = ((pl.col("habit").cast(pl.Float32) - 1) / 2).clip(0, 1)
-"""Half once it has been seen at about this size on two days, and 1 from three, if that is a fair share of its host's days."""
+"""Half when seen at about this size on two days, and 1 from three, if that is a fair share of its host's days."""
 
 
 def remembered(key: Sequence[str], behaviours: pl.DataFrame) -> pl.DataFrame:

@@ -12,12 +12,12 @@ from outwood.views.feature import Feature, fact, ramp
 from outwood.views.grouped import View
 from outwood.views.history import HABITUAL, NEW
 from outwood.views.rhythm import FEWEST_EVENTS
-from outwood.views.traffic import features
+from outwood.views.traffic import contact
 from outwood.views.traffic.conversations import SERVICE
 from outwood.views.traffic.grouping import ECHOES_A_REQUEST, SLIGHT_CONNECTIONS
 from outwood.views.traffic.network import Network
 from outwood.views.traffic.summaries import CONVERSATION
-from outwood.views.traffic.terms import ON_A_TIMER, SERVER
+from outwood.views.traffic.terms import FEW, MANY, ON_A_TIMER, SERVER
 
 # Fewer characters than this under a domain name a host, and have no room for data.
 FEWEST_CHARACTERS = 12
@@ -53,9 +53,13 @@ def _by_domain(queries: pl.DataFrame) -> pl.DataFrame:
         )
     )  # fmt: skip
     return asked.join(names, on="query", maintain_order="left").with_columns(
-        address="destination", destination=pl.coalesce(host, pl.col("destination").cast(pl.String)), relayed=host.is_not_null(),
-        proto=pl.lit("dns"), port=DNS_PORT, failed=~pl.col("exists"),
-    )  # fmt: skip
+        address="destination",
+        destination=pl.coalesce(host, pl.col("destination").cast(pl.String)),
+        relayed=host.is_not_null(),
+        proto=pl.lit("dns"),
+        port=DNS_PORT,
+        failed=~pl.col("exists"),
+    )
 
 
 NO_SUCH_DOMAIN = (pl.col("failed") == _COUNT) & (_CARRIED < FEWEST_CHARACTERS * _COUNT)
@@ -65,10 +69,9 @@ _LABEL = pl.col("destination").cast(pl.String).str.extract(r"^([^.]+)")
 # People choose names that can be said. These have five consonants running, or digits among the letters.
 LOOKS_RANDOM = _LABEL.str.contains(r"[b-df-hj-np-tv-xz]{5}|[a-z]\d+[a-z]+\d|\d[a-z]+\d+[a-z]|q[^u]\w*[jqxz]")
 
-_LENGTH, _ASKERS, _LOCAL = _CARRIED / _COUNT, pl.col("clients"), pl.col("local_clients")
+_LENGTH, _ASKERS = _CARRIED / _COUNT, pl.col("clients")
 # A cache answers for a name that repeats, so a tunnel never asks twice. Retries and record types make a few repeats.
 _FRESH = pl.col("names") * ramp(pl.col("names") / _COUNT, 0.05, 0.2) * ramp(_LENGTH, 8, 20)
-_FEW, _MANY = (_LOCAL / 10).clip(2, 8), (0.4 * _LOCAL).clip(4, 25)
 _UNCHOSEN = 1 - 0.85 * pl.col("newness")
 
 FRESH_NAMES = Feature(
@@ -87,15 +90,15 @@ MISSING_DOMAINS = Feature(
 UNSAYABLE = Feature(
     "unsayable", pl.col("random") / pl.col("missing").clip(1), 0.1, 0.5, "{value} of them look random", units.percent
 )
-RHYTHM = Feature("rhythm", pl.col("surprise"), features.RHYTHM.usual, features.RHYTHM.large, features.RHYTHM.phrase)
-JITTER = features.JITTER
-IS_NEW = features.IS_NEW
+RHYTHM = Feature("rhythm", pl.col("surprise"), contact.RHYTHM.usual, contact.RHYTHM.large, contact.RHYTHM.phrase)
+JITTER = contact.JITTER
+IS_NEW = contact.IS_NEW
 OBSCURE = fact("obscure_name", pl.col("fame") == 0, "the domain is in no list of popular sites")
 DIRECT = fact("own_resolver", pl.col("direct"), "it goes round the network's resolver")
 FAMOUS = fact("popular", pl.col("fame"), "the domain is well known")
 VISITED = fact("visited", pl.col("went_there"), "connections go to that domain, and are judged themselves")
 MANY_ASK = fact(
-    "hosts_using_domain", ramp(_ASKERS, _FEW, _MANY) * _UNCHOSEN,
+    "hosts_using_domain", ramp(_ASKERS, FEW, MANY) * _UNCHOSEN,
     lambda row: f"{units.counted(row['clients'], 'host')} here ask for it",
 )  # fmt: skip
 # Where many hosts ask for such names, one that asks for more of them has only been busier.
@@ -104,7 +107,7 @@ _LIKE_THE_REST = 1 - pl.max_horizontal(
 )
 COMMON = fact("hosts_alike", MANY_ASK.value * _LIKE_THE_REST, MANY_ASK.phrase)
 SCHEDULED = fact(
-    "plain_timer", ON_A_TIMER * pl.max_horizontal(HABITUAL, ramp(pl.col("period"), 30, 600)), features.SCHEDULED.phrase
+    "plain_timer", ON_A_TIMER * pl.max_horizontal(HABITUAL, ramp(pl.col("period"), 30, 600)), contact.SCHEDULED.phrase
 )
 # Resolvers and mail servers look up what others chose, dead domains and hashes among it.
 FOR_OTHERS = fact(

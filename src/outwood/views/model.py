@@ -1,8 +1,8 @@
 """Fits a detector on a bounded sample of a view's behaviours, and tells how rare each is on this network."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
@@ -16,8 +16,8 @@ from outwood.views.view import BaseView
 
 # Behaviours of any sort tell what is typical. Those that show something tell which signs are commonplace here.
 ANY_ROWS, TELLING_ROWS = 2048, 8192
-# A bot has thousands of like behaviours, and must not make itself the norm. Nor must an outbreak. So those of one host, or
-# with one peer, that are alike to within a step count once.
+# Neither a bot with thousands of like behaviours nor an outbreak must make itself the norm. So behaviours of one
+# host, or with one peer, count once if they are alike to within a step.
 MOST_OF_ONE, SHAPE_STEPS = 12, 2
 # Every fit includes this many ordinary behaviours. Without them, the only host in a capture would be typical of it.
 ORDINARY_ROWS = 64
@@ -31,7 +31,12 @@ class Model:
     weights: Mapping[Feature, float]
     """The features that the detector sees, and how much each counts."""
     typical: dict[str, float]
-    detector: Fitted
+    fitting: Callable[[], Fitted]
+
+    @cached_property
+    def detector(self) -> Fitted:
+        """Many views have nothing to score."""
+        return self.fitting()
 
     def matrix(self, behaviours: pl.DataFrame) -> np.ndarray:
         return _matrix(self.weights, behaviours)
@@ -43,10 +48,12 @@ class Model:
     def _ends(self) -> np.ndarray:
         return self.detector.score(np.outer([0, FARTHEST], list(self.weights.values())).astype(np.float32))
 
-    def rarity(self, behaviours: pl.DataFrame) -> pl.Series:
+    def rarity(self, behaviours: pl.DataFrame) -> np.ndarray:
         """0 for a behaviour with no sign and 1 for one far beyond all that were seen, with any detector."""
+        if behaviours.is_empty():
+            return np.zeros(0)
         least, most = self._ends
-        return ((self.score(behaviours) - least) / max(most - least, 1e-9)).clip(0, 1).alias("rarity")
+        return ((self.detector.score(self.matrix(behaviours)) - least) / max(most - least, 1e-9)).clip(0, 1)
 
     def credits(self, matrix: np.ndarray) -> np.ndarray:
         """How much each feature raised each behaviour's score above that of one with no sign."""
@@ -60,12 +67,10 @@ def offered_sample(view: BaseView, behaviours: pl.DataFrame, telling: pl.Series)
         row=pl.int_range(pl.len()),
         chance=pl.struct(view.key).hash(),
         entity=pl.col(view.key[0]).hash(),
-        peer=pl.struct(view.key[1:] or view.key).hash(),
+        peer=pl.col(view.key[:2][-1]).hash(),
     )
-    shown = behaviours.filter(telling)
-    shape = shown.select(
-        pl.struct((each.grade * SHAPE_STEPS).round().cast(pl.Int32).alias(each.name) for each in view.features).hash()
-    )
+    grades = _matrix(dict.fromkeys(view.features, SHAPE_STEPS), behaviours.filter(telling))
+    shape = pl.DataFrame(grades.round().astype(np.int32), orient="row").select(pl.struct(pl.all()).hash())
     general = marks.with_columns(telling=False, shape=pl.lit(0, pl.UInt64))
     chosen = merged_sample(
         pl.concat([general, marks.filter(telling).with_columns(telling=True, shape=shape.to_series())]), 4
@@ -98,9 +103,8 @@ def fit(view: BaseView, weights: Mapping[Feature, float], sample: pl.DataFrame, 
     rows = np.vstack([_matrix(weights, telling), np.zeros((ORDINARY_ROWS, len(weights)), np.float32)])
     # Grades already have one scale, and on it a rare feature's small wobble stays small.
     forest = Forest(view.trees, view.sample_size, scale=False, seed=seed)
-    return Model(view, weights, typical, spec.build(forest, len(weights)).fit(rows))
+    return Model(view, weights, typical, partial(spec.build(forest, len(weights)).fit, rows))
 
 
 def _matrix(weights: Mapping[Feature, float], behaviours: pl.DataFrame) -> np.ndarray:
-    columns = [(feature.grade * weight).cast(pl.Float32).alias(feature.name) for feature, weight in weights.items()]
-    return behaviours.select(columns).to_numpy(order="c").reshape(-1, len(weights))
+    return np.column_stack([feature.grades(behaviours) * weight for feature, weight in weights.items()])

@@ -43,7 +43,7 @@ def rhythms(hours: pl.DataFrame) -> pl.DataFrame:
     )
     gap = pl.col("gap")
     each = gaps.lazy().with_columns(pace=gap)
-    # By chance, the quiet between two bursts is as random as any gap, once the length that defines a burst is taken off.
+    # By chance, the quiet between two bursts is as random as any gap, once `BURST_SECONDS` are taken off.
     bursts = (
         gaps.lazy()
         .filter(gap > BURST_SECONDS)

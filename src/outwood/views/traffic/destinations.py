@@ -79,7 +79,7 @@ def by_peer(summaries: pl.DataFrame, local: pl.Series, directory: Directory) -> 
 
 
 def _pools(routes: pl.DataFrame, directory: Directory) -> list[pl.Series]:
-    """What routes may have in common: a domain, a provider, an address or, with no name at all, a block of addresses."""
+    """What routes may share: a domain, a provider, an address or, with no name at all, a block of addresses."""
     address, hosts, known = (
         pl.col("address").cast(pl.String),
         routes["host"].unique().drop_nulls(),
@@ -149,7 +149,7 @@ def _pooled(routes: pl.DataFrame, hours: pl.DataFrame, pool: pl.Series) -> pl.Da
 
 
 def with_routes(conversations: pl.DataFrame, routes: pl.DataFrame) -> pl.DataFrame:
-    """Adds the `address` and `main_name` most used, whether that was a relay, and whether nearly all calls went there."""
+    """Adds the `address` and `main_name` most used, whether that was a relay, and whether most calls went there."""
     if routes.is_empty():
         return conversations.with_columns(
             address="destination", relayed=False, settled=True, routed=False, main_name=pl.lit(None, pl.String)

@@ -19,11 +19,11 @@ from outwood.findings.pseudonyms import Mask
 from outwood.settings import is_network
 from outwood.shards import ROWS, Shards, Tables, Whole
 from outwood.views.baseline import Baseline, require
-from outwood.views.behaviours import Behaviours, Health
+from outwood.views.behaviours import Behaviours, Health, Points
 from outwood.views.evidence import EVIDENCE, TOTALS
 from outwood.views.history import with_history
 from outwood.views.rhythm import FEWEST_EVENTS, with_rhythms
-from outwood.views.traffic import context, features, probing
+from outwood.views.traffic import actions, contact, context, probing
 from outwood.views.traffic.clues import Clues, with_clues
 from outwood.views.traffic.conversations import INBOUND, conversations, with_guesses_before
 from outwood.views.traffic.destinations import Directory, by_peer, routes_of, with_routes
@@ -199,7 +199,7 @@ class TrafficView(BaseView):
 class Conversations(Behaviours):
     """These speak for the traffic as a whole too."""
 
-    def offer(self, points: pl.Expr, faint: float, weak: float) -> tuple[pl.DataFrame, pl.DataFrame]:
+    def offer(self, points: Points, faint: float, weak: float) -> tuple[pl.DataFrame, pl.DataFrame]:
         sample, chosen = super().offer(points, faint, weak)
         return sample, without_echoes(chosen)
 
@@ -216,7 +216,7 @@ class Conversations(Behaviours):
         return tables, {"networks": inside.networks, "assumed": inside.assumed}
 
 
-CONVERSATIONS = TrafficView("conversation", CONVERSATION, features.OF_CONVERSATIONS)
+CONVERSATIONS = TrafficView("conversation", CONVERSATION, tuple(dict.fromkeys(contact.FEATURES + actions.FEATURES)))
 SCANNERS = TrafficView("scanner", ("source",), probing.OF_SCANNERS)
 SWEEPERS = TrafficView("sweeper", ("source",), probing.OF_SWEEPERS)
 TARGETS = TrafficView("target", ("destination",), probing.OF_TARGETS)

@@ -32,9 +32,12 @@ _TOTALS = [
 ]
 _INSIDE, _HOSTS, _HOURS = pl.col("internal_share"), pl.col("hosts"), pl.col("hours")
 
-PORTS_TRIED = Feature("ports_tried", pl.col("pair_size"), usual=5, large=30, phrase="{value} port[s] tried on one host")
+PORTS_TRIED = Feature("ports_tried", pl.col("pair_size"), usual=8, large=30, phrase="{value} port[s] tried on one host")
 PROBES = Feature("probes", pl.col("probes"), usual=20, large=120, phrase="{value} ports tried over all hosts")
-HOSTS_TRIED = Feature("hosts_tried", _HOSTS, usual=3, large=30, phrase="{value} host[s] probed")
+HOSTS_TRIED = Feature("hosts_tried", _HOSTS * _INSIDE, usual=8, large=30, phrase="{value} inside host[s] probed")
+HOSTS_TRIED_OUTSIDE = Feature(
+    "outside_hosts_tried", _HOSTS * (1 - _INSIDE), usual=3, large=30, phrase="{value} outside host[s] probed"
+)
 OUTSIDE = fact("outside", 1 - _INSIDE, "dead addresses outside may be only a stale list")
 UNANSWERED = Feature("unanswered", pl.col("failed") / COUNT, 0, 0.7, "{value} went unanswered", units.percent)
 ODD_PORTS = fact(
@@ -65,7 +68,17 @@ ATTEMPTS = Feature("connections", pl.col("attempts"), usual=8, large=60, phrase=
 SWEPT = fact("part_of_a_sweep", pl.col("wide"), "it is one of many that a source tried")
 
 OF_SCANNERS = (PORTS_TRIED, PROBES, UNANSWERED, OWN_SCANNER)
-OF_SWEEPERS = (HOSTS_TRIED, OUTSIDE, UNANSWERED, ODD_PORTS, KNEW_THEM, MONITORING, OWN_SCANNER, PEER_TO_PEER)
+OF_SWEEPERS = (
+    HOSTS_TRIED,
+    HOSTS_TRIED_OUTSIDE,
+    OUTSIDE,
+    UNANSWERED,
+    ODD_PORTS,
+    KNEW_THEM,
+    MONITORING,
+    OWN_SCANNER,
+    PEER_TO_PEER,
+)
 OF_TARGETS = (PROBERS, PORTS_PROBED, ATTEMPTS, SWEPT)
 
 

@@ -48,3 +48,7 @@ SAMENESS = pl.max_horizontal(
     _alike(pl.col("size_sum"), pl.col("size_squares"), COUNT),
     _alike(pl.col("small_sum"), pl.col("small_squares"), _SMALL) * _SMALL / COUNT * (pl.col("small_sum") > 0),
 )
+ALIKE = ((SAMENESS - 0.5) / 0.4).clip(0, 1)
+LOCAL = pl.col("local_clients")
+# An intruder may hold a few hosts, and more of them in a large company. Software that the site chose is on many.
+FEW, MANY = (LOCAL / 10).clip(2, 8), (0.4 * LOCAL).clip(4, 25)
