@@ -1,53 +1,60 @@
 """The features of a conversation that does something: floods, guesses, moves on, or sends much."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import polars as pl
 
 from outwood import units
 from outwood.entities import protocols
-from outwood.views.feature import Feature, fact, ramp, shrunk
-from outwood.views.history import CHANGED, HABITUAL, NEW
+from outwood.views.feature import Feature, fact, ramp
+from outwood.views.history import CHANGED, HABITUAL
+from outwood.views.traffic.contact import HABIT, POLLS_MANY
 from outwood.views.traffic.conversations import INBOUND, INTERNAL, OUTBOUND
 from outwood.views.traffic.terms import (
+    ALIKE,
     ATTEMPTS,
-    ALIKE, FEW, LOCAL, MANY,
     BEAT,
     BYTES,
     CARRIED,
     COUNT,
+    FEW,
     HOUR,
     ICMP,
+    LOCAL,
     LONGEST,
+    MANY,
     MB,
     MINUTE,
     NET_SENT,
     ON_A_TIMER,
     PORT,
     REMOTE,
-    SAMENESS,
     SERVER,
     TCP,
-    UDP,
 )
-
-from outwood.views.traffic.contact import HABIT, POLLS_MANY
 
 # Floods
 
 _BUSIEST, _PACKETS = pl.col("busiest_hour"), pl.col("packets")
 CONNECTION_RATE = Feature(
-    "connections_a_second", pl.col("connection_rate") * (_BUSIEST / 1000).clip(0, 1) ** 2, usual=4, large=25,
+    "connections_a_second",
+    pl.col("connection_rate") * (_BUSIEST / 1000).clip(0, 1) ** 2,
+    usual=4,
+    large=25,
     phrase="{value} connection[s] a second (typical {typical})",
 )
 PACKET_RATE = Feature(
     "unanswered_packets_a_second",
-    pl.col("packet_rate") * (1 - 10 * pl.col("replies") / _PACKETS.clip(1)).clip(0) * (_PACKETS / 10_000).clip(0, 1) ** 2,
-    usual=100, large=700, phrase="{value} one-way packet[s] a second (typical {typical})",
+    pl.col("packet_rate")
+    * (1 - 10 * pl.col("replies") / _PACKETS.clip(1)).clip(0)
+    * (_PACKETS / 10_000).clip(0, 1) ** 2,
+    usual=100,
+    large=700,
+    phrase="{value} one-way packet[s] a second (typical {typical})",
 )
 CROWD = Feature(
-    "simultaneous_conversations", pl.col("crowd") * pl.col("flooding"), usual=30, large=400,
+    "simultaneous_conversations",
+    pl.col("crowd") * pl.col("flooding"),
+    usual=30,
+    large=400,
     phrase="{value} empty conversation[s] began within ten seconds (typical {typical})",
 )
 ANSWERED = fact("carried_data", CARRIED / COUNT, "most connections carried data")
@@ -55,7 +62,8 @@ ANSWERED = fact("carried_data", CARRIED / COUNT, "most connections carried data"
 ALL_DAY = fact(
     "all_day",
     pl.max_horizontal(ramp(COUNT / _BUSIEST, 2, 5), ramp(LONGEST, HOUR, 4 * HOUR), pl.col("housekeeping"), HABITUAL)
-    * pl.max_horizontal(INTERNAL, CARRIED / COUNT) + pl.col("broadcast"),
+    * pl.max_horizontal(INTERNAL, CARRIED / COUNT)
+    + pl.col("broadcast"),
     "it goes on all day",
 )
 
@@ -65,18 +73,25 @@ _LARGEST, _BULKY = pl.col("largest"), pl.col("bulky")
 _TRIES = (CARRIED.cast(pl.Int64) - _BULKY).clip(0)
 _TRY_BYTES = (BYTES - pl.max_horizontal("bulky_bytes", _LARGEST)) / (CARRIED.cast(pl.Int64) - _BULKY.clip(1)).clip(1)
 _REFUSED = TCP * _TRIES * (1 - ramp(_TRY_BYTES, 10_000, 20_000)) * (1 - ramp(_BULKY / CARRIED.clip(1), 0.15, 0.5))
-_FOR_PEOPLE = PORT.is_in(protocols.LOGIN_PORTS) | pl.col("service").is_in(protocols.LOGINpl.col("service")S).fill_null(False)
+_FOR_PEOPLE = PORT.is_in(protocols.LOGIN_PORTS) | pl.col("service").is_in(protocols.LOGIN_SERVICES).fill_null(False)
 # A developer's tools log in twenty times in an hour too, but no faster, and for most of the day.
 LOGINS = Feature(
-    "short_logins", _FOR_PEOPLE * pl.min_horizontal(_REFUSED, _BUSIEST * pl.when(INBOUND).then(6).otherwise(1.2)),
-    usual=10, large=60, phrase=lambda row: f"{units.counted(row['carried'] - row['bulky'], 'short session')} at a login service",
+    "short_logins",
+    _FOR_PEOPLE * pl.min_horizontal(_REFUSED, _BUSIEST * pl.when(INBOUND).then(6).otherwise(1.2)),
+    usual=10,
+    large=60,
+    phrase=lambda row: f"{units.counted(row['carried'] - row['bulky'], 'short session')} at a login service",
 )
 # An application may log in to its database or directory this fast, but it does so all day.
 PROGRAM_LOGINS = Feature(
     "like_logins",
-    (PORT.is_in(protocols.PROGRAM_LOGIN_PORTS) & ~_FOR_PEOPLE) * pl.min_horizontal(_REFUSED, _BUSIEST) * ALIKE
+    (PORT.is_in(protocols.PROGRAM_LOGIN_PORTS) & ~_FOR_PEOPLE)
+    * pl.min_horizontal(_REFUSED, _BUSIEST)
+    * ALIKE
     * (1 - ~INBOUND * pl.max_horizontal(ramp(pl.col("hours"), 3, 12), HABITUAL)),
-    usual=30, large=300, phrase="{value} short session[s] of one size within an hour",
+    usual=30,
+    large=300,
+    phrase="{value} short session[s] of one size within an hour",
 )
 # Zeek cannot see a login succeed inside encryption. It sees a session that outgrows the guesses.
 _OUTGROWS = pl.max_horizontal(
@@ -86,7 +101,13 @@ _OUTGROWS = pl.max_horizontal(
 _SUCCESS = _OUTGROWS * ramp(pl.col("before_largest"), 4, 15)
 SESSION = fact("session_after", _SUCCESS, lambda row: f"a session of {units.size(row['largest'])} followed")
 ON_SCHEDULE = fact(
-    "on_schedule", ON_A_TIMER * BEAT * ramp(pl.col("period"), 20, MINUTE - 1) * (1 - _SUCCESS) * ~INBOUND * (0.6 + 0.4 * POLLS_MANY.value),
+    "on_schedule",
+    ON_A_TIMER
+    * BEAT
+    * ramp(pl.col("period"), 20, MINUTE - 1)
+    * (1 - _SUCCESS)
+    * ~INBOUND
+    * (0.6 + 0.4 * POLLS_MANY.value),
     "it keeps a plain timer, as a monitor does",
 )
 
@@ -104,7 +125,10 @@ SERVICES = Feature(
 )
 # A backup server also visits every machine, to fetch far more than a command returns.
 MACHINES = Feature(
-    "machines_an_hour", pl.col("machines") * (1 - ramp(pl.col("received"), MB, 10 * MB)), usual=2, large=10,
+    "machines_an_hour",
+    pl.col("machines") * (1 - ramp(pl.col("received"), MB, 10 * MB)),
+    usual=2,
+    large=10,
     phrase="{value} machine[s] within an hour",
 )
 ADMINISTERS = fact(
@@ -117,9 +141,16 @@ ADMINISTERS = fact(
 
 _DAILY = pl.col("daily_sent")
 BYTES_SENT = Feature(
-    "bytes_sent", NET_SENT * ~ICMP * pl.when(OUTBOUND).then(1).when(INBOUND).then(0.05).otherwise(0.025 * _DAILY / pl.col("sent").clip(1)),
-    usual=4 * MB, large=100 * MB, unit=units.size,
-    phrase=lambda row: f"{units.size(row['received' if row['direction'] == 'inbound' else 'sent'])} sent by the inside host",
+    "bytes_sent",
+    NET_SENT
+    * ~ICMP
+    * pl.when(OUTBOUND).then(1).when(INBOUND).then(0.05).otherwise(0.025 * _DAILY / pl.col("sent").clip(1)),
+    usual=4 * MB,
+    large=100 * MB,
+    unit=units.size,
+    phrase=lambda row: (
+        f"{units.size(row['received' if row['direction'] == 'inbound' else 'sent'])} sent by the inside host"
+    ),
 )
 _DWARFS = ramp(NET_SENT / pl.col("big_upload"), 5, 20) * ramp(NET_SENT, 300 * MB, 1000 * MB)
 # A job that grew, and not a busy day among hosts whose days vary as much.
@@ -133,7 +164,8 @@ OUTGROWN = fact("outgrown", pl.max_horizontal(_DWARFS, _GREW), "far more than th
 SHARED_STORE = fact(
     "shared_store",
     pl.max_horizontal(ramp(pl.col("uploaders"), 1.5, 4), ramp(pl.col("clients"), FEW, MANY) * (1 - 0.5 * INTERNAL))
-    * (1 - 0.85 * pl.col("newness")**4) * (1 - OUTGROWN.value),
+    * (1 - 0.85 * pl.col("newness") ** 4)
+    * (1 - OUTGROWN.value),
     lambda row: f"this service is used by {units.counted(row['clients'], 'host')}",
 )
 # Servers make backups. A workstation that sends much to a rare place every day is still worth a look.
@@ -141,16 +173,23 @@ BACKUP = fact("habit_of_sending", HABITUAL * pl.when(SERVER | ~OUTBOUND).then(1)
 # An echo carries a few dozen bytes, unless it is a test of the path or a tunnel.
 _ECHO_BYTES = pl.col("sent") / _PACKETS.clip(1)
 ICMP_DATA = Feature(
-    "bytes_in_icmp", ICMP * BYTES * ramp(_ECHO_BYTES, 100, 400) * ATTEMPTS * (1 - 0.9 * INTERNAL), usual=5e4, large=10 * MB,
-    unit=units.size, phrase="{value} in ICMP packets far larger than a ping's",
+    "bytes_in_icmp",
+    ICMP * BYTES * ramp(_ECHO_BYTES, 100, 400) * ATTEMPTS * (1 - 0.9 * INTERNAL),
+    usual=5e4,
+    large=10 * MB,
+    unit=units.size,
+    phrase="{value} in ICMP packets far larger than a ping's",
 )
 
 CONNECTIONS = Feature(
     "connections", COUNT, usual=1000, large=50_000, phrase="{value} connection[s] (typical {typical})"
 )
 OUTSIZED = Feature(
-    "times_other_clients", COUNT / pl.col("like_count") * ramp(pl.col("like_clients"), 2, 5) * (COUNT / 1000).clip(0, 1) ** 2,
-    usual=8, large=60, phrase="{value} times as many connections as this service's typical client",
+    "times_other_clients",
+    COUNT / pl.col("like_count") * ramp(pl.col("like_clients"), 2, 5) * (COUNT / 1000).clip(0, 1) ** 2,
+    usual=8,
+    large=60,
+    phrase="{value} times as many connections as this service's typical client",
 )
 
 
