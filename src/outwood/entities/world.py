@@ -75,7 +75,7 @@ def of_names(names: pl.Series) -> pl.DataFrame:
 @cache
 def _ranges() -> tuple[np.ndarray, np.ndarray]:
     parsed = (ipaddress.ip_network(each, strict=False) for each in _entries(*VENDOR_RANGES))
-    networks = list(ipaddress.collapse_addresses(each for each in parsed if each.version == 4))  # type: ignore[type-var]
+    networks = list(ipaddress.collapse_addresses(each for each in parsed if each.version == 4))
     return np.array([int(each[0]) for each in networks]), np.array([int(each[-1]) for each in networks])
 
 

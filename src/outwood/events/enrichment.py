@@ -10,9 +10,14 @@ import polars as pl
 
 from outwood.formats.values import trimmed
 
-LABELS = pl.Schema(
-    {"uid": pl.String, "name": pl.String, "context": pl.String, "order": pl.UInt8, "beats": pl.List(pl.Int64)}
-)
+_LABELS: dict[str, Any] = {
+    "uid": pl.String,
+    "name": pl.String,
+    "context": pl.String,
+    "order": pl.UInt8,
+    "beats": pl.List(pl.Int64),
+}
+LABELS = pl.Schema(_LABELS)
 """Of the names for one connection, the first in `order` counts: a proxy's target, then TLS's, then HTTP's.
 `beats` are the seconds in which later requests were made in it."""
 # Types, not expressions: one that lived here would stop polars from ever freeing its categories.
