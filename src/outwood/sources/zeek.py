@@ -16,6 +16,7 @@ from outwood.formats.batches import Batch
 from outwood.sources.layouts import no_layout
 from outwood.sources.source import Reading, Rows, Source
 from outwood.sources.zeek_columns import NEEDED, TELLTALES, vocabulary
+from outwood.sources.zeek_domain import DOMAIN_LOGS
 from outwood.sources.zeek_logs import CONN_LOGS, by_log, is_read, why_unused
 
 EVENTS = {
@@ -27,6 +28,9 @@ _FIELDS = {column: name for name, column in ZEEK_NAMES.items()}
 
 def split(batch: Batch, reading: Reading) -> Iterator[Rows]:
     for log, rows in by_log(batch, reading.file):
+        if log in DOMAIN_LOGS:
+            yield DOMAIN_LOGS[log].rows(log, rows.rename(_FIELDS, strict=False))
+            continue
         if log not in EVENTS:
             yield Rows(log, None, rows, unused=why_unused(reading.file, batch) or "")
             continue

@@ -7,6 +7,7 @@ import polars as pl
 from outwood.events.flow import FLOW
 from outwood.events.kind import ZEEK_NAMES
 from outwood.formats.batches import Vocabulary, plain
+from outwood.sources.zeek_domain import DOMAIN_LOGS
 
 NEEDED = tuple(ZEEK_NAMES.get(name, name) for name in FLOW.needed)
 CONN_COLUMNS = {ZEEK_NAMES.get(name, name): kind for name, kind in FLOW.fields.items()}
@@ -15,6 +16,15 @@ CONN_COLUMNS = {ZEEK_NAMES.get(name, name): kind for name, kind in FLOW.fields.i
 TELLTALES = {
     "conn": ("conn_state", "orig_pkts", "orig_ip_bytes"),
     "dns": ("query", "trans_id"),
+    "kerberos": ("request_type", "forwardable"),
+    "ntlm": ("domainname", "server_nb_computer_name"),
+    "ssh": ("auth_attempts", "auth_success"),
+    "rdp": ("security_protocol", "cert_count"),
+    "ldap_search": ("result_count", "deref_aliases"),
+    "ldap": ("opcode",),
+    "dce_rpc": ("named_pipe",),
+    "smb_files": ("prev_name", "times.modified"),
+    "smb_mapping": ("share_type",),
     "ssl": ("server_name", "cipher", "established"),
     "notice": ("note",),
     "x509": ("certificate.subject",),
@@ -26,6 +36,7 @@ TELLTALES = {
 SIDE_COLUMNS = (
     "answers", "rcode", "rcode_name", "host", "method", "user_agent", "subject", "issuer", "cert_chain_fps", "msg",
     "fingerprint", "certificate.issuer", "client_addr", "acks", "resp_mime_types", "ja3", "ja4",
+    *(name for log in DOMAIN_LOGS.values() for name in log.columns),
 )  # fmt: skip
 
 OTHER_SPELLINGS = {

@@ -11,6 +11,7 @@ from outwood.formats.files import PACKED_ENDING, LogFile
 from outwood.formats.reading import peek_batches
 from outwood.sources import zeek_columns
 from outwood.sources.zeek_columns import TELLTALES
+from outwood.sources.zeek_domain import DOMAIN_LOGS
 
 # What else a Zeek log folder holds. Only these names of logs are repeated in a summary.
 OTHER_LOGS = frozenset(
@@ -26,11 +27,12 @@ STILL_OPEN = r"open_conn|conn_long"
 CONN_LOGS = ("conn", "conn_red", "json_streaming_conn", "open_conn", "conn_long")
 # Besides conn logs, these are read. QUIC's log names servers as TLS's does.
 SIDE_LOGS = {log: log for log in ("dns", "ssl", "http", "notice", "x509", "dhcp", "capture_loss")} | {"quic": "ssl"}
+SIDE_LOGS |= {log: log for log in DOMAIN_LOGS}
 # What json-streaming-logs and Corelight's reduced logs add to the name of a log.
 AFFIXES = r"^json_streaming_|_red$"
 CONN_WORD = r"(?:^|[\W_])conn(?:$|[\W_])"
-# Zeek's other logs have these too: a cipher in kerberos, a URI in websocket.
-WEAK_TELLTALES = ("cipher", "uri", "host_name")
+# Zeek's other logs have these too: a URI in websocket, an opcode in those of industrial protocols.
+WEAK_TELLTALES = ("cipher", "uri", "host_name", "opcode", "request_type")
 MEASURES = ("duration", "orig_bytes", "resp_bytes", "resp_pkts", "history")
 
 
@@ -92,10 +94,16 @@ def by_log(batch: Batch, file: LogFile) -> Iterator[tuple[str, pl.DataFrame]]:
 
     is_open = pl.coalesce(declared, pl.lit(file.path.name if file.path else "")).str.contains(STILL_OPEN)
     conn = pl.when(is_open).then(pl.lit("open_conn")).otherwise(pl.lit("conn"))
+    action = pl.col("action").cast(pl.String) if "action" in rows else pl.lit(None, pl.String)
+    stem = re.sub(AFFIXES, "", file.stem)
     told = pl.coalesce(
         pl.when(has(*TELLTALES["conn"]) | declared.is_in(["conn", "open_conn"])).then(conn),
         pl.when(declared.is_not_null()).then(declared.replace_strict(SIDE_LOGS, default="other")),
+        # A firewall's table has an action too, so here the value tells.
+        pl.when(action.str.starts_with("SMB::")).then(pl.lit("smb_files")),
         *(pl.when(has(*columns)).then(pl.lit(kind)) for kind, columns in TELLTALES.items() if kind != "conn"),
+        # Where the sensor saw only part of an exchange, JSON leaves out the telltales.
+        pl.lit(stem if stem in DOMAIN_LOGS else None, pl.String),
     )
     logs = judged.select(told).to_series()
     if logs.has_nulls():
