@@ -10,17 +10,30 @@ import polars as pl
 from outwood.demo.traffic import DAY, HEADER_BYTES, START, ZEEK_TYPES, write_zeek_log
 
 DETAILS = dict.fromkeys(["name", "agent", "uri", "query", "kind", "answers", "lease", "host_name", "mac"], pl.String())
-DETAILS |= dict.fromkeys(["source_port", "ttl"], pl.Int64())  # type: ignore[arg-type]
+DETAILS |= dict.fromkeys(["source_port", "ttl", "status", "session"], pl.Int64())  # type: ignore[arg-type]
+DETAILS["method"] = pl.String()
 SELF_SIGNED, EXPIRED = "self signed certificate", "certificate has expired"
 KEY = ["ts", "uid", "id.orig_h", "id.orig_p", "id.resp_h", "id.resp_p"]
 HISTORIES = {"SF": "ShADadFf", "S0": "S", "REJ": "Sr", "RSTO": "ShADadR", "RSTR": "ShADadr", "OTH": "DadA"}
 CIPHERS = "TLS_AES_128_GCM_SHA256", "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"
 QUERY_TYPES = {"A": 1, "CNAME": 5, "NULL": 10, "PTR": 12, "MX": 15, "TXT": 16, "AAAA": 28, "SRV": 33}
+STATUSES = {200: "OK", 403: "Forbidden", 404: "Not Found"}
+DOMAIN_LOGS = {
+    "kerberos": "request_type client service success error_msg from till cipher forwardable renewable",
+    "ntlm": "username hostname domainname server_nb_computer_name server_dns_computer_name server_tree_name success",
+    "dce_rpc": "rtt named_pipe endpoint operation",
+    "smb_files": "fuid action path name size prev_name times.modified times.accessed times.created times.changed",
+    "smb_mapping": "path service native_file_system share_type",
+    "ldap_search": "message_id scope deref_aliases base_object result_count result diagnostic_message filter "
+    "attributes",
+}
 TYPES = ZEEK_TYPES | {name: kind for kind, names in {
-    "bool": "local_orig local_resp AA TC RD RA rejected resumed established sni_matches_cert host_cert client_cert",
-    "addr": "client_addr server_addr assigned_addr src dst", "port": "p", "enum": "note", "double": "percent_lost",
+    "bool": "local_orig local_resp AA TC RD RA rejected resumed established sni_matches_cert host_cert client_cert "
+            "success forwardable renewable",
+    "addr": "client_addr server_addr assigned_addr src dst", "port": "p", "enum": "note action", "double": "percent_lost",
     "interval": "rtt lease_time ts_delta suppress_for", "vector[interval]": "TTLs", "set[enum]": "actions",
-    "time": "certificate.not_valid_before certificate.not_valid_after", "set[string]": "uids",
+    "time": "certificate.not_valid_before certificate.not_valid_after from till times.modified "
+            "times.accessed times.created times.changed", "set[string]": "uids",
     "vector[string]": "answers cert_chain_fps san.dns msg_types",
 }.items() for name in names.split()}  # fmt: skip
 ANSWERED, TODAY = pl.col("resp_pkts") > 0, pl.col("ts") // DAY
@@ -81,6 +94,14 @@ def logs(
             "notice": notices(ssl, loss), "capture_loss": loss}  # fmt: skip
 
 
+def said(log: str, records: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """One of the domain's logs. Where Zeek sees no replies, it can follow none of these protocols."""
+    sessions = rows.filter(ANSWERED, pl.col("session").is_not_null()).select(*KEY, "session")
+    fields = [name if name in records else pl.lit(None, pl.String).alias(name) for name in DOMAIN_LOGS[log].split()]
+    timed = records.join(sessions, on="session", maintain_order="left").with_columns(pl.col("ts") + pl.col("after"))
+    return timed.select(*KEY, *fields).sort("ts", maintain_order=True)
+
+
 def dns(rows: pl.DataFrame) -> pl.DataFrame:
     found, kind = pl.col("answers").is_not_null(), pl.col("kind").fill_null("A")
     ttl = pl.col("ttl").cast(pl.String) + ".000000"
@@ -100,15 +121,18 @@ def dns(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def http(rows: pl.DataFrame) -> pl.DataFrame:
-    tunnel = pl.col("service") == "http,ssl"
+    tunnel, status = pl.col("service") == "http,ssl", pl.col("status").fill_null(200)
     return rows.lazy().filter(pl.col("service").is_in(["http", "http,ssl"])).select(
-        *KEY, trans_depth=1, method=either(tunnel, "CONNECT", "GET"),
+        *KEY, trans_depth=1, method=pl.coalesce("method", either(tunnel, "CONNECT", "GET")),
         host=pl.when(tunnel).then("uri").otherwise("name"),
         uri=pl.col("uri").fill_null("/"), referrer=pl.lit(None, pl.String), version=either(ANSWERED, "1.1"),
-        user_agent="agent", request_body_len=0,
+        user_agent="agent",
+        request_body_len=pl.when(pl.col("method") == "POST").then((pl.col("orig_bytes") - 250).clip(0)).otherwise(0),
         response_body_len=pl.when(tunnel).then(0).otherwise((pl.col("resp_bytes") - 250).clip(0)),
-        status_code=either(ANSWERED, 200),
-        status_msg=pl.when(ANSWERED).then(either(tunnel, "Connection established", "OK")),
+        status_code=pl.when(ANSWERED).then(status),
+        status_msg=pl.when(ANSWERED).then(
+            pl.coalesce(either(tunnel, "Connection established"), status.replace_strict(STATUSES))
+        ),
     ).collect()  # fmt: skip
 
 

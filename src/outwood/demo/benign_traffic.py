@@ -110,22 +110,7 @@ def cloud(c: Company) -> None:
                   source_port=c.random.integers(49152, 65536))  # fmt: skip
 
 
-def windows_domain(c: Company) -> None:
-    for port, service, daily in (88, "krb_tcp", 5), (389, "ldap_tcp", 3), (445, "smb", 1), (135, "dce_rpc", 1):
-        for times, sources in (
-            c.working(c.workstations, daily),
-            c.timers(np.append(c.workstations, c.servers), 8 * HOUR, 0.3),
-        ):
-            n = len(times)
-            c.connect(times, sources, c.random.choice(CONTROLLERS, n), port, service=service,
-                      sent=c.sizes(1800, n, 0.4), received=c.sizes(2500, n, 0.7),
-                      duration=c.sizes(0.05, n))  # fmt: skip
-    c.connect(*c.timers(CONTROLLERS[0], 900), CONTROLLERS[1], 49667, service="dce_rpc")
-    times, sources = c.working(c.workstations, 4)
-    n = len(times)
-    c.lookup(times[::2] - 0.03, sources[::2], f"files.{DOMAIN}", FILE_SERVER)
-    c.connect(times, sources, FILE_SERVER, 445, service="smb",
-              sent=c.sizes(6e4, n, 1.8), received=c.sizes(6e5, n, 1.8), duration=c.sizes(90, n))  # fmt: skip
+def office_services(c: Company) -> None:
     times, sources = c.working(c.workstations, 4)
     c.connect(times, sources, zipf(c, c.servers, len(times)), 443, service="ssl", name=f"apps.{DOMAIN}",
               sent=c.sizes(2000, len(times)), received=c.sizes(5e4, len(times), 1.5))  # fmt: skip
@@ -234,4 +219,4 @@ def public_site(c: Company) -> None:
               random.choice([WEB_SERVER, MAIL_SERVER], n), ports, state="S0", duration=0)  # fmt: skip
 
 
-MACHINERY = (browsing, updaters, cloud, windows_domain, operations, mail, odd_lookups, public_site)
+MACHINERY = (browsing, updaters, cloud, office_services, operations, mail, odd_lookups, public_site)

@@ -1,10 +1,12 @@
 """A busy invented company, with attacks whose sources are known.
 
 Outside addresses come from the ranges reserved for documentation and testing, and names end in
-`.example` or `.test`, so nothing here points at a real host.
+`.example` or `.test`, so nothing here points at a real host. The exceptions are the names by which remote-access
+tools, Tor and mining are known.
 """
 
 from outwood.demo.benign_traffic import MACHINERY
+from outwood.demo.domain_life import DOMAIN_LIFE
 from outwood.demo.intrusions import plant
 from outwood.demo.topology import Company
 
@@ -19,7 +21,7 @@ def company(seed: int = 0, hosts: int = 2000, days: int = 4, attacks: bool = Tru
     if days < 1 + attacks:
         raise ValueError("Give at least one day, or two with attacks, which begin after the first.")
     network = Company(seed, days, hosts=hosts)
-    for behaviour in MACHINERY:
+    for behaviour in MACHINERY + DOMAIN_LIFE:
         behaviour(network)
     if attacks:
         plant(network)

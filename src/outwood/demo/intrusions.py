@@ -3,13 +3,14 @@
 import numpy as np
 
 from outwood.demo.archive import SELF_SIGNED
+from outwood.demo.domain_attacks import ATTACKS, STORY
 from outwood.demo.topology import ONE_SIDED, Company, Planted
 from outwood.demo.traffic import DAY, HOUR
 
 BASE32 = "abcdefghijklmnopqrstuvwxyz234567"
 OLD_BROWSER = "Mozilla/5.0 (Windows NT 6.1; WOW64; Trident/7.0; rv:11.0) like Gecko"
 # Below this many hosts, one intruder beacons, scans and moves on, so that a small demo tells one story.
-STORY_HOSTS = 200
+STORY_HOSTS = 100
 
 
 def onset(c: Company, spare_days: int = 0) -> float:
@@ -106,3 +107,8 @@ def plant(c: Company) -> None:
         "generated-domains": generated_domains(c, victim(), onset(c)),
         "server-beacon": beacon(c, str(c.random.choice(c.servers)), onset(c, spare_days=1)),
     }
+    if story:
+        intruder, start = victim(), onset(c)
+        c.planted |= {name: ATTACKS[name](c, intruder, start + step * HOUR) for step, name in enumerate(STORY)}
+    else:
+        c.planted |= {name: attack(c, victim(), onset(c)) for name, attack in ATTACKS.items()}

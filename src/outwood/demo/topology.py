@@ -15,6 +15,7 @@ RESOLVERS, CONTROLLERS = ["10.0.0.2", "10.0.0.3"], ["10.0.0.4", "10.0.0.5"]
 PROXY, MONITOR, FILE_SERVER, BACKUP_SERVER, PRINT_SERVER, SCANNER, MAIL_SERVER, WEB_SERVER = (
     f"10.0.0.{n}" for n in (8, 9, 10, 11, 12, 13, 25, 80)
 )
+DEPLOYER = "10.0.0.14"
 FORWARDERS, PROXY_PORT, DOMAIN = ["192.0.2.53", "198.51.100.53"], 3128, "corp.example"
 ONE_SIDED = "10.2.0."
 """The subnet whose replies take a route that passes no sensor."""
@@ -29,6 +30,7 @@ SHORT_TTL, LONG_TTL = 300, 3600
 class Planted:
     source: str
     peer: str | None = None
+    user: str | None = None
 
 
 def table(**columns: Any) -> pl.DataFrame:
@@ -59,6 +61,8 @@ class Company(Traffic):
         self._arrival = HOUR * (random.normal(8.5, 0.8, (hosts, 1)) + random.normal(0, 0.3, (hosts, self.days)))
         self._stay = HOUR * random.uniform(7.5, 10, (hosts, self.days)) * (np.arange(self.days) % 7 < 5)
         self._appetite = random.lognormal(-0.18, 0.6, hosts)
+        self._sessions = 0
+        self._records: dict[str, list[pl.DataFrame]] = {}
         self._order = np.argsort(self.workstations)
         # Attackers draw on the same stock as everyone else, so that no address gives them away.
         self._unused = iter(random.permutation(256 * 254).tolist())
@@ -79,13 +83,13 @@ class Company(Traffic):
     def some(self, count: int) -> np.ndarray:
         return self.random.choice(self.workstations, min(count, self.hosts), replace=False)
 
-    def _index(self, sources: ArrayLike) -> np.ndarray:
+    def index(self, sources: ArrayLike) -> np.ndarray:
         found = np.searchsorted(self.workstations, np.asarray(sources), sorter=self._order)
         return self._order[found % self.hosts]
 
     def working(self, sources: ArrayLike, daily: float) -> tuple[np.ndarray, np.ndarray]:
         """Times and sources of something that people do about `daily` times while they are in."""
-        who = np.atleast_1d(self._index(sources))
+        who = np.atleast_1d(self.index(sources))
         who = np.repeat(who, self.random.poisson(daily * self.days * self._appetite[who]))
         day = self.random.integers(0, self.days, len(who))
         stay = self._stay[who, day]
@@ -101,7 +105,7 @@ class Company(Traffic):
         gaps = period * self.random.uniform(1 - jitter, 1 + jitter, (len(hosts), ticks))
         times = start + gaps.cumsum(axis=1) - gaps[:, :1] * self.random.random((len(hosts), 1))
         times += self.random.exponential(0.05, times.shape)
-        who, day = self._index(hosts)[:, None], (times // DAY).astype(int).clip(0, self.days - 1)
+        who, day = self.index(hosts)[:, None], (times // DAY).astype(int).clip(0, self.days - 1)
         since = times % DAY - self._arrival[who, day]
         on = ~np.isin(hosts, self.laptops)[:, None] | ((since > 0) & (since < self._stay[who, day]))
         on &= times < self.days * DAY
@@ -125,6 +129,20 @@ class Company(Traffic):
             service=pl.lit(service, pl.String),
         )
         self._parts.append(part.filter(pl.col("ts").is_between(0, self.days * DAY, closed="left")))
+
+    def session(self, times: ArrayLike, *ends: ArrayLike, **details: Any) -> np.ndarray:
+        """Connect, and give each connection a number under which to `record` what was said on it."""
+        numbers = self._sessions + np.arange(np.size(times))
+        self._sessions += len(numbers)
+        if len(numbers):
+            self.connect(times, *ends, session=numbers, **details)
+        return numbers
+
+    def record(self, log: str, sessions: np.ndarray, after: ArrayLike = 0.001, **fields: Any) -> None:
+        """Add rows to a log, `after` so many seconds of their sessions. A field of None is unset."""
+        if len(sessions):
+            rows = table(session=sessions, after=after, **{name: v for name, v in fields.items() if v is not None})
+            self._records.setdefault(log, []).append(rows.cast({"after": pl.Float64}))
 
     def lookup(
         self, times: ArrayLike, source: ArrayLike, query: ArrayLike, answers: ArrayLike | None = None, *,
@@ -195,7 +213,8 @@ class Company(Traffic):
     def logs(self) -> dict[str, pl.DataFrame]:
         """Every log, by Zeek's name for it."""
         rows = archive.as_sensed(self._completed(), self.days, ONE_SIDED, np.random.default_rng([self.seed, 2]))
-        return archive.logs(rows, self.bad_certificates, self.days, np.random.default_rng([self.seed, 3]))
+        said = {log: archive.said(log, pl.concat(parts, how="diagonal"), rows) for log, parts in self._records.items()}
+        return archive.logs(rows, self.bad_certificates, self.days, np.random.default_rng([self.seed, 3])) | said
 
     def connections(self) -> pl.DataFrame:
         return self.logs()["conn"]
