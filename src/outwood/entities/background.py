@@ -10,6 +10,8 @@ from outwood.events.activity import MAIL
 from outwood.events.dns import DNS
 from outwood.events.enrichment import FINGERPRINT_DIGITS, LONGEST_TEXT, certificate, host_name, with_text
 from outwood.events.kind import Events
+from outwood.events.logon import KERBEROS, LOGON, PROMPT, TICKET
+from outwood.events.rpc import RPC
 from outwood.events.site import LEASE, LOSS, STAFF
 from outwood.events.tls import CERTIFICATE, TLS
 from outwood.events.web import WEB
@@ -77,6 +79,18 @@ def _senders(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     return senders.with_columns(domain=pl.col("from").str.extract(MAIL_DOMAIN).str.to_lowercase()).drop_nulls("domain")
 
 
+def _controllers(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
+    """Only a domain controller hands out tickets, or answers the calls of directory replication."""
+    text = with_text(rows, "destination", "method", "success", "reason", "endpoint")
+    issues = pl.col("method").is_in([KERBEROS, TICKET]) & pl.col("success").is_not_null()
+    return (
+        text.filter(issues | (pl.col("endpoint") == "drsuapi"))
+        .group_by(address="destination")
+        .agg(prompts=(pl.col("reason") == PROMPT).any())
+        .drop_nulls()
+    )
+
+
 class Table(NamedTuple):
     events: tuple[Events, ...]
     columns: dict[str, type[pl.DataType]]
@@ -101,6 +115,10 @@ TABLES = {
     "clients": Table(
         (WEB, TLS), {"address": pl.String, "text": pl.String}, _clients, lambda seen: seen.unique(maintain_order=True),
         100_000,
+    ),
+    "controllers": Table(
+        (LOGON, RPC), {"address": pl.String, "prompts": pl.Boolean}, _controllers,
+        lambda seen: seen.group_by("address", maintain_order=True).agg(pl.any("prompts")), 10_000,
     ),
     "losses": Table(
         (LOSS,), {"ts": pl.Int64, "acks": pl.Float64, "share": pl.Float64}, _losses, lambda seen: seen, 400

@@ -23,9 +23,34 @@ TACTICS = {
 TECHNIQUES = {
     "TA0043": {"T1595": "Active Scanning"},
     "TA0001": {"T1078": "Valid Accounts"},
-    "TA0006": {"T1110": "Brute Force"},
-    "TA0007": {"T1018": "Remote System Discovery", "T1046": "Network Service Discovery"},
+    "TA0002": {
+        "T1047": "Windows Management Instrumentation",
+        "T1053": "Scheduled Task/Job",
+        "T1053.005": "Scheduled Task",
+        "T1569": "System Services",
+        "T1569.002": "Service Execution",
+    },
+    "TA0006": {
+        "T1003": "OS Credential Dumping",
+        "T1003.006": "DCSync",
+        "T1110": "Brute Force",
+        "T1110.001": "Password Guessing",
+        "T1110.003": "Password Spraying",
+        "T1558": "Steal or Forge Kerberos Tickets",
+        "T1558.003": "Kerberoasting",
+        "T1558.004": "AS-REP Roasting",
+    },
+    "TA0007": {
+        "T1018": "Remote System Discovery",
+        "T1046": "Network Service Discovery",
+        "T1069": "Permission Groups Discovery",
+        "T1069.002": "Domain Groups",
+        "T1087": "Account Discovery",
+        "T1087.002": "Domain Account",
+        "T1135": "Network Share Discovery",
+    },
     "TA0008": {
+        "T1570": "Lateral Tool Transfer",
         "T1021": "Remote Services",
         "T1021.001": "Remote Desktop Protocol",
         "T1021.002": "SMB/Windows Admin Shares",
@@ -33,7 +58,7 @@ TECHNIQUES = {
         "T1021.005": "VNC",
         "T1021.006": "Windows Remote Management",
     },
-    "TA0009": {"T1074": "Data Staged"},
+    "TA0009": {"T1039": "Data from Network Shared Drive", "T1074": "Data Staged"},
     "TA0011": {
         "T1071": "Application Layer Protocol",
         "T1071.004": "DNS",
@@ -48,7 +73,7 @@ TECHNIQUES = {
         "T1052.001": "Exfiltration over USB",
         "T1567": "Exfiltration Over Web Service",
     },
-    "TA0040": {"T1498": "Network Denial of Service"},
+    "TA0040": {"T1486": "Data Encrypted for Impact", "T1498": "Network Denial of Service"},
 }
 _NAMES = TACTICS | {uid: name for each in TECHNIQUES.values() for uid, name in each.items()}
 

@@ -13,6 +13,7 @@ from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding
 from outwood.ranking import entities, ordering, scoring
 from outwood.ranking.allowing import expected_behaviours
+from outwood.ranking.retelling import told_once
 from outwood.stories.explaining import explain, steps_by_story
 from outwood.stories.joining import with_stories
 from outwood.views.baseline import Baseline
@@ -120,9 +121,10 @@ class Pipeline:
                 scene.settings.allow, behaviours, detections, named, scene.once(survey).hosts
             )
             tables[view] = named.with_columns(expected=expected)
+        tables = ordering.absorbed(detections, tables)
         folded = {
             view: ordering.folded(view, detections, table)
-            for view, table in entities.graded(detections, tables).items()
+            for view, table in told_once(detections, entities.graded(detections, tables)).items()
         }
         allowed = sum(
             fitted[view][0].allowed + table.filter("expected")["finding"].n_unique() for view, table in folded.items()

@@ -5,13 +5,14 @@ whole destinations. Only a census ever comes together.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import polars as pl
 
 from outwood.entities import networks
+from outwood.entities.background import Background
 from outwood.entities.domains import registered
 from outwood.entities.hosts import Hosts
 from outwood.entities.networks import Inside
@@ -50,6 +51,8 @@ class Network:
     """When each inside `source` was first and last seen."""
     visited: pl.Series
     """The domains of the names that connections went to."""
+    controllers: pl.DataFrame = field(default_factory=lambda: Background()["controllers"], kw_only=True)
+    """The `address` of each domain controller, and whether it `prompts` for passwords."""
 
     @staticmethod
     def unknown(inside: Inside | None = None) -> "Network":
@@ -82,8 +85,9 @@ class Survey:
 def survey(scene: Scene) -> Survey:
     summaries = scene.summaries.get(CONNECTIONS.name)
     inside = _inside(scene, summaries.shards if summaries else None)
+    controllers = scene.background["controllers"]
     if summaries is None:
-        network = Network.unknown(inside)
+        network = replace(Network.unknown(inside), controllers=controllers)
         return Survey(network, Hosts(scene.background, network.census.roles))
     past = {view.name: scene.baseline.past(view) if scene.baseline else None for view in VIEWS}
     directory = Directory.of(scene.background["sightings"], inside)
@@ -96,7 +100,7 @@ def survey(scene: Scene) -> Survey:
     census = Census.of(counts)
     stages = by_source, moved.map(partial(_by_destination, census, past[CONVERSATIONS.name]))
     return Survey(
-        Network(inside, census, pl.concat(spans), pl.concat(visited).to_series().unique()),
+        Network(inside, census, pl.concat(spans), pl.concat(visited).to_series().unique(), controllers=controllers),
         Hosts(scene.background, census.roles),
         stages,
         pl.concat(pulses),

@@ -1,0 +1,38 @@
+"""Many passwords, tried on one account, as the logs of logons show it."""
+
+import polars as pl
+
+from outwood import units
+from outwood.detections.detection import Detection, Fold, Wording
+from outwood.detections.evidence import Evidence, Impact
+from outwood.views.credentials import attempts, context
+
+_KEPT_OUT = pl.col("outsider") & ~pl.col("broke_in")
+
+
+def _title(words: Wording) -> str:
+    lead = words.lead
+    amount = f"{'as many as ' * (lead['members'] > 1)}{units.counted(lead['wrong'], 'wrong password')}"
+    account = f" for {lead['user']}" if lead["named"] else ""
+    ending = ", and was then let in." if lead["broke_in"] else "."
+    return f"{words.who} gave {words.whom} {amount}{account}{ending}"
+
+
+ACCOUNT_GUESSING = Detection(
+    "password-guessing",
+    attempts.ATTEMPTS,
+    Evidence(
+        {attempts.GUESSES: 8.5},
+        {attempts.LET_IN: 2.5},
+        {attempts.UNHURRIED: 0.8, attempts.OWN_ACCOUNT: 0.45, context.ROUTINE: 0.5},
+    ),
+    # Every server on the Internet is guessed at.
+    impact=pl.when(_KEPT_OUT).then(Impact.LIMITED).otherwise(Impact.SERIOUS),
+    title=_title,
+    attack=lambda words: ["T1110.001", *["T1078"] * words.lead["broke_in"]],
+    next_steps="If a logon succeeded, change that account's password. Find the program that made the attempts.",
+    folds=(Fold(("destination",), least=1, whole=True, where=_KEPT_OUT), Fold(("source",), where=~pl.col("broke_in"))),
+    retells="password-guessing",
+    order=21,
+    stage="action",
+)

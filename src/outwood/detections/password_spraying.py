@@ -1,0 +1,33 @@
+"""A few passwords, tried on many accounts."""
+
+import polars as pl
+
+from outwood import units
+from outwood.detections.detection import Detection, Fold, Wording
+from outwood.detections.evidence import Evidence, Impact
+from outwood.views.credentials import attempts, context
+
+
+def _worked(words: Wording) -> bool:
+    return bool(words.lead[attempts.ONE_WORKED.name] > 0)
+
+
+def _title(words: Wording) -> str:
+    start = f"{words.who} failed to log on as {units.counted(words.lead['refused'], 'account')} in {words.span}"
+    return f"{start}, and was let in as {words.lead['user']}." if _worked(words) else f"{start}."
+
+
+PASSWORD_SPRAYING = Detection(
+    "password-spraying",
+    attempts.ATTEMPTS,
+    Evidence({attempts.SPRAYED: 9.0}, {attempts.ONE_WORKED: 3.0}, {attempts.SHARED: 0.75, context.ROUTINE: 0.3}),
+    # Every server on the Internet is guessed at.
+    impact=pl.when(pl.col("outsider") & (pl.col("worked") == 0)).then(Impact.LIMITED).otherwise(Impact.SERIOUS),
+    title=_title,
+    attack=lambda words: ["T1110.003", *["T1078"] * _worked(words)],
+    next_steps="Change the password of any account that was let in from the source, and find the program that tried.",
+    folds=(Fold(("source",), least=1, whole=True),),
+    retells="password-guessing",
+    order=10,
+    stage="action",
+)

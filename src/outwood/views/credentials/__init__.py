@@ -1,0 +1,1 @@
+"""Views of the attempts to get or misuse accounts, and to list what a domain holds."""

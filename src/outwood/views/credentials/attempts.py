@@ -1,0 +1,98 @@
+"""Each source's attempts to log on as each account."""
+
+import polars as pl
+
+from outwood import units
+from outwood.events import logon
+from outwood.events.logon import LOGON
+from outwood.formats.times import MICROSECONDS
+from outwood.views.credentials.context import BUSIEST_SERVER, IS_NEW, MACHINE_ACCOUNT, ROUTINE
+from outwood.views.feature import Feature, fact, ramp
+from outwood.views.grouped import View, how_many
+from outwood.views.traffic.network import Network
+
+MINUTE = 60 * MICROSECONDS
+# Zeek often leaves the result of a refused NTLM logon unset, but also that of some that were accepted.
+UNCONFIRMED = 0.5
+# A password that worked may have been tried this many turns before the first failure, or after the last.
+TURNS = 3
+
+_REASON, _FIRST, _LAST = pl.col("reason"), pl.col("first"), pl.col("last")
+_WRONG = _REASON.is_in([logon.BAD_PASSWORD, logon.LOCKED]).fill_null(False)
+_IN = pl.col("success").fill_null(False)
+_NEVER_IN = (pl.col("successes") == 0) & pl.col("user").is_not_null() & ~MACHINE_ACCOUNT
+_GUESSES = pl.col("attempts") * _WRONG
+
+SPRAYED = Feature(
+    "accounts_refused", pl.col("sprayed"), 3, 14,
+    lambda row: f"{units.counted(row['refused'], 'account')} tried from there, and never let in",
+)  # fmt: skip
+ONE_WORKED = fact("one_worked", pl.col("worked"), "an account that was new there was let in among the failures")
+NO_SUCH_ACCOUNTS = Feature("unknown_accounts", pl.col("unknown"), 4, 22, "{value} name[s] that no account has")
+SHARED = fact(
+    "shared_source",
+    ramp(pl.col("regulars") / pl.col("strangers").clip(1), 0.3, 2) * ramp(pl.col("regulars"), 2, 8),
+    lambda row: f"{units.counted(row['regulars'], 'account')} log on from there",
+)
+
+GUESSES = Feature("wrong_passwords", _GUESSES.max(), 8, 50, "{value} wrong password[s] within an hour")
+LET_IN = fact("let_in", pl.col("broke_in"), "a logon then succeeded")
+# A stored password that has gone stale is tried again slowly, for hours.
+UNHURRIED = fact(
+    "unhurried",
+    (1 - ramp(pl.col("pace"), 1.5, 8)) * (1 + ramp(pl.col("wrong_hours"), 1, 4)) / 2,
+    "the pace is that of a program with an old password",
+)
+OWN_ACCOUNT = fact(
+    "own_account",
+    (pl.col("first_in") < pl.col("first_wrong")) | MACHINE_ACCOUNT,
+    "the account is a machine's, or had logged on from there before",
+)
+
+
+def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
+    wrong, first_in = pl.col("wrong") > 0, pl.col("first_in")
+    refused = _NEVER_IN * pl.when(wrong).then(1).otherwise(UNCONFIRMED * (pl.col("unconfirmed") > 0))
+    unknown = _NEVER_IN & (pl.col("no_such") > 0)
+    tried = refused > 0
+    start, end = _FIRST.filter(tried).min().over("source"), _LAST.filter(tried).max().over("source")
+    slack = TURNS * (end - start) / tried.sum().over("source") + MINUTE
+    # A machine's own user comes back again and again.
+    worked = first_in.is_between(start - slack, end + slack) & ~MACHINE_ACCOUNT & pl.col("user").is_not_null()
+    worked = worked.fill_null(False) / pl.col("hours_in").clip(1) ** 2
+    local = network.inside.among(table["source"]).implode()
+    return table.with_columns(
+        refused=tried.sum().over("source"),
+        # Where many accounts come and go, none of them stands out by being let in.
+        worked=worked * (1 - ramp((worked > 0).sum().over("source"), 3, 12)),
+        unknown=unknown.sum().over("source") * unknown,
+        strangers=(tried | unknown).sum().over("source"),
+        regulars=((pl.col("successes") > 0) & ~MACHINE_ACCOUNT).sum().over("source"),
+        broke_in=first_in.is_between(pl.col("first_wrong"), pl.col("last_wrong") + 10 * MINUTE).fill_null(False),
+        outsider=~pl.col("source").is_in(local),
+        named=pl.col("user").is_not_null(),
+    ).with_columns(sprayed=refused.sum().over("source") * (tried | (pl.col("worked") > UNCONFIRMED)))
+
+
+ATTEMPTS = View(
+    "logon-attempts",
+    ("source", "user"),
+    (SPRAYED, ONE_WORKED, NO_SUCH_ACCOUNTS, SHARED, GUESSES, LET_IN, UNHURRIED, OWN_ACCOUNT, IS_NEW, ROUTINE),
+    events=LOGON,
+    where=pl.col("method").ne_missing(logon.TICKET) & _REASON.ne_missing(logon.PROMPT),
+    derive=lambda rows: rows.with_columns(failed=~pl.col("success")),
+    totals={
+        "destination": BUSIEST_SERVER,
+        "wrong": _GUESSES.sum(),
+        "no_such": how_many(_REASON == logon.UNKNOWN_USER),
+        "unconfirmed": how_many(pl.col("success").is_null() & (pl.col("method") == "ntlm")),
+        "successes": how_many(_IN),
+        "pace": (_GUESSES / ((_LAST - _FIRST) / MINUTE + 2)).max(),
+        "wrong_hours": pl.col("bucket").filter(_WRONG).n_unique(),
+        "hours_in": pl.col("bucket").filter(_IN).n_unique(),
+        "first_wrong": _FIRST.filter(_WRONG).min(),
+        "last_wrong": _LAST.filter(_WRONG).max(),
+        "first_in": _FIRST.filter(_IN).min(),
+    },
+    among_own=_among_own,
+)
