@@ -1,20 +1,18 @@
-"""Ranks of the attacks planted in a 2,000-host company, and the hunt against a parse: python benchmarks/company.py"""
+"""The severity of each attack planted in a company, and what else is high: python benchmarks/company.py [HOSTS [DAYS]]
 
-import json
-import subprocess
+At the full 2,000 hosts it also times the hunt against a parse.
+"""
+
+import sys
 import tempfile
 from pathlib import Path
 
 from measure import OUTWOOD, python, race
 
-SEEDS = range(1, 6)
-GENERATE = """
-import json, pathlib, sys
+from outwood import hunt
 from outwood.demo.company import company
-network = company(int(sys.argv[1]))
-network.write(pathlib.Path(sys.argv[2]))
-print(json.dumps({attack: [known.source, known.peer] for attack, known in network.planted.items()}))
-"""
+
+SEEDS, FULL = range(1, 6), 2000
 PARSE = """
 import pathlib, sys, polars
 for log in pathlib.Path(sys.argv[1]).glob("*/*.log"):
@@ -23,24 +21,27 @@ for log in pathlib.Path(sys.argv[1]).glob("*/*.log"):
 """
 
 
-def printed(command):
-    return json.loads(subprocess.run(list(map(str, command)), check=True, capture_output=True).stdout)
+def report(seed, planted, findings):
+    serious = [f for f in findings if f.severity in ("high", "critical")]
+    best = {attack: next(filter(known.is_in, findings), None) for attack, known in planted.items()}
+    benign = [f for f in serious if not any(known.acts_in(f) for known in planted.values())]
+    high = sum(f in serious for f in best.values())
+    print(f"seed {seed}: {high} of {len(best)} attacks high; {len(benign)} benign high, of {len(findings)} findings")
+    for attack, f in best.items():
+        print(f"  {attack:22} {f'{f.severity:9} {f.kind}, rank {f.rank}' if f else 'missed'}")
+    for f in benign:
+        print(f"  {'benign':22} {f.severity:9} {f.kind}: {f.title}")
+    sys.stdout.flush()
 
 
+size = [int(each) for each in sys.argv[1:]] or [FULL]
 for seed in SEEDS:
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        planted = printed(python(GENERATE, str(seed), folder))
-        result = printed([*OUTWOOD, "hunt", folder, "--top", "0", "--format", "json"])
-        findings = result["findings"]
-        ranks = {
-            attack: next((f["rank"] for f in findings if f["source"] == source and peer in [*f["domains"], None]), None)
-            for attack, (source, peer) in planted.items()
-        }
-        benign = sum(f["severity"] in ("high", "critical") and f["rank"] not in ranks.values() for f in findings)
-        print(f"seed {seed}: {ranks}; {benign} benign high, of {len(findings)} findings", flush=True)
-        if seed == SEEDS[-1]:
+        folder, network = Path(name), company(seed, *size)
+        network.write(folder)
+        report(seed, network.planted, hunt(folder, top=0, keep_records=False).findings)
+        if seed == SEEDS[-1] and size[0] >= FULL:
             costs = race({"polars": python(PARSE, folder), "hunt": [*OUTWOOD, "hunt", folder]})
-            hunt, rows = costs["hunt"], sum(result["summary"]["rows_by_log"].values())
-            print(f"{rows:,} rows: {hunt.seconds:.1f} s, {hunt.gibibytes:.2f} GiB,", end=" ")
-            print(f"{hunt.seconds / costs['polars'].seconds:.1f} times the parse.")
+            seconds = costs["hunt"].seconds
+            print(f"{seconds:.1f} s, {costs['hunt'].gibibytes:.2f} GiB,", end=" ")
+            print(f"{seconds / costs['polars'].seconds:.1f} times the parse.")

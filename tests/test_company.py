@@ -9,10 +9,7 @@ from outwood.demo.company import company
 
 
 def planted_ranks(findings, planted):
-    return {
-        attack: next((f.rank for f in findings if f.source == known.source and known.peer in [*f.domains, None]), None)
-        for attack, known in planted.items()
-    }
+    return {attack: next((f.rank for f in findings if known.is_in(f)), None) for attack, known in planted.items()}
 
 
 @pytest.mark.slow
@@ -20,8 +17,8 @@ def test_two_thousand_hosts(tmp_path):
     network = company(seed=5, days=3)
     network.write(tmp_path)
     serious = [f for f in hunt(tmp_path, keep_records=False).findings if f.severity in ("high", "critical")]
-    assert None not in planted_ranks(serious[:10], network.planted).values()
-    assert len(serious) <= len(network.planted) + 5
+    assert None not in planted_ranks(serious, network.planted).values()
+    assert sum(not any(known.acts_in(f) for known in network.planted.values()) for f in serious) <= 5
 
 
 def test_a_company_with_no_attacks_has_nothing_serious(tmp_path):

@@ -24,13 +24,14 @@ DOMAIN_LOGS = {
     "dce_rpc": "rtt named_pipe endpoint operation",
     "smb_files": "fuid action path name size prev_name times.modified times.accessed times.created times.changed",
     "smb_mapping": "path service native_file_system share_type",
-    "ldap_search": "message_id scope deref_aliases base_object result_count result diagnostic_message filter "
-    "attributes",
+    "ldap_search": "message_id scope deref_aliases base_object result_count result diagnostic_message "
+    "filter attributes",
 }
 TYPES = ZEEK_TYPES | {name: kind for kind, names in {
     "bool": "local_orig local_resp AA TC RD RA rejected resumed established sni_matches_cert host_cert client_cert "
             "success forwardable renewable",
-    "addr": "client_addr server_addr assigned_addr src dst", "port": "p", "enum": "note action", "double": "percent_lost",
+    "addr": "client_addr server_addr assigned_addr src dst", "port": "p", "enum": "note action",
+    "double": "percent_lost",
     "interval": "rtt lease_time ts_delta suppress_for", "vector[interval]": "TTLs", "set[enum]": "actions",
     "time": "certificate.not_valid_before certificate.not_valid_after from till times.modified "
             "times.accessed times.created times.changed", "set[string]": "uids",

@@ -149,7 +149,7 @@ def web_shell(c: Company, _: str, start: float) -> Planted:
     c.connect(times, stranger, WEB_SERVER, 80, uri=f"/uploads/{c.labels(1, 5)[0]}.php", method="POST",
               sent=c.sizes(700, 40, 0.3), received=300 + c.sizes(1500, 40), **site)  # type: ignore[arg-type]  # fmt: skip
     c.connect(times[8] + 1, WEB_SERVER, c.outside(1), 443, sent=4e4, received=9e3, duration=1500)
-    return Planted(stranger)
+    return Planted(stranger, taken=WEB_SERVER)
 
 
 def remote_tool(c: Company, source: str, start: float) -> Planted:

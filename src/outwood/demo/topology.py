@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from outwood.demo import archive
 from outwood.demo.traffic import DAY, HOUR, Traffic
+from outwood.findings.record import Finding
 
 RESOLVERS, CONTROLLERS = ["10.0.0.2", "10.0.0.3"], ["10.0.0.4", "10.0.0.5"]
 PROXY, MONITOR, FILE_SERVER, BACKUP_SERVER, PRINT_SERVER, SCANNER, MAIL_SERVER, WEB_SERVER = (
@@ -31,6 +32,15 @@ class Planted:
     source: str
     peer: str | None = None
     user: str | None = None
+    taken: str | None = None
+    """A host that the attack takes over, and that then acts too."""
+
+    def is_in(self, finding: Finding) -> bool:
+        named = self.peer in [*finding.domains, None] and self.user in (finding.user, None)
+        return self.source in finding.sources and named
+
+    def acts_in(self, finding: Finding) -> bool:
+        return not {self.source, self.taken}.isdisjoint(finding.sources)
 
 
 def table(**columns: Any) -> pl.DataFrame:

@@ -25,7 +25,13 @@ LARGE_UPLOAD = Detection(
     Evidence(
         {actions.BYTES_SENT: 6.5},
         {actions.OUTGROWN: 2.0, contact.BARE: 1.0, contact.OBSCURE: 1.0, contact.ODD_PORT: 1.0, contact.IS_NEW: 0.5},
-        {actions.SHARED_STORE: 0.6, actions.BACKUP: 0.6, contact.FAMOUS: 0.3, contact.RELAYING: 0.4},
+        {
+            actions.SHARED_STORE: 0.6,
+            actions.BACKUP: 0.6,
+            actions.BETWEEN_SERVERS: 0.5,
+            contact.FAMOUS: 0.3,
+            contact.RELAYING: 0.4,
+        },
     ),
     title=_title,
     attack=lambda s: ["T1074" if s.lead["direction"] == "internal" else "T1048"],

@@ -5,7 +5,7 @@ import polars as pl
 from outwood import units
 from outwood.entities import protocols
 from outwood.views.feature import Feature, fact, ramp
-from outwood.views.history import CHANGED, HABITUAL
+from outwood.views.history import CHANGED, HABITUAL, NEW
 from outwood.views.traffic.contact import HABIT, POLLS_MANY
 from outwood.views.traffic.conversations import INBOUND, INTERNAL, OUTBOUND
 from outwood.views.traffic.terms import (
@@ -136,6 +136,14 @@ ADMINISTERS = fact(
     ramp(pl.col("days_administering"), 1, 3) * ramp(pl.col("machines_ever"), 3, 8),
     "the source has done so on most days",
 )
+# One day of logs shows no habit. It does show a source that has clients of its own, or that takes hours over its round.
+DEPLOYS = fact(
+    "deploys",
+    ramp(pl.col("machines_ever"), 4, 10)
+    * pl.max_horizontal(SERVER, ramp(pl.col("machines_ever") / pl.col("machines").clip(1), 2, 4))
+    * (~NEW | (pl.col("days_administering") > 0)),
+    "the source looks after many machines, as a deployment server does",
+)
 
 # Sending much
 
@@ -160,7 +168,10 @@ _GREW = (
     * (1 - ramp(pl.col("hosts_changed") * 30 / pl.col("uploaders").clip(30), 1, 2))
 )
 _GREW *= pl.max_horizontal(1 - ramp(pl.col("clients"), 2, 4), ramp(_DAILY, 300 * MB, 1000 * MB))
-OUTGROWN = fact("outgrown", pl.max_horizontal(_DWARFS, _GREW), "far more than this service is usually sent")
+# The only heavy writer among an inside server's clients has no other to dwarf.
+_ALONE = (INTERNAL & ~SERVER) * (1 - ramp(pl.col("uploaders"), 1, 2)) * ramp(_DAILY, 1000 * MB, 3000 * MB)
+_ALONE *= 1 - HABITUAL
+OUTGROWN = fact("outgrown", pl.max_horizontal(_DWARFS, _GREW, _ALONE), "far more than this service is usually sent")
 SHARED_STORE = fact(
     "shared_store",
     pl.max_horizontal(ramp(pl.col("uploaders"), 1.5, 4), ramp(pl.col("clients"), FEW, MANY) * (1 - 0.5 * INTERNAL))
@@ -170,6 +181,9 @@ SHARED_STORE = fact(
 )
 # Servers make backups. A workstation that sends much to a rare place every day is still worth a look.
 BACKUP = fact("habit_of_sending", HABITUAL * pl.when(SERVER | ~OUTBOUND).then(1).otherwise(0.65), HABIT.phrase)
+BETWEEN_SERVERS = fact(
+    "between_servers", INTERNAL & SERVER & ~NEW & ~CHANGED, "the source is a server, and may be making a backup"
+)
 # An echo carries a few dozen bytes, unless it is a test of the path or a tunnel.
 _ECHO_BYTES = pl.col("sent") / _PACKETS.clip(1)
 ICMP_DATA = Feature(

@@ -1,0 +1,150 @@
+"""How an intruder moves on: programs put on admin shares, calls that run them, and accounts on new machines."""
+
+import polars as pl
+
+from outwood import units
+from outwood.events import logon
+from outwood.events.logon import LOGON
+from outwood.events.rpc import RPC
+from outwood.events.share_file import SHARE_FILE
+from outwood.formats.times import MICROSECONDS
+from outwood.views.feature import Feature, fact, ramp
+from outwood.views.grouped import View, how_many
+from outwood.views.history import DAY_SECONDS, HABITUAL, NEW, RECURRING
+from outwood.views.traffic.network import Network
+from outwood.views.traffic.terms import SERVER
+from outwood.views.view import BUCKET_SECONDS
+
+PAIR = ("source", "destination")
+_DAY = (pl.col("first") - pl.col("host_first")) // (DAY_SECONDS * MICROSECONDS)
+
+
+def _with_reach(table: pl.DataFrame, network: Network) -> pl.DataFrame:
+    hour = pl.col("first") // (BUCKET_SECONDS * MICROSECONDS)
+    return table.with_columns(
+        machines=pl.len().over("source"),
+        hours_at_it=hour.n_unique().over("source"),
+        days_at_it=pl.max_horizontal(_DAY.n_unique(), pl.max("days_alike")).over("source"),
+        just_began=NEW.all().over("source"),
+    )
+
+
+# A deployment server has clients of its own, or works through the machines for hours and days. An intruder who has
+# taken a server has not done so since the logs began.
+DEPLOYS = fact(
+    "deploys",
+    ramp(pl.col("machines"), 2, 6)
+    * pl.max_horizontal(SERVER, ramp(pl.col("days_at_it"), 1, 2.5), 0.8 * ramp(pl.col("hours_at_it"), 2, 5))
+    * (1 - 0.7 * pl.col("just_began")),
+    lambda row: f"the source looks after {units.counted(row['machines'], 'machine')}, as a deployment server does",
+)
+HABIT = fact("habit", HABITUAL, "it does this on most days")
+IS_NEW = fact("new", pl.col("just_began"), "the source had not done this before")
+_CONTEXT = (DEPLOYS, HABIT, IS_NEW)
+
+# Calls
+
+
+def _called(operations: str) -> pl.Expr:
+    return pl.col("operation").str.contains(f"^(?:{operations})")
+
+
+_MAKES_SERVICE = _called("CreateService|CreateWowService|ChangeServiceConfig[AW]")
+_STARTS_SERVICE = _called("StartService")
+_MAKES_TASK = _called("SchRpcRegisterTask|(Netr)?JobAdd")
+_STARTS_TASK = _called("SchRpcRun")
+_RUNS_METHOD = _called("ExecMethod")
+
+SERVICE = fact("service_made", _MAKES_SERVICE.any(), "a service was created or changed")
+TASK = fact("task_made", _MAKES_TASK.any(), "a task was scheduled")
+METHOD = fact("wmi_method", _RUNS_METHOD.any(), "a WMI method was run, which can start a program")
+STARTED = fact("started", (_STARTS_SERVICE | _STARTS_TASK).any(), "a service or task was started")
+REMOVED = fact("removed", _called("DeleteService|SchRpcDelete").any(), "a service or task was deleted")
+
+CALLS = View(
+    "remote-calls",
+    PAIR,
+    (SERVICE, TASK, METHOD, STARTED, REMOVED, *_CONTEXT),
+    events=RPC,
+    where=pl.any_horizontal(
+        _MAKES_SERVICE, _STARTS_SERVICE, _MAKES_TASK, _STARTS_TASK, _RUNS_METHOD, _called("DeleteService|SchRpcDelete")
+    ),
+    among_own=_with_reach,
+)
+
+# Programs
+
+
+def _programs(rows: pl.DataFrame) -> pl.DataFrame:
+    name, share = pl.col("name"), pl.col("share")
+    # Where Zeek missed the share's name, a path from a drive's root still gives it away.
+    for_admins = share.str.contains(r"^(admin|[a-z])\$$").fill_null(
+        name.str.contains(r"(?i)^\\?(windows|programdata|users|system32|temp)\\")
+    )
+    program = name.str.contains(r"(?i)\.(exe|dll|sys|com|scr|msi|bat|cmd|ps1|vbs|hta)$")
+    # By default Zeek logs no writes, but a file that is being created is opened with no size.
+    written = pl.col("action").is_in(["write", "rename", "delete"]) | (pl.col("size") == 0)
+    return rows.filter(for_admins, program).with_columns(written=written.fill_null(False))
+
+
+OPENED = fact("program_opened", pl.col("count").sum() > 0, "a program was opened on an admin share")
+WRITTEN = fact("program_written", how_many(pl.col("written")) > 0, "the program was written, not only read")
+
+PROGRAMS = View(
+    "admin-shares", PAIR, (OPENED, WRITTEN, *_CONTEXT), events=SHARE_FILE, derive=_programs, among_own=_with_reach
+)
+
+# Accounts
+
+
+def _visits(rows: pl.DataFrame) -> pl.DataFrame:
+    """The `machine` is the one logged on at, the one that a ticket is for, or the one that took the logon."""
+    method = pl.col("method")
+    named = pl.col("service").str.to_lowercase().str.extract(r"^(?:cifs|host|termsrv|wsman|rpcss)/([^./:]+)")
+    machine = (
+        pl.when(method == logon.TICKET)
+        .then(named)
+        .when(method == logon.KERBEROS)
+        .then(pl.col("source").cast(pl.String))
+        .otherwise(pl.col("destination").cast(pl.String))
+    )
+    people = rows.filter(pl.col("success"), ~pl.col("user").str.ends_with("$"))
+    return people.with_columns(machine=machine).drop_nulls("machine")
+
+
+def _with_travels(table: pl.DataFrame, network: Network) -> pl.DataFrame:
+    today, passing = ("user", "day"), ~RECURRING
+    from_server = pl.col("origin").is_in(network.census.roles["address"].implode())
+    return table.with_columns(day=_DAY).with_columns(
+        new_that_day=NEW * NEW.sum().over(today),
+        passed_that_day=passing * passing.sum().over(today),
+        passed_otherwise=passing.sum().over("user") - passing.sum().over(today),
+        known=RECURRING.sum().over("user"),
+        serves=from_server.fill_null(False) & ~NEW,
+    )
+
+
+NEW_MACHINES = Feature(
+    "new_machines", pl.col("new_that_day"), usual=2, large=6, phrase="{value} machine[s] new to the account in a day"
+)
+MACHINES = Feature("machines_a_day", pl.col("passed_that_day"), usual=6, large=25, phrase="{value} machine[s] in a day")
+SHARED = fact(
+    "shared_machine",
+    ramp(pl.col("clients"), 4, 10),
+    lambda row: f"the machine is used by {units.counted(row['clients'], 'account')}",
+)
+TRAVELS = fact(
+    "travels",
+    pl.max_horizontal(ramp(pl.col("passed_otherwise"), 4, 9), ramp(pl.col("known"), 12, 25), pl.col("serves")),
+    "going from machine to machine is this account's work",
+)
+
+VISITS = View(
+    "account-machines",
+    ("user", "machine"),
+    (NEW_MACHINES, MACHINES, SHARED, TRAVELS),
+    events=LOGON,
+    derive=_visits,
+    totals={"origin": pl.col("source").cast(pl.String).min()},
+    among_own=_with_travels,
+)
