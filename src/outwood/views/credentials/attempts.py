@@ -12,7 +12,7 @@ from outwood.views.grouped import View, how_many
 from outwood.views.traffic.network import Network
 
 MINUTE = 60 * MICROSECONDS
-# Zeek often leaves the result of a refused NTLM logon unset, but also that of some that were accepted.
+# Zeek often leaves the result of a refused NTLM logon to a share unset, but also that of some that were accepted.
 UNCONFIRMED = 0.5
 # A password that worked may have been tried this many turns before the first failure, or after the last.
 TURNS = 3
@@ -20,6 +20,8 @@ TURNS = 3
 _REASON, _FIRST, _LAST = pl.col("reason"), pl.col("first"), pl.col("last")
 _WRONG = _REASON.is_in([logon.BAD_PASSWORD, logon.LOCKED]).fill_null(False)
 _IN = pl.col("success").fill_null(False)
+# In remote calls, NTLM's result is never logged.
+_TO_A_SHARE = pl.col("port").is_in([139, 445])
 _NEVER_IN = (pl.col("successes") == 0) & pl.col("user").is_not_null() & ~MACHINE_ACCOUNT
 _GUESSES = pl.col("attempts") * _WRONG
 
@@ -85,7 +87,7 @@ ATTEMPTS = View(
         "destination": BUSIEST_SERVER,
         "wrong": _GUESSES.sum(),
         "no_such": how_many(_REASON == logon.UNKNOWN_USER),
-        "unconfirmed": how_many(pl.col("success").is_null() & (pl.col("method") == "ntlm")),
+        "unconfirmed": how_many(pl.col("success").is_null() & (pl.col("method") == "ntlm") & _TO_A_SHARE),
         "successes": how_many(_IN),
         "pace": (_GUESSES / ((_LAST - _FIRST) / MINUTE + 2)).max(),
         "wrong_hours": pl.col("bucket").filter(_WRONG).n_unique(),
