@@ -63,7 +63,7 @@ def share(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Connects to a share. Gives the sessions, and the share's path in each, with backslashes as Zeek escapes them."""
     sessions = c.session(times, source, target, 445, service="gssapi,smb", **sizes)
-    hosts = np.where(np.equal(target, FILE_SERVER), f"files.{DOMAIN}", target)  # type: ignore[arg-type]
+    hosts = np.where(np.equal(target, FILE_SERVER), f"files.{DOMAIN}", target)
     paths = np.broadcast_to(np.char.add(np.char.add(r"\\\\", hosts), rf"\\{name}"), sessions.shape)
     c.record("smb_mapping", sessions, 0.01, path=paths, share_type="PIPE" if name == "IPC$" else "DISK")
     return sessions, paths

@@ -144,10 +144,10 @@ def web_shell(c: Company, _: str, start: float) -> Planted:
     site = {"service": "http", "name": f"www.{DOMAIN}", "agent": "Mozilla/5.0"}
     times, paths = paced(c, start, count, 0.3), np.append(PROBED, "/" + c.labels(count - len(PROBED), 6))
     c.connect(times, stranger, WEB_SERVER, 80, uri=paths, sent=200, received=450, duration=0.01,
-              status=c.random.choice([404, 403, 200], count, p=[0.96, 0.03, 0.01]), **site)  # type: ignore[arg-type]  # fmt: skip
+              status=c.random.choice([404, 403, 200], count, p=[0.96, 0.03, 0.01]), **site)  # fmt: skip
     times = paced(c, times[-1] + 600, 40, 70)
     c.connect(times, stranger, WEB_SERVER, 80, uri=f"/uploads/{c.labels(1, 5)[0]}.php", method="POST",
-              sent=c.sizes(700, 40, 0.3), received=300 + c.sizes(1500, 40), **site)  # type: ignore[arg-type]  # fmt: skip
+              sent=c.sizes(700, 40, 0.3), received=300 + c.sizes(1500, 40), **site)  # fmt: skip
     c.connect(times[8] + 1, WEB_SERVER, c.outside(1), 443, sent=4e4, received=9e3, duration=1500)
     return Planted(stranger, taken=WEB_SERVER)
 

@@ -54,8 +54,8 @@ def replication(c: Company) -> None:
         sessions = domain.rpc(c, times, source, target, sent=3000, received=c.sizes(9000, len(times)))
         domain.call(c, sessions, "drsuapi", ("DRSBind", "DRSGetNCChanges"))
     # An application keeps its own copy of the staff list.
-    times, source = c.timers(c.servers[1], 6 * HOUR)
-    asked = c.session(times, source, CONTROLLERS[0], 389, service="ldap_tcp", sent=2500, received=900 * c.hosts)
+    times, sources = c.timers(c.servers[1], 6 * HOUR)
+    asked = c.session(times, sources, CONTROLLERS[0], 389, service="ldap_tcp", sent=2500, received=900 * c.hosts)
     domain.search(c, asked, 0.01, "(&(objectCategory=person)(objectClass=user))", c.hosts)
 
 

@@ -8,7 +8,7 @@ ADMIN_SHARE_PROGRAM = Detection(
     "admin-share-program",
     movement.PROGRAMS,
     Evidence(
-        {movement.OPENED: 4.5, movement.WRITTEN: 4.0},
+        {movement.OPENED: 4.5, movement.WRITTEN: 4.5},
         {movement.IS_NEW: 1.0},
         {movement.DEPLOYS: 0.8, movement.HABIT: 0.6},
     ),

@@ -22,7 +22,7 @@ REMOTE_EXECUTION = Detection(
     "remote-execution",
     movement.CALLS,
     Evidence(
-        {movement.SERVICE: 7.5, movement.TASK: 7.5, movement.METHOD: 8.5, movement.STARTED: 2.0},
+        {movement.SERVICE: 9.0, movement.TASK: 9.0, movement.METHOD: 9.5, movement.STARTED: 2.0},
         {movement.REMOVED: 1.0, movement.IS_NEW: 1.0},
         {movement.DEPLOYS: 0.8, movement.HABIT: 0.6},
     ),

@@ -13,7 +13,13 @@ REMOTE_SERVICE = Detection(
     Evidence(
         {actions.RARE_REMOTE: 3.8},
         {actions.SERVICES: 2.2, actions.PUSHED: 1.8, actions.MACHINES: 4.0},
-        {actions.ADMINISTERS: 0.4, actions.DEPLOYS: 0.55, contact.HABIT: 0.45, actions.ON_SCHEDULE: 0.9},
+        {
+            actions.ADMINISTERS: 0.4,
+            actions.DEPLOYS: 0.55,
+            actions.BETWEEN_SERVERS: 0.7,
+            contact.HABIT: 0.45,
+            actions.ON_SCHEDULE: 0.9,
+        },
     ),
     title="{who} used remote services of {whom}, on {where}, as few other hosts do.",
     attack=lambda s: [protocols.REMOTE_SERVICES[s.lead["port"]]],

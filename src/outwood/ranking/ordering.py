@@ -22,7 +22,7 @@ def is_of_kind(detections: Sequence[Detection], wanted: Callable[[Detection], bo
 def absorbed(detections: Sequence[Detection], tables: dict[BaseView, pl.DataFrame]) -> dict[BaseView, pl.DataFrame]:
     """Leaves out the behaviours that are steps of another's, and gives that one their weight."""
     tables, pair = dict(tables), ["source", "destination"]
-    ends = [pl.col(pair).cast(pl.String), "first", "end", "points"]
+    ends = pl.col(pair).cast(pl.String), pl.col("first", "end", "points")
     for place, whole in enumerate(detections):
         if not whole.absorbs or whole.view not in tables:
             continue

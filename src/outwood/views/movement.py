@@ -96,6 +96,9 @@ PROGRAMS = View(
 
 # Accounts
 
+# Anyone's first day brings about this many: their own machine, a controller, and servers for files and printing.
+FIRST_MACHINES = 4
+
 
 def _visits(rows: pl.DataFrame) -> pl.DataFrame:
     """The `machine` is the one logged on at, the one that a ticket is for, or the one that took the logon."""
@@ -115,17 +118,27 @@ def _visits(rows: pl.DataFrame) -> pl.DataFrame:
 def _with_travels(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     today, passing = ("user", "day"), ~RECURRING
     from_server = pl.col("origin").is_in(network.census.roles["address"].implode())
-    return table.with_columns(day=_DAY).with_columns(
-        new_that_day=NEW * NEW.sum().over(today),
+    # An account that has lain idle has no past of its own, but the host that uses it has.
+    watched = network.spans.select(origin="source", watched="host_first")
+    late = passing & (pl.col("first") - pl.col("watched") >= DAY_SECONDS * MICROSECONDS)
+    new = NEW | (late & late.all().over("user")).fill_null(False)
+    table = table.join(watched, on="origin", how="left", maintain_order="left")
+    return table.with_columns(day=_DAY, is_new=new).with_columns(
+        new_that_day=pl.col("is_new") * pl.col("is_new").sum().over(today),
+        newcomer=pl.col("is_new").all().over("user"),
         passed_that_day=passing * passing.sum().over(today),
         passed_otherwise=passing.sum().over("user") - passing.sum().over(today),
         known=RECURRING.sum().over("user"),
-        serves=from_server.fill_null(False) & ~NEW,
+        serves=from_server.fill_null(False) & ~pl.col("is_new"),
     )
 
 
 NEW_MACHINES = Feature(
-    "new_machines", pl.col("new_that_day"), usual=2, large=6, phrase="{value} machine[s] new to the account in a day"
+    "new_machines",
+    (pl.col("new_that_day").cast(pl.Int64) - FIRST_MACHINES * pl.col("newcomer")).clip(0),
+    usual=2,
+    large=6,
+    phrase=lambda row: f"{units.counted(row['new_that_day'], 'machine')} new to the account in a day",
 )
 MACHINES = Feature("machines_a_day", pl.col("passed_that_day"), usual=6, large=25, phrase="{value} machine[s] in a day")
 SHARED = fact(

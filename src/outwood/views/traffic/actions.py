@@ -141,7 +141,7 @@ DEPLOYS = fact(
     "deploys",
     ramp(pl.col("machines_ever"), 4, 10)
     * pl.max_horizontal(SERVER, ramp(pl.col("machines_ever") / pl.col("machines").clip(1), 2, 4))
-    * (~NEW | (pl.col("days_administering") > 0)),
+    * pl.max_horizontal(~NEW, ramp(pl.col("days_administering"), 2, 3)),
     "the source looks after many machines, as a deployment server does",
 )
 
@@ -182,7 +182,9 @@ SHARED_STORE = fact(
 # Servers make backups. A workstation that sends much to a rare place every day is still worth a look.
 BACKUP = fact("habit_of_sending", HABITUAL * pl.when(SERVER | ~OUTBOUND).then(1).otherwise(0.65), HABIT.phrase)
 BETWEEN_SERVERS = fact(
-    "between_servers", INTERNAL & SERVER & ~NEW & ~CHANGED, "the source is a server, and may be making a backup"
+    "between_servers",
+    (INTERNAL & SERVER & ~NEW & ~CHANGED) * ramp(pl.col("sent"), 100 * MB, 1000 * MB),
+    "the source is a server, and may be making a backup",
 )
 # An echo carries a few dozen bytes, unless it is a test of the path or a tunnel.
 _ECHO_BYTES = pl.col("sent") / _PACKETS.clip(1)
