@@ -214,7 +214,7 @@ def test_the_result_says_when_nothing_could_be_judged(cli, tmp_path):
     assert hunt(workdays()).summary.unjudged is None
 
 
-CASE_TOPICS = ("reading", "scoring")
+CASE_TOPICS = ("reading", "scoring", "inside")
 
 
 def test_the_published_cases(data):

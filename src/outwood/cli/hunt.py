@@ -16,6 +16,7 @@ from outwood.cli.options import (
     Config,
     Detector,
     Engine,
+    Intel,
     Master,
     Paths,
     Pseudonymize,
@@ -70,6 +71,7 @@ def hunt(
     leavers: Annotated[
         Path | None, typer.Option(metavar="FILE", help="People who are leaving, each with an optional last day.")
     ] = None,
+    intel: Intel = None,
     pseudonymize: Pseudonymize = False,
     report: Annotated[str | None, typer.Option(metavar="FILE.html", help="Also write one offline page.")] = None,
     records_of: Annotated[
@@ -95,7 +97,7 @@ def hunt(
         result = local.hunt(
             paths, top=0 if records_of else top, since=since, until=until, detector=detector, seed=seed,
             config=settings_file(config), baseline=baseline,
-            leavers=leavers, pseudonymize=pseudonymize, progress=progress,
+            leavers=leavers, intel=intel, pseudonymize=pseudonymize, progress=progress,
             keep_records=bool(scores or report or records_of), engine=engine, master=master,
         )  # fmt: skip
         if scores:
@@ -110,6 +112,7 @@ def hunt(
                 "--seed": seed,
                 "--detector": detector,
                 "--baseline": baseline,
+                "--intel": intel,
                 "--engine": engine if engine != "local" else None,
                 "--master": None if pseudonymize else master,
             }
@@ -143,9 +146,9 @@ def _command(paths: list[str], options: Mapping[str, object], pseudonymize: bool
         *dict.fromkeys(placed(path, "PATH") for path in shown),
         *["--pseudonymize"] * pseudonymize,
     ]
-    for option, value in options.items():
-        if value:
-            words += [option, placed(value, "FILE") if option in ("--config", "--baseline") else str(value)]
+    for option, given in options.items():
+        for value in filter(None, given if isinstance(given, list) else [given]):
+            words += [option, placed(value, "FILE") if option in ("--config", "--baseline", "--intel") else str(value)]
     return words
 
 

@@ -30,6 +30,10 @@ Detector = Annotated[
 ]
 # Text, because a Path would spoil an hdfs:// URL.
 BaselineFile = Annotated[str | None, typer.Option(metavar="FILE", help="Judge against what `learn` saved.")]
+Intel = Annotated[
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="Known-bad addresses, networks, domains, URLs and hashes. May be repeated."),
+]
 Pseudonymize = Annotated[
     bool, typer.Option("--pseudonymize", help="Replace people, machines and addresses with stand-ins.")
 ]

@@ -18,11 +18,13 @@ from outwood.cli.options import (
     Config,
     Detector,
     Engine,
+    Intel,
     Master,
     Pseudonymize,
     Seed,
     check_engine,
     settings_file,
+    warn,
 )
 from outwood.errors import InputError
 from outwood.findings.record import Finding
@@ -58,6 +60,7 @@ def watch(
     detector: Detector = None,
     seed: Seed = 0,
     config: Config = None,
+    intel: Intel = None,
     pseudonymize: Pseudonymize = False,
     engine: Engine = "local",
     master: Master = None,
@@ -73,6 +76,7 @@ def watch(
     from outwood.engines.job import Job
     from outwood.engines.live.watching import Watch
     from outwood.engines.spark.streaming import SparkWatch
+    from outwood.entities.indicator_files import read_indicators
     from outwood.findings.pseudonyms import make_mask
     from outwood.outputs.stream import FindingStream
     from outwood.views.baseline import load_baseline
@@ -84,7 +88,13 @@ def watch(
     views = load_catalogue(settings).views
     saved = load_baseline(baseline, views) if baseline else None
     spec = parse_spec(detector or (saved.detector if saved else "eif"))
-    job = Job([], settings, spec, seed=seed, mask=make_mask(pseudonymize), baseline=saved, engine=engine, master=master)
+    mask = make_mask(pseudonymize)
+    with mask.withholding():
+        indicators = read_indicators(intel)
+    warn(mask.message(warning, []) for warning in indicators.warnings)
+    job = Job(
+        [], settings, spec, seed=seed, mask=mask, baseline=saved, engine=engine, master=master, indicators=indicators
+    )
     lengths = _seconds(window, "--window"), 0 if saved else _seconds(warm_up, "--warm-up")
 
     def tell(message: str) -> None:

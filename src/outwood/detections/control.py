@@ -26,6 +26,7 @@ CONTROL = Evidence(
         contact.JITTER: 1.5,
         contact.ODD_CLIENT: 0.5,
         contact.IS_NEW: 0.5,
+        contact.FLAGGED: 3.0,
     },
     doubts={
         contact.COMMON: 0.75,

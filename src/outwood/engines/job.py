@@ -13,11 +13,13 @@ from outwood.detectors.spec import Spec
 from outwood.engines.records import Behind
 from outwood.engines.settling import Periods
 from outwood.entities.background import Background
+from outwood.entities.indicators import Indicators
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, Summary
 from outwood.formats.files import LogFile, PathLike
 from outwood.formats.times import parse_moment
 from outwood.settings import Settings
+from outwood.sources.matching import MatchingReader
 from outwood.sources.reader import Reader
 from outwood.views.baseline import Baseline
 from outwood.views.view import Scene
@@ -72,13 +74,17 @@ class Job:
     baseline: Baseline | None = None
     engine: Literal["local", "spark"] = "local"
     master: str | None = None
+    indicators: Indicators = field(default_factory=Indicators)
 
     @cached_property
     def catalogue(self) -> Catalogue:
         return load_catalogue(self.settings)
 
     def reader(self, **options: Any) -> Reader:
-        return Reader(self.catalogue.sources, self.catalogue.events, self.settings, self.reading(), **options)
+        sources, events = self.catalogue.sources, self.catalogue.events
+        reader = MatchingReader(sources, events, self.settings, self.reading(), indicators=self.indicators, **options)
+        reader.account.warnings += self.indicators.warnings
+        return reader
 
     def scene(self, background: Background) -> Scene:
         return Scene(self.settings, background, self.baseline, self.periods()[True][0], self.leavers)

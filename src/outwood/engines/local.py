@@ -12,6 +12,7 @@ from outwood.detectors.spec import parse_spec
 from outwood.engines.forks import check_not_forked
 from outwood.engines.hunting import run_hunt
 from outwood.engines.job import Hunt, Job, Progress
+from outwood.entities.indicator_files import read_indicators
 from outwood.entities.leavers import read_leavers
 from outwood.errors import InputError
 from outwood.findings.pseudonyms import make_mask
@@ -33,6 +34,7 @@ def hunt(
     seed: int = 0,
     config: Settings | dict[str, Any] | PathLike | None = None,
     leavers: PathLike | None = None,
+    intel: PathLike | Iterable[PathLike] | None = None,
     pseudonymize: bool | str = False,
     partitions: int = 1,
     progress: Progress = lambda stage, done, total: None,
@@ -46,6 +48,7 @@ def hunt(
     or the key itself. Raises `InputError` on bad input. The result does not depend on `partitions`.
     Without `keep_records`, the result has no scores, records or report, and no connection is kept after it is read.
     Paths may be `hdfs://` URLs, given as text. `master` is for `engine="spark"`.
+    `intel` is a file of indicators, or several.
     """
     if top < 0 or seed < 0 or partitions < 1:
         raise InputError("top and seed must be 0 or more, and partitions 1 or more.")
@@ -60,11 +63,12 @@ def hunt(
     mask = make_mask(pseudonymize)
     with mask.withholding():
         leaving = read_leavers(leavers, settings) if leavers else {}
+        indicators = read_indicators(intel)
         found = files_or_frame(logs)
     job = Job(
         found, settings, parse_spec(detector or (saved.detector if saved else "eif")), top,
         seed, since, until, leaving, mask,
-        partitions, progress, keep_records, saved, engine=engine, master=master,
+        partitions, progress, keep_records, saved, engine=engine, master=master, indicators=indicators,
     )  # fmt: skip
     with mask.withholding(job.file_names):
         return run_hunt(job)

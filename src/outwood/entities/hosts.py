@@ -6,11 +6,11 @@ from functools import cached_property
 import polars as pl
 
 from outwood.entities.background import Background
-from outwood.events.enrichment import DOWNLOAD, FINGERPRINT, NOTICE
+from outwood.events.enrichment import DOWNLOAD, FINGERPRINT, INDICATOR, NOTICE
 from outwood.findings.record import Clue
 
 MOST_CLUES_A_TOPIC = 3
-TOPICS = (NOTICE, DOWNLOAD, "certificate", "user_agent", "uri", "query")
+TOPICS = (INDICATOR, NOTICE, DOWNLOAD, "certificate", "user_agent", "uri", "query")
 # Zeek may log a lease a little after the first packets that use it.
 LEASE_LAG = 60_000_000
 

@@ -1,4 +1,4 @@
-"""What a sensor itself thought worth saying: a notice of Zeek's, or an alert of Suricata's."""
+"""What a sensor itself thought worth saying: a notice, an alert, an intel hit, or the hashes of a file."""
 
 import polars as pl
 
@@ -14,9 +14,16 @@ def _label(rows: pl.DataFrame) -> pl.DataFrame:
 
 ALERT = Events(
     "alert",
-    {**SOCKET, "note": TEXT, "msg": TEXT},
+    {**SOCKET, "note": TEXT, **dict.fromkeys(["msg", "priority", "src", "dst"], TEXT)},
     uses=(Use("notices", ("note",), ("uid",)),),
     beside=True,
     prepare=with_uids,
     label=_label,
+)
+INTEL_HIT = Events("intel", {**SOCKET, "seen.indicator": TEXT}, beside=True, prepare=with_uids)
+FILE_HASH = Events(
+    "file_hash",
+    {**SOCKET, **dict.fromkeys(["md5", "sha1", "sha256", "tx_hosts", "rx_hosts", "conn_uids", "is_orig"], TEXT)},
+    beside=True,
+    prepare=with_uids,
 )

@@ -27,7 +27,8 @@ LONGEST_NAME, LONGEST_TEXT = 4 * 253, 200
 FINGERPRINT_DIGITS = 16
 MOST_CONTEXTS = 8
 NOTICE, FINGERPRINT, METHOD, DOWNLOAD, CLIENT = "notice", "fingerprint", "method", "download", "client"
-HAS_NOTICE = pl.col("context").str.contains_any([f"{NOTICE}\t", f"{DOWNLOAD}\t"])
+INDICATOR = "indicator"
+HAS_NOTICE = pl.col("context").str.contains_any([f"{topic}\t" for topic in (NOTICE, DOWNLOAD, INDICATOR)])
 
 
 def with_text(rows: pl.DataFrame, *columns: str) -> pl.DataFrame:

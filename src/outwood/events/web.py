@@ -48,7 +48,11 @@ def _label(rows: pl.DataFrame) -> pl.DataFrame:
 
 WEB = Events(
     "web",
-    {**SOCKET, **dict.fromkeys(["trans_depth", "method", "host", "uri", "user_agent", "resp_mime_types"], TEXT)},
+    {
+        **SOCKET,
+        **dict.fromkeys(["trans_depth", "method", "host", "uri", "user_agent", "resp_mime_types"], TEXT),
+        **dict.fromkeys(["status_code", "response_body_len"], TEXT),
+    },
     needed=("ts", "source", "destination"),
     uses=(
         Use("peers by HTTP host", ("uid",), ("host",)),

@@ -21,7 +21,7 @@ TACTICS = {
 }
 # By the tactic under which findings cite them.
 TECHNIQUES = {
-    "TA0043": {"T1595": "Active Scanning"},
+    "TA0043": {"T1595": "Active Scanning", "T1595.003": "Wordlist Scanning"},
     "TA0001": {"T1078": "Valid Accounts"},
     "TA0002": {
         "T1047": "Windows Management Instrumentation",
@@ -30,6 +30,7 @@ TECHNIQUES = {
         "T1569": "System Services",
         "T1569.002": "Service Execution",
     },
+    "TA0003": {"T1505": "Server Software Component", "T1505.003": "Web Shell"},
     "TA0006": {
         "T1003": "OS Credential Dumping",
         "T1003.006": "DCSync",
@@ -62,6 +63,9 @@ TECHNIQUES = {
     "TA0011": {
         "T1071": "Application Layer Protocol",
         "T1071.004": "DNS",
+        "T1090": "Proxy",
+        "T1090.003": "Multi-hop Proxy",
+        "T1219": "Remote Access Tools",
         "T1095": "Non-Application Layer Protocol",
         "T1568": "Dynamic Resolution",
         "T1568.002": "Domain Generation Algorithms",
@@ -73,7 +77,11 @@ TECHNIQUES = {
         "T1052.001": "Exfiltration over USB",
         "T1567": "Exfiltration Over Web Service",
     },
-    "TA0040": {"T1486": "Data Encrypted for Impact", "T1498": "Network Denial of Service"},
+    "TA0040": {
+        "T1486": "Data Encrypted for Impact",
+        "T1496": "Resource Hijacking",
+        "T1498": "Network Denial of Service",
+    },
 }
 _NAMES = TACTICS | {uid: name for each in TECHNIQUES.values() for uid, name in each.items()}
 

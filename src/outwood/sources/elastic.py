@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from outwood.events.alert import ALERT
+from outwood.events.alert import ALERT, FILE_HASH, INTEL_HIT
 from outwood.events.dns import DNS
 from outwood.events.flow import FLOW
 from outwood.events.kind import TIME
@@ -56,12 +56,19 @@ _FLOW: Fields = {
     **{name: f"zeek.connection.{name}" for name in ("history", "local_orig", "local_resp", "missed_bytes")},
 }
 _DNS = _SOCKET | {name: f"zeek.dns.{name}" for name in ("query", "trans_id", "rcode", "rcode_name", "answers")}
-_TLS = _SOCKET | {"server_name": "zeek.ssl.server.name", "subject": "tls.server.subject", "issuer": "tls.server.issuer"}
+_TLS = _SOCKET | {
+    "server_name": "zeek.ssl.server.name", "subject": "tls.server.subject", "issuer": "tls.server.issuer",
+    "ja3": "tls.client.ja3", "ja4": "tls.client.ja4",
+}  # fmt: skip
 _WEB = _SOCKET | {
     "trans_depth": "zeek.http.trans_depth", "method": "http.request.method", "host": "url.domain",
-    "uri": "url.original", "user_agent": "user_agent.original",
+    "uri": "url.original", "user_agent": "user_agent.original", "status_code": "http.response.status_code",
+    "response_body_len": "http.response.body.bytes", "resp_mime_types": "zeek.http.resp_mime_types",
 }  # fmt: skip
 _NOTICE = _SOCKET | {"note": "zeek.notice.note", "msg": "zeek.notice.msg"}
+_INTEL = _SOCKET | {"seen.indicator": "zeek.intel.seen.indicator"}
+_FILE = _SOCKET | {name: f"zeek.files.{name}" for name in ("md5", "sha1", "sha256", "is_orig")}
+_FILE |= {"tx_hosts": "zeek.files.tx_host", "rx_hosts": "zeek.files.rx_host"}
 _SIZE = ValueType(COUNT.expected, COUNT.quick, _size)
 
 ELASTIC = Table(
@@ -77,6 +84,13 @@ ELASTIC = Table(
         Kind("ssl", TLS, _TLS, _is("ssl", "zeek.ssl.server.name")),
         Kind("http", WEB, _WEB, _is("http", "url.original", "url.domain", "http.request.method")),
         Kind("notice", ALERT, _NOTICE, _is("notice", "zeek.notice.note")),
+        Kind("intel", INTEL_HIT, _INTEL, _is("intel", "zeek.intel.seen.indicator")),
+        Kind(
+            "files",
+            FILE_HASH,
+            _FILE,
+            pl.coalesce("zeek.files.md5", "zeek.files.sha1", "zeek.files.sha256").is_not_null(),
+        ),
         Kind("conn", FLOW, _FLOW, _is("connection", "zeek.connection.state", "source.bytes", "source.packets")),
     ],
     types={

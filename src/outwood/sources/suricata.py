@@ -2,8 +2,9 @@
 
 import polars as pl
 
+from outwood.entities.protocols import LAST_SYSTEM_PORT
 from outwood.events import tcp
-from outwood.events.alert import ALERT
+from outwood.events.alert import ALERT, FILE_HASH
 from outwood.events.discovery import as_answers
 from outwood.events.dns_message import DNS_MESSAGE
 from outwood.events.flow import FLOW
@@ -28,6 +29,12 @@ def _ip_bytes(way: str) -> pl.Expr:
     link = ETHERNET_BYTES + VLAN_BYTES * pl.col("vlan").str.count_matches(r"\d+").cast(pl.Int64).fill_null(0)
     # A capture from a tunnel has no link headers to take off.
     return pl.when(frames >= (link + LEAST_IP_BYTES) * packets).then(frames - link * packets).otherwise(frames)
+
+
+def _turned(from_server: pl.Expr) -> Fields:
+    """The socket, with the client as its source."""
+    ends = zip(_ENDS.items(), ["dest_ip", "dest_port", "src_ip", "src_port"], strict=True)
+    return {**_SOCKET, **{name: pl.when(from_server).then(other).otherwise(own) for (name, own), other in ends}}
 
 
 def _port(column: str, icmp: str) -> pl.Expr:
@@ -56,11 +63,7 @@ _FROM_SERVER = (
     _ANSWER & (pl.col("dest_port") != "53") & ((pl.col("src_port") == "53") | (pl.col("dns.type") == "response"))
 )
 _DNS: Fields = {
-    **_SOCKET,
-    **{
-        name: pl.when(_FROM_SERVER).then(other).otherwise(own)
-        for (name, own), other in zip(_ENDS.items(), ["dest_ip", "dest_port", "src_ip", "src_port"], strict=True)
-    },
+    **_turned(_FROM_SERVER),
     "is_answer": _ANSWER,
     "trans_id": "dns.id",
     "query": pl.coalesce("dns.rrname", pl.col("dns.queries").str.json_path_match("$[0].rrname")),
@@ -76,6 +79,8 @@ _TLS: Fields = {
     "server_name": pl.coalesce("tls.sni", "quic.sni"),
     "subject": "tls.subject",
     "issuer": "tls.issuerdn",
+    "ja3": pl.coalesce("tls.ja3.hash", "quic.ja3.hash"),
+    "ja4": pl.coalesce("tls.ja4", "quic.ja4"),
 }
 _WEB: Fields = {
     **_SOCKET,
@@ -84,6 +89,20 @@ _WEB: Fields = {
     "host": "http.hostname",
     "uri": "http.url",
     "user_agent": "http.http_user_agent",
+    "status_code": "http.status",
+    "response_body_len": "http.length",
+    "resp_mime_types": "http.http_content_type",
+}
+# An alert has the ends of the packet that raised it. Older releases do not say which way that went.
+_IN_A_REPLY = pl.coalesce(
+    pl.col("direction") == "to_client",
+    (pl.col("flow.pkts_toclient") > 0)
+    & (pl.col("src_port").cast(pl.Int32, strict=False) <= LAST_SYSTEM_PORT)
+    & (pl.col("dest_port").cast(pl.Int32, strict=False) > LAST_SYSTEM_PORT),
+)
+_ALERT = _turned(_IN_A_REPLY) | {"note": "alert.signature", "msg": "alert.category", "priority": "alert.severity"}
+_FILE = _turned(_IN_A_REPLY | (pl.col("direction").is_null() & (pl.col("http.http_method") == "GET"))) | {
+    name: f"fileinfo.{name}" for name in ("md5", "sha1", "sha256")
 }
 
 SURICATA = Table(
@@ -94,7 +113,13 @@ SURICATA = Table(
         Kind("dns", DNS_MESSAGE, _DNS, _TYPE == "dns"),
         Kind("ssl", TLS, _TLS, (_TYPE == "tls") | ((_TYPE == "quic") & pl.col("quic.sni").is_not_null())),
         Kind("http", WEB, _WEB, _TYPE == "http"),
-        Kind("alert", ALERT, {**_SOCKET, "note": "alert.signature", "msg": "alert.category"}, _TYPE == "alert"),
+        Kind("alert", ALERT, _ALERT, _TYPE == "alert"),
+        Kind(
+            "files",
+            FILE_HASH,
+            _FILE,
+            (_TYPE == "fileinfo") & pl.coalesce("fileinfo.sha256", "fileinfo.sha1", "fileinfo.md5").is_not_null(),
+        ),
     ],
     types=dict.fromkeys(["timestamp", "flow.start", "flow.end"], TIME) | dict.fromkeys([*COUNTS, "tx_id"], COUNT),
     cannot_show="Suricata's flows do not show payload sizes, or packets that the sensor lost.",

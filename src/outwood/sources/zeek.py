@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from outwood.errors import InputError
-from outwood.events.alert import ALERT
+from outwood.events.alert import ALERT, FILE_HASH, INTEL_HIT
 from outwood.events.dns import DNS
 from outwood.events.flow import FLOW
 from outwood.events.kind import ZEEK_NAMES
@@ -21,7 +21,7 @@ from outwood.sources.zeek_logs import CONN_LOGS, by_log, is_read, why_unused
 
 EVENTS = {
     "conn": FLOW, "open_conn": FLOW, "dns": DNS, "http": WEB, "ssl": TLS, "notice": ALERT, "x509": CERTIFICATE,
-    "dhcp": LEASE, "capture_loss": LOSS,
+    "dhcp": LEASE, "capture_loss": LOSS, "intel": INTEL_HIT, "files": FILE_HASH,
 }  # fmt: skip
 _FIELDS = {column: name for name, column in ZEEK_NAMES.items()}
 

@@ -30,12 +30,15 @@ TELLTALES = {
     "x509": ("certificate.subject",),
     "dhcp": ("assigned_addr", "host_name"),
     "capture_loss": ("percent_lost",),
+    "intel": ("seen.indicator",),
+    "files": ("seen_bytes", "total_bytes", "conn_uids"),
     "other": ("facility", "failure_reason", "fuid", "fuids", "call_id", "mailfrom", "helo", "wan_addrs"),
     "http": ("trans_depth", "uri"),
 }
 SIDE_COLUMNS = (
     "answers", "rcode", "rcode_name", "host", "method", "user_agent", "subject", "issuer", "cert_chain_fps", "msg",
     "fingerprint", "certificate.issuer", "client_addr", "acks", "resp_mime_types", "ja3", "ja4",
+    "status_code", "response_body_len", "src", "dst", "md5", "sha1", "sha256", "tx_hosts", "rx_hosts", "is_orig",
     *(name for log in DOMAIN_LOGS.values() for name in log.columns),
 )  # fmt: skip
 

@@ -27,7 +27,7 @@ STILL_OPEN = r"open_conn|conn_long"
 CONN_LOGS = ("conn", "conn_red", "json_streaming_conn", "open_conn", "conn_long")
 # Besides conn logs, these are read. QUIC's log names servers as TLS's does.
 SIDE_LOGS = {log: log for log in ("dns", "ssl", "http", "notice", "x509", "dhcp", "capture_loss")} | {"quic": "ssl"}
-SIDE_LOGS |= {log: log for log in DOMAIN_LOGS}
+SIDE_LOGS |= {log: log for log in (*DOMAIN_LOGS, "intel", "files")}
 # What json-streaming-logs and Corelight's reduced logs add to the name of a log.
 AFFIXES = r"^json_streaming_|_red$"
 CONN_WORD = r"(?:^|[\W_])conn(?:$|[\W_])"
@@ -51,6 +51,17 @@ def is_read(file: LogFile, vocabulary: Vocabulary | None = None) -> bool:
         return any(log != "other" for batch in batches for log, _ in by_log(batch, file))
     except InputError:
         return False
+
+
+def is_files_log(file: LogFile) -> bool:
+    """By its name and its first rows. It is large, and of use only when there are hashes to look for."""
+    if file.pipe or re.sub(AFFIXES, "", file.stem) != "files":
+        return False
+    try:
+        batches = peek_batches(file, zeek_columns.vocabulary({}))
+        return all(log in ("files", "other") for batch in batches for log, _ in by_log(batch, file))
+    except InputError:
+        return True
 
 
 def why_unused(file: LogFile, batch: Batch | None = None) -> str | None:

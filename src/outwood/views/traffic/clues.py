@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from outwood.entities.background import Background
-from outwood.events.enrichment import CLIENT, DOWNLOAD, FINGERPRINT, METHOD
+from outwood.events.enrichment import CLIENT, DOWNLOAD, FINGERPRINT, INDICATOR, METHOD
 from outwood.views.feature import ramp
 from outwood.views.traffic.summaries import CONVERSATION
 
-COLUMNS = ("self_signed", "posts", "downloads", "odd_client")
+COLUMNS = ("self_signed", "posts", "downloads", "odd_client", "flagged")
 # Among fewer hosts than the first, every program is rare.
 HOSTS_TO_TELL = (3, 20)
 
@@ -51,6 +51,7 @@ def with_clues(conversations: pl.DataFrame, summaries: pl.DataFrame, clues: Clue
             posts=context.str.contains(f"{METHOD}\tPOST", literal=True),
             downloads=context.str.contains(f"{DOWNLOAD}\t", literal=True),
             odd_client=rarity,
+            flagged=topic(INDICATOR).is_not_null(),
         )
         .group_by(CONVERSATION)
         .agg(pl.col(COLUMNS).max())

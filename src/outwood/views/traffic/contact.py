@@ -118,6 +118,7 @@ OBSCURE = fact(
 # Honest software has no reason to hide its timer.
 JITTER = fact("jitter", BEAT * (1 - ON_A_TIMER) * ramp(pl.col("period"), 3, 15), "the timer has jitter")
 ODD_CLIENT = fact("rare_client", pl.col("odd_client"), "hardly any other host has this user agent or TLS fingerprint")
+FLAGGED = fact("known_bad", pl.col("flagged") * ~INBOUND, "it met an indicator or a grave alert")
 IS_NEW = fact("new", NEW, "the host had not done this before")
 
 # What makes that innocent

@@ -1,0 +1,77 @@
+"""A reader that also gives, as events of their own, the rows that meet something known.
+
+Matching here, before logs part ways, lets one view weigh the matches of them all, on every engine.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from outwood.entities import channels
+from outwood.entities.indicators import Indicators
+from outwood.events.enrichment import useful
+from outwood.events.flow import FLOW
+from outwood.events.kind import TIME, Events
+from outwood.events.match import CHANNEL, MATCH
+from outwood.formats.batches import LINE, Batch
+from outwood.formats.files import LogFile
+from outwood.formats.tally import Tally
+from outwood.formats.values import ValueType, typed
+from outwood.sources import matches
+from outwood.sources.reader import Part, Reader
+from outwood.sources.source import Reading, Rows, Source
+from outwood.sources.zeek_logs import is_files_log
+from outwood.views.traffic.summaries import VOLUMES
+
+
+@dataclass
+class MatchingReader(Reader):
+    indicators: Indicators = field(default_factory=Indicators)
+
+    def read_file(self, file: LogFile) -> Iterator[Part]:
+        if self.indicators.has_hashes or not is_files_log(file):
+            yield from super().read_file(file)
+        else:
+            self.account.unread["Zeek's files log, which is read only when --intel lists hashes"] += 1
+            self.advance(file.size)
+
+    def _parts(self, found: Rows, events: Events, batch: Batch, source: Source, reading: Reading) -> Iterator[Part]:
+        whole = events.parts_of.whole if events.parts_of else events
+        for part in super()._parts(found, events, batch, source, reading):
+            yield part
+            if part.events and whole == FLOW:
+                yield from self._matches(self._connections(part.rows, events), FLOW, "conn", TIME)
+        if whole.beside:
+            yield from self._matches(found.rows, whole, found.log, reading.clock.value_type)
+
+    def _connections(self, rows: pl.DataFrame, events: Events) -> pl.DataFrame:
+        """Of records that are one direction each, only those that could match are paired."""
+        if not events.parts_of:
+            return rows
+        ends = pl.concat([rows["source"], rows["destination"]])
+        known = self.indicators.of_addresses(ends if self.indicators else ends.clear())["value"].cast(ends.dtype)
+        wanted = rows.filter(
+            pl.any_horizontal(
+                pl.col("source", "destination").is_in(known.implode()),
+                pl.col("source_port", "port").is_in(list(channels.PORTS)),
+            )
+        )
+        return events.parts_of.assemble(wanted) if len(wanted) else FLOW.empty()
+
+    def _matches(self, rows: pl.DataFrame, events: Events, log: str, time: ValueType) -> Iterator[Part]:
+        listed = matches.listed(rows, events, self.indicators) if self.indicators else ()
+        yield from _as_parts(MATCH, [*matches.reported(rows, events), *listed], log, time)
+        yield from _as_parts(CHANNEL, matches.of_channels(rows, events), log, time)
+
+
+def _as_parts(events: Events, tables: Iterable[pl.DataFrame], log: str, time: ValueType) -> Iterator[Part]:
+    for table in filter(len, tables):
+        table = table.with_columns(pl.lit(0, pl.UInt32).alias(LINE), log=pl.lit(log))
+        if log == "conn":
+            table = table.with_columns(bytes_out=VOLUMES["sent"], bytes_in=VOLUMES["received"])
+        # The rows' own log has already accounted for them.
+        rows = events.prepare(typed(table, {**events.fields, "ts": time}, events.needed, Tally(log)).drop(LINE))
+        if events.label:
+            yield Part(None, useful(events.label(rows)))
+        yield Part(events, rows)

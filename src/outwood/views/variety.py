@@ -1,0 +1,15 @@
+"""Counts distinct values in bounded memory, as the bits that their hashes set in one word."""
+
+import polars as pl
+
+BITS = 64
+
+
+def bit_of(number: pl.Expr, when: pl.Expr) -> pl.Expr:
+    bit = pl.lit(2, pl.UInt64).pow((number % BITS).cast(pl.UInt32))
+    return pl.when(when).then(bit).fill_null(0).cast(pl.UInt64)
+
+
+def distinct(word: pl.Expr) -> pl.Expr:
+    """It stops rising at about 270."""
+    return (BITS * (BITS / word.bitwise_count_zeros().clip(1)).log()).round()
