@@ -67,6 +67,7 @@ def ordinary_life(d):
             d.log_on(at, source, user)
             d.ask(at + 1, source, user, service="cifs/files.lab.test")
             d.ask(at + 2, source, user, cipher=RC4, service="MSSQLSvc/old.lab.test:1433")
+        d.ask(n * 1100, "10.1.0.10", user)  # An application that checks passwords, and offers them unasked.
         d.ntlm(at, "10.1.0.8", user, None, port=49155)
         d.call(at, desk, DC, "drsuapi", "DRSBind", "DRSCrackNames", "DRSUnbind")
         d.call(at, desk, DC, "lsarpc", "LsarLookupSids3")

@@ -18,7 +18,7 @@ ASREP_ROASTING = Detection(
     Evidence(
         {tickets.UNPROVEN: 7.0},
         {tickets.WEAK_REPLY: 4.0, tickets.PROBED: 5.0, context.IS_NEW: 1.0},
-        {tickets.NEVER_PROMPTS: 0.8, context.ROUTINE: 0.7, context.ALL_DAY: 0.6},
+        {tickets.NEVER_PROMPTS: 0.8, context.ROUTINE: 0.7, tickets.CHECKS_PASSWORDS: 0.8},
     ),
     title=_title,
     attack=("T1558.004",),

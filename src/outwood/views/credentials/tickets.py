@@ -5,8 +5,8 @@ import polars as pl
 from outwood import units
 from outwood.events import logon
 from outwood.events.logon import LOGON
+from outwood.formats.times import MICROSECONDS
 from outwood.views.credentials.context import (
-    ALL_DAY,
     BUSIEST_SERVER,
     IS_NEW,
     MACHINE_ACCOUNT,
@@ -18,6 +18,7 @@ from outwood.views.credentials.context import (
 from outwood.views.feature import Feature, fact, ramp
 from outwood.views.grouped import View, how_many, share
 from outwood.views.traffic.network import Network
+from outwood.views.view import BUCKET_SECONDS
 
 # These services mostly run as a machine, whose password is too long to crack.
 OF_MACHINES = r"^(?:host|cifs|ldap|gc|dns|rpcss|rpc|termsrv|wsman|restrictedkrbhost|protectedstorage|[\da-f-]{36})/"
@@ -60,7 +61,7 @@ SERVICE_TICKETS = View(
     events=LOGON,
     derive=lambda rows: rows.filter(_IS_TICKET, _GRANTED).with_columns(_SERVICE.str.to_lowercase(), weak=WEAK_CIPHER),
     where=~_SERVICE.str.contains(r"^(?:krbtgt|kadmin)(?:/|$)|\$(?:@|$)"),
-    totals={"weak": pl.any("weak"), "user": pl.col("user").sort_by(~pl.col("weak"), "first", "user").first()},
+    totals={"weak": pl.col("weak").any(), "user": pl.col("user").sort_by(~pl.col("weak"), "first", "user").first()},
     among_own=_services_among_own,
     among_peers=lambda table, network: table.with_columns(alike=pl.len().over("service", "weak")),
 )
@@ -71,15 +72,21 @@ UNPROVEN = Feature(
 )  # fmt: skip
 WEAK_REPLY = Feature("weak_cipher", share(pl.col("weak")), 0, 1, "the ticket's cipher is quick to crack", units.percent)
 PROBED = Feature("accounts_probed", pl.col("probed"), 2, 12, "{value} other account[s] named, with no password offered")
+# A program that checks its users' passwords may offer them unasked, and has no use for the tickets.
+CHECKS_PASSWORDS = fact(
+    "spread_out", ramp(pl.col("unproven_hours"), 2, 6), "the source makes such logons hour after hour"
+)
 NEVER_PROMPTS = fact("no_prompts", ~pl.col("prompting"), "the logs never show that server asking for a password")
 
 
 def _logons_among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     prompted, granted = pl.col("prompts") > 0, pl.col("granted") > 0
     unproven = granted & (pl.col("count") == pl.col("granted"))
+    hour = pl.col("first") // (BUCKET_SECONDS * MICROSECONDS)
     prompting = network.controllers.filter("prompts")["address"].implode()
     return with_sittings(table, "source").with_columns(
         unproven=together(unproven.cast(pl.Float64), "source"),
+        unproven_hours=pl.max_horizontal(hour.filter(unproven).n_unique().over("source"), "hours"),
         accounts=unproven.sum().over("source"),
         probed=(prompted & (pl.col("count") == pl.col("prompts"))).sum().over("source", "sitting"),
         prompting=pl.col("destination").cast(pl.String).is_in(prompting),
@@ -89,7 +96,7 @@ def _logons_among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
 REALM_LOGONS = View(
     "realm-logons",
     ("source", "user"),
-    (UNPROVEN, WEAK_REPLY, PROBED, NEVER_PROMPTS, IS_NEW, ROUTINE, ALL_DAY),
+    (UNPROVEN, WEAK_REPLY, PROBED, NEVER_PROMPTS, IS_NEW, ROUTINE, CHECKS_PASSWORDS),
     events=LOGON,
     derive=lambda rows: rows.with_columns(weak=WEAK_CIPHER),
     where=(_IS_LOGON | _IS_TICKET) & pl.col("user").is_not_null() & ~MACHINE_ACCOUNT,
