@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from outwood.errors import InputError
-from outwood.formats.batches import LINE, Batch, Vocabulary, faulty
+from outwood.formats.batches import FEWEST_TELLING_COLUMNS, LINE, Batch, Vocabulary, faulty
 from outwood.formats.compression import DAMAGE
 from outwood.formats.files import LONGEST_LINE, Block, DamagedError, count_lines
 from outwood.formats.json_shapes import Shape
@@ -78,6 +78,8 @@ def _read_records(lines: bytes, numbers: pl.Series, shape: Shape, vocabulary: Vo
         malformed = pl.Series(LINE, np.repeat(malformed.to_numpy(), swallowed.to_numpy()))
     rows = batch.rows.with_columns(numbers.gather(batch.rows[LINE]))
     if shape.depth > 1:
-        # An envelope has objects of its own at the records' depth.
-        rows = rows.filter(pl.any_horizontal(False, pl.exclude(LINE).is_not_null()))
+        # An envelope has objects of its own at the records' depth, and those may have a common key such as `name`.
+        usual = [name for name in vocabulary.locate(shape.columns) if name in rows]
+        filled = pl.sum_horizontal(0, pl.exclude(LINE).is_not_null())
+        rows = rows.filter(pl.any_horizontal(filled >= FEWEST_TELLING_COLUMNS, pl.col(usual).is_not_null()))
     return replace(batch, rows=rows, malformed=malformed)
