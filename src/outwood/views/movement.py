@@ -118,10 +118,10 @@ def _visits(rows: pl.DataFrame) -> pl.DataFrame:
 def _with_travels(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     today, passing = ("user", "day"), ~RECURRING
     from_server = pl.col("origin").is_in(network.census.roles["address"].implode())
-    # An account that has lain idle has no past of its own, but the host that uses it has.
+    # An account that is seldom used has little past of its own, but the host that uses it has been watched longer.
     watched = network.spans.select(origin="source", watched="host_first")
     late = passing & (pl.col("first") - pl.col("watched") >= DAY_SECONDS * MICROSECONDS)
-    new = NEW | (late & late.all().over("user")).fill_null(False)
+    new = NEW | late.fill_null(False)
     table = table.join(watched, on="origin", how="left", maintain_order="left")
     return table.with_columns(day=_DAY, is_new=new).with_columns(
         new_that_day=pl.col("is_new") * pl.col("is_new").sum().over(today),
