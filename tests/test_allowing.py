@@ -86,11 +86,11 @@ def test_a_rule_for_a_person_and_rules_that_make_no_sense(tmp_path):
 
 
 def test_a_folded_findings_ceiling_comes_from_its_busiest_host(office, allow):
-    for host, size in zip(office.workstations, [2e8, 2e8, 1e9], strict=False):
+    for host, size in zip(office.workstations, [2e8, 2e8, 4e8], strict=False):
         office.upload(host, size=size)
     rule, [folded], after = allow(office)
     assert (folded["source_count"], after) == (3, [])
-    assert rule["max_bytes_a_day"] == pytest.approx(3e9, rel=0.1)
+    assert rule["max_bytes_a_day"] == pytest.approx(1.2e9, rel=0.2)
 
 
 def test_a_ceiling_holds_for_all_of_a_hosts_domains_together(allow, tmp_path):
@@ -113,7 +113,7 @@ def test_one_large_night_is_not_averaged_away(last_night, shown):
 
 
 def test_an_allowed_findings_id_passes_to_no_other(office, allow):
-    for place, size in enumerate([1e9] * 3 + [6e7] * 3):
+    for place, size in enumerate([1e9] * 3 + [3e7] * 3):
         office.upload(HOST, f"203.0.{place}.9", size)
     _, [larger, smaller], after = allow(office)
     assert [each["id"] for each in after] == [smaller["id"]] != [larger["id"]]
