@@ -16,6 +16,8 @@ from outwood.views.view import BaseView
 
 # Behaviours of any sort tell what is typical. Those that show something tell which signs are commonplace here.
 ANY_ROWS, TELLING_ROWS = 2048, 8192
+# A shard offers this many times as many, since thinning takes some away.
+SPARE = 4
 # Neither a bot with thousands of like behaviours nor an outbreak must make itself the norm. So behaviours of one
 # host, or with one peer, count once if they are alike to within a step.
 MOST_OF_ONE, SHAPE_STEPS = 12, 2
@@ -72,18 +74,22 @@ def offered_sample(view: BaseView, behaviours: pl.DataFrame, telling: pl.Series)
     grades = _matrix(dict.fromkeys(view.features, SHAPE_STEPS), behaviours.filter(telling))
     shape = pl.DataFrame(grades.round().astype(np.int32), orient="row").select(pl.struct(pl.all()).hash())
     general = marks.with_columns(telling=False, shape=pl.lit(0, pl.UInt64))
-    chosen = merged_sample(
-        pl.concat([general, marks.filter(telling).with_columns(telling=True, shape=shape.to_series())]), 4
-    )
+    chosen = _thinned(pl.concat([general, marks.filter(telling).with_columns(telling=True, shape=shape.to_series())]))
     return behaviours.select(feature.name for feature in view.features)[chosen["row"]].hstack(chosen.drop("row"))
 
 
-def merged_sample(offers: pl.DataFrame, spare: int = 1) -> pl.DataFrame:
+def _thinned(offers: pl.DataFrame) -> pl.DataFrame:
+    """Only such steps as give the same result whether they are taken in each shard first, or only at the end."""
     telling = offers.filter("telling").sort("chance").unique(["entity", "shape"], keep="first", maintain_order=True)
-    telling = telling.unique(["peer", "shape"], keep="first", maintain_order=True)
-    telling = telling.filter(pl.int_range(pl.len()).over("entity") < MOST_OF_ONE)
     general = offers.filter(~pl.col("telling")).bottom_k(ANY_ROWS, by="chance").sort("chance")
-    return pl.concat([general, telling.head(spare * TELLING_ROWS)])
+    return pl.concat([general, telling.head(SPARE * TELLING_ROWS)])
+
+
+def merged_sample(offers: pl.DataFrame) -> pl.DataFrame:
+    offers = _thinned(offers)
+    telling = offers.filter("telling").unique(["peer", "shape"], keep="first", maintain_order=True)
+    telling = telling.filter(pl.int_range(pl.len()).over("entity") < MOST_OF_ONE)
+    return pl.concat([offers.filter(~pl.col("telling")), telling.head(TELLING_ROWS)])
 
 
 def fit(view: BaseView, weights: Mapping[Feature, float], sample: pl.DataFrame, spec: Spec, seed: int) -> Model:

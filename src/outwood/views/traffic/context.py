@@ -13,6 +13,7 @@ from outwood.views.view import BUCKET_SECONDS
 # Housekeeping messages are small. Larger ones on those ports are something else.
 HOUSEKEEPING_PACKET_BYTES = (400, 900)
 # A host with few conversations is taken to have had this many more, with no names.
+LONGEST_VISIT_HOURS = 3
 NAMELESS_DOUBT = 2
 _MICROSECONDS_AN_HOUR = BUCKET_SECONDS * 10**6
 _PAIR = ("source", "destination")
@@ -22,7 +23,9 @@ def among_own(table: pl.DataFrame, explained: pl.Series) -> pl.DataFrame:
     """The table holds whole sources. `explained` are the addresses that some lookup or name accounts for."""
     named = pl.col("main_name").is_not_null() | pl.col("address").is_in(explained.cast(pl.Categorical).implode())
     browsing = WEB & (pl.col("carried") > 0)
-    day = pl.when(REMOTE).then((pl.col("first") - pl.col("host_first")) // (24 * _MICROSECONDS_AN_HOUR))
+    # A host's own file server and controller are in use all day.
+    visit = REMOTE & (pl.col("hours") <= LONGEST_VISIT_HOURS)
+    day = pl.when(visit).then((pl.col("first") - pl.col("host_first")) // (24 * _MICROSECONDS_AN_HOUR))
     machine = REMOTE / REMOTE.sum().over(_PAIR).clip(1)
     columns = (
         table.lazy()
