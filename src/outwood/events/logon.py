@@ -7,6 +7,11 @@ from outwood.formats.values import ADDRESS, COUNT, FLAG, NAME, TEXT, ValueType
 
 KERBEROS, TICKET = "kerberos", "ticket"
 """Two of the methods: a logon to a Kerberos realm, and a later request for a ticket to a `service`."""
+CONSOLE, DESKTOP, NETWORK, UNATTENDED, EXPLICIT, DEVICE_CODE = (
+    "console", "rdp", "network", "unattended", "explicit", "device code",
+)  # fmt: skip
+"""More methods. Services and batch jobs log on unattended. A program that offers another account's password to some
+machine does so explicitly, and its own machine's log does not say whether that worked."""
 BAD_PASSWORD, UNKNOWN_USER, LOCKED, EXPIRED, PROMPT, OTHER = (
     "bad password", "unknown user", "locked", "expired", "prompt", "other",
 )  # fmt: skip
@@ -19,16 +24,16 @@ PLACE = ValueType(
 )
 
 
-def _prepared(rows: pl.DataFrame) -> pl.DataFrame:
+def with_accounts(rows: pl.DataFrame) -> pl.DataFrame:
     """Splits accounts as `account_parts` does, so that every spelling gives one `user`, in any shard."""
     spelling = pl.col("user").str.to_lowercase()
     name = spelling.str.replace(r"^.*\\", "")
     domain = pl.coalesce(name.str.extract(r".@([^@.]+)[^@]*$"), spelling.str.extract(r"^([^.\\]+).*\\"))
-    return with_uids(rows).with_columns(
-        user=name.str.replace(r"(.)@[^@]*$", "$1").replace("", None),
-        realm=domain,
-        attempts=pl.col("attempts").fill_null(1).clip(1),
-    )
+    return rows.with_columns(user=name.str.replace(r"(.)@[^@]*$", "$1").replace("", None), realm=domain)
+
+
+def _prepared(rows: pl.DataFrame) -> pl.DataFrame:
+    return with_accounts(with_uids(rows)).with_columns(pl.col("attempts").fill_null(1).clip(1))
 
 
 LOGON = Events(
@@ -44,6 +49,8 @@ LOGON = Events(
         "attempts": COUNT,
         "service": TEXT,
         "cipher": TEXT,
+        "client": TEXT,
+        "country": TEXT,
     },
     beside=True,
     prepare=_prepared,
