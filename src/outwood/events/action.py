@@ -56,4 +56,5 @@ ACTION = Events(
     },
 )
 """`user` did it, from `source`, on the machine or service in `destination`. `action` is the log's own name for it.
-`robot` says that the log marks the user as a service, a machine or the system. `denied` is a refusal for want of rights."""
+`robot` says that the log marks the user as a service, a machine or the system. `denied` is a refusal for want of
+rights."""

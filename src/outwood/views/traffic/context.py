@@ -13,8 +13,8 @@ from outwood.views.view import BUCKET_SECONDS
 # Housekeeping messages are small. Larger ones on those ports are something else.
 HOUSEKEEPING_PACKET_BYTES = (400, 900)
 # A host with few conversations is taken to have had this many more, with no names.
-LONGEST_VISIT_HOURS = 3
 NAMELESS_DOUBT = 2
+LONGEST_VISIT_HOURS = 3
 _MICROSECONDS_AN_HOUR = BUCKET_SECONDS * 10**6
 _PAIR = ("source", "destination")
 
