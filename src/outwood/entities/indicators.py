@@ -58,7 +58,7 @@ class Indicators:
     def of_addresses(self, addresses: pl.Series) -> pl.DataFrame:
         distinct = addresses.unique().drop_nulls().cast(pl.String)
         found = [self._listed(distinct, pl.col("value"))]
-        numbers = as_numbers(distinct).fill_null(-1).to_numpy() if self.networks else np.zeros(0)
+        numbers = as_numbers(distinct).fill_null(-1).to_numpy() if self.networks else np.zeros(0, np.int64)
         for length in sorted(self.networks, reverse=True):
             spare = 32 - length
             inside = _among(numbers >> spare, self.networks[length])

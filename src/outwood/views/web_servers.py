@@ -166,7 +166,7 @@ WEB_PATHS = PathView(
     derive=_served,
     totals={
         "posted": pl.sum("posts"),
-        "is_script": pl.any("script"),
+        "is_script": pl.col("script").any(),
         "replies": pl.col("sizes").bitwise_or().bitwise_count_ones(),
         "page": pl.min("context").str.strip_prefix("uri\t"),
     },
