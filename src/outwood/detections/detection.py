@@ -43,6 +43,8 @@ class Wording:
     answered: list[str]
     span: str
     """How long it went on."""
+    reached: bool = True
+    """The records name some destination."""
 
 
 @dataclass(frozen=True, eq=False)

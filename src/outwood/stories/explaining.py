@@ -59,6 +59,7 @@ def explain(
             lead=lead,
             answered=fact["answered"],
             span=units.duration((fact["last"] - fact["first"]) / MICROSECONDS),
+            reached=bool(fact["destination"]),
         )
         title, attack = kind.worded(words)
         lone = [fact[listed][0] for listed in ("address", "destination") if fact[f"{listed}_count"] == 1]

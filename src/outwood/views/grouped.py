@@ -18,7 +18,7 @@ from outwood.shards import ROWS, Tables
 from outwood.views.behaviours import Behaviours
 from outwood.views.evidence import EVIDENCE, TOTALS
 from outwood.views.feature import Feature
-from outwood.views.history import with_clients, with_history
+from outwood.views.history import with_clients, with_history, with_novelty
 from outwood.views.rhythm import FEWEST_EVENTS, with_rhythms
 from outwood.views.traffic.network import Network, survey
 from outwood.views.traffic.summaries import FAILED, VOLUMES
@@ -56,6 +56,8 @@ class View(BaseView):
     """Further aggregates, for features or titles to read."""
     timed: bool = field(default=False, compare=False, kw_only=True)
     """It keeps the seconds of its events, and its behaviours have the columns of a rhythm."""
+    novel: tuple[str, ...] = field(default=(), compare=False, kw_only=True)
+    """For each of these fields of the key, its behaviours have a column such as `new_port`."""
     among_own: Context = field(default=lambda table, network: table, compare=False, kw_only=True)
     """Sees at once all the behaviours that share the key's first field."""
     among_peers: Context = field(default=lambda table, network: table, compare=False, kw_only=True)
@@ -175,7 +177,8 @@ class View(BaseView):
         if self.timed:
             table = with_rhythms(table, summaries, self.key, pl.col("count") >= FEWEST_EVENTS)
         hours = summaries.lazy().select(*self.key, "bucket", "count", "sent")
-        table = self.among_own(with_history(table, hours, self.key, past), network)
+        table = with_novelty(with_history(table, hours, self.key, past), entity, self.novel, past)
+        table = self.among_own(table, network)
         return {
             ROWS: table.with_columns(pl.col(name).cast(pl.Float32) for name in aggregates),
             ROUTES: summaries.group_by(*dict.fromkeys([*self.key, *_ROUTE])).agg(pl.sum("count")),
@@ -183,7 +186,7 @@ class View(BaseView):
         }
 
     def _by_peer(self, network: Network, past: pl.DataFrame | None, tables: Tables) -> Tables:
-        table = with_clients(self.among_peers(tables[ROWS], network), self._peer, past, network.census.local_clients)
+        table = self.among_peers(with_clients(tables[ROWS], self._peer, past, network.census.local_clients), network)
         for feature in self.features:
             if feature.name not in table:
                 table = table.with_columns(feature.value.cast(pl.Float32).alias(feature.name))

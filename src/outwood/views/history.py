@@ -130,6 +130,24 @@ def _against_baseline(rows: pl.LazyFrame, key: Sequence[str], past: pl.DataFrame
     )
 
 
+def with_novelty(table: pl.DataFrame, entity: str, fields: Sequence[str], past: pl.DataFrame | None) -> pl.DataFrame:
+    """Adds whether each field's value is new to an entity that has a past, and whether that is `in_baseline`."""
+    if not fields:
+        return table
+    known = pl.DataFrame(schema=dict.fromkeys([entity, *fields], pl.String)) if past is None else past
+
+    def remembered(*names: str) -> pl.Expr:
+        return pl.struct(pl.col(names).cast(pl.String)).is_in(known.select(names).to_struct().implode())
+
+    def is_new(name: str) -> pl.Expr:
+        late = pl.col("first").min().over(entity, name) - pl.col("host_first") >= DAY_SECONDS * MICROSECONDS
+        return pl.col(name).is_not_null() & pl.when("in_baseline").then(~remembered(entity, name)).otherwise(late)
+
+    return table.with_columns(in_baseline=remembered(entity)).with_columns(
+        is_new(name).alias(f"new_{name}") for name in fields
+    )
+
+
 def with_clients(
     conversations: pl.DataFrame, peer: Sequence[str], past: pl.DataFrame | None, local_clients: int
 ) -> pl.DataFrame:
@@ -137,7 +155,7 @@ def with_clients(
     if past is None:
         return conversations.with_columns(clients=pl.len().over(peer), local_clients=local_clients, new_service=False)
     known = past.group_by(peer).agg(past_clients=pl.len()).cast({name: conversations.schema[name] for name in peer})
-    return conversations.join(known, on=peer, how="left").with_columns(
+    return conversations.join(known, on=peer, how="left", nulls_equal=True).with_columns(
         clients=pl.col("past_clients").fill_null(0) + NEW.sum().over(peer),
         local_clients=max(local_clients, past.to_series().n_unique()),
         new_service=pl.col("past_clients").is_null(),

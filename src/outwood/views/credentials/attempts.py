@@ -22,6 +22,7 @@ _WRONG = _REASON.is_in([logon.BAD_PASSWORD, logon.LOCKED]).fill_null(False)
 _IN = pl.col("success").fill_null(False)
 # In remote calls, NTLM's result is never logged.
 _TO_A_SHARE = pl.col("port").is_in([139, 445])
+_UNTOLD = ((pl.col("method") == "ntlm") & _TO_A_SHARE) | (pl.col("method") == logon.EXPLICIT)
 _NEVER_IN = (pl.col("successes") == 0) & pl.col("user").is_not_null() & ~MACHINE_ACCOUNT
 _GUESSES = pl.col("attempts") * _WRONG
 
@@ -52,6 +53,12 @@ OWN_ACCOUNT = fact(
 )
 
 
+def _derived(rows: pl.DataFrame) -> pl.DataFrame:
+    """Where the log has no address, the client's name stands in, or else that of the machine that was logged on at."""
+    origin = pl.coalesce(pl.col("source", "workstation", "destination").cast(pl.String)).str.to_lowercase()
+    return rows.with_columns(failed=~pl.col("success"), source=origin)
+
+
 def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     wrong, first_in = pl.col("wrong") > 0, pl.col("first_in")
     refused = _NEVER_IN * pl.when(wrong).then(1).otherwise(UNCONFIRMED * (pl.col("unconfirmed") > 0))
@@ -71,7 +78,7 @@ def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
         strangers=(tried | unknown).sum().over("source"),
         regulars=((pl.col("successes") > 0) & ~MACHINE_ACCOUNT).sum().over("source"),
         broke_in=first_in.is_between(pl.col("first_wrong"), pl.col("last_wrong") + 10 * MINUTE).fill_null(False),
-        outsider=~pl.col("source").is_in(local),
+        outsider=~pl.col("source").is_in(local) & pl.col("source").cast(pl.String).str.contains(r"^[\d.]+$|:"),
         named=pl.col("user").is_not_null(),
     ).with_columns(sprayed=refused.sum().over("source") * (tried | (pl.col("worked") > UNCONFIRMED)))
 
@@ -82,12 +89,12 @@ ATTEMPTS = View(
     (SPRAYED, ONE_WORKED, NO_SUCH_ACCOUNTS, SHARED, GUESSES, LET_IN, UNHURRIED, OWN_ACCOUNT, IS_NEW, ROUTINE),
     events=LOGON,
     where=pl.col("method").ne_missing(logon.TICKET) & _REASON.ne_missing(logon.PROMPT),
-    derive=lambda rows: rows.with_columns(failed=~pl.col("success")),
+    derive=_derived,
     totals={
         "destination": BUSIEST_SERVER,
         "wrong": _GUESSES.sum(),
         "no_such": how_many(_REASON == logon.UNKNOWN_USER),
-        "unconfirmed": how_many(pl.col("success").is_null() & (pl.col("method") == "ntlm") & _TO_A_SHARE),
+        "unconfirmed": how_many(pl.col("success").is_null() & _UNTOLD),
         "successes": how_many(_IN),
         "pace": (_GUESSES / ((_LAST - _FIRST) / MINUTE + 2)).max(),
         "wrong_hours": pl.col("bucket").filter(_WRONG).n_unique(),

@@ -4,8 +4,9 @@ What a source does is judged in shards that hold whole sources, and what a servi
 whole destinations. Only a census ever comes together.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,7 @@ from outwood.entities.background import Background
 from outwood.entities.domains import registered
 from outwood.entities.hosts import Hosts
 from outwood.entities.networks import Inside
+from outwood.entities.spellings import account_parts
 from outwood.findings.pseudonyms import Mask
 from outwood.settings import is_network
 from outwood.shards import ROWS, Shards, Tables, Whole
@@ -53,6 +55,8 @@ class Network:
     """The domains of the names that connections went to."""
     controllers: pl.DataFrame = field(default_factory=lambda: Background()["controllers"], kw_only=True)
     """The `address` of each domain controller, and whether it `prompts` for passwords."""
+    leavers: Mapping[str, date | None] = field(default_factory=dict, kw_only=True)
+    """Their last days, by bare name."""
 
     @staticmethod
     def unknown(inside: Inside | None = None) -> "Network":
@@ -85,9 +89,10 @@ class Survey:
 def survey(scene: Scene) -> Survey:
     summaries = scene.summaries.get(CONNECTIONS.name)
     inside = _inside(scene, summaries.shards if summaries else None)
-    controllers = scene.background["controllers"]
+    leavers = {account_parts(user)[0]: day for user, day in scene.leavers.items()}
+    told: dict[str, Any] = {"controllers": scene.background["controllers"], "leavers": leavers}
     if summaries is None:
-        network = replace(Network.unknown(inside), controllers=controllers)
+        network = replace(Network.unknown(inside), **told)
         return Survey(network, Hosts(scene.background, network.census.roles))
     past = {view.name: scene.baseline.past(view) if scene.baseline else None for view in VIEWS}
     directory = Directory.of(scene.background["sightings"], inside)
@@ -100,7 +105,7 @@ def survey(scene: Scene) -> Survey:
     census = Census.of(counts)
     stages = by_source, moved.map(partial(_by_destination, census, past[CONVERSATIONS.name]))
     return Survey(
-        Network(inside, census, pl.concat(spans), pl.concat(visited).to_series().unique(), controllers=controllers),
+        Network(inside, census, pl.concat(spans), pl.concat(visited).to_series().unique(), **told),
         Hosts(scene.background, census.roles),
         stages,
         pl.concat(pulses),

@@ -1,0 +1,1 @@
+"""Views of what accounts do, in any log of logons or actions."""
