@@ -17,4 +17,5 @@ ACCOUNT_ENUMERATION = Detection(
     folds=(Fold(("source",), least=1, whole=True),),
     order=30,
     stage="action",
+    as_account=False,
 )

@@ -35,4 +35,5 @@ ACCOUNT_GUESSING = Detection(
     retells="password-guessing",
     order=21,
     stage="action",
+    as_account=pl.col("broke_in"),
 )

@@ -75,6 +75,10 @@ class Detection:
     """A behaviour that is as severe in several kinds takes the lowest."""
     stage: Literal["control", "action", ""] = ""
     """A host with serious findings at both stages is critical."""
+    dated: pl.Expr | None = None
+    """When the act began, if that may be later than its behaviour's first record."""
+    as_account: pl.Expr | bool = True
+    """Whether a behaviour's `user` acted, and was not merely tried."""
     steady: bool = False
     """It goes on all day, so an allow rule's ceilings are drawn out to a day."""
     ceilings: tuple[str, ...] = ("records", "bytes")

@@ -1,5 +1,7 @@
 """Much data sent out, or gathered on an inside host."""
 
+import polars as pl
+
 from outwood import units
 from outwood.detections.control import BY_SERVICE, BY_SOURCE
 from outwood.detections.detection import Detection, Wording
@@ -41,5 +43,6 @@ LARGE_UPLOAD = Detection(
     pictures=(Picture.AGAINST_USUAL, Picture.OVER_TIME),
     order=40,
     stage="action",
+    dated=pl.col("bulk_began"),
     ceilings=("bytes",),
 )

@@ -30,4 +30,5 @@ PASSWORD_SPRAYING = Detection(
     retells="password-guessing",
     order=10,
     stage="action",
+    as_account=pl.col("worked") > 0,
 )

@@ -42,7 +42,8 @@ def run_hunt(job: Job) -> Hunt:
     job.progress("Scoring", 0, 0)
     ranking = Pipeline(job.catalogue, job.spec, job.seed)(scene)
     findings = ranking.findings(ranking.order.head(job.top or len(ranking.order)), job.mask)
-    return Hunt(findings, _summary(job, account, count, ranking), Behind(ranking, kept, job.mask))
+    stories = ranking.stories(findings, job.mask)
+    return Hunt(findings, _summary(job, account, count, ranking), stories, Behind(ranking, kept, job.mask))
 
 
 def _summarise_here(job: Job, reader: Reader, scene: Scene, count: Count) -> KeptEvents:

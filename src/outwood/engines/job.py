@@ -15,7 +15,7 @@ from outwood.engines.settling import Periods
 from outwood.entities.background import Background
 from outwood.entities.indicators import Indicators
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import Finding, Summary
+from outwood.findings.record import Finding, Story, Summary
 from outwood.formats.files import LogFile, PathLike
 from outwood.formats.times import parse_moment
 from outwood.settings import Settings
@@ -36,6 +36,8 @@ Progress = Callable[[str, int, int], None]
 class Hunt:
     findings: list[Finding]
     summary: Summary
+    stories: list[Story]
+    """Those that hold some of `findings`, the most serious first."""
     behind: Behind = field(repr=False, compare=False)
 
     def scores(self) -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""What the logs say of the site at large: names, leases, certificates, capture loss and staff."""
+"""What the logs say of the site at large: names, leases, certificates, logons, capture loss and staff."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -10,7 +10,7 @@ from outwood.events.activity import MAIL
 from outwood.events.dns import DNS
 from outwood.events.enrichment import FINGERPRINT_DIGITS, LONGEST_TEXT, certificate, host_name, with_text
 from outwood.events.kind import Events
-from outwood.events.logon import KERBEROS, LOGON, PROMPT, TICKET
+from outwood.events.logon import CONSOLE, DESKTOP, KERBEROS, LOGON, PROMPT, TICKET
 from outwood.events.rpc import RPC
 from outwood.events.site import LEASE, LOSS, STAFF
 from outwood.events.tls import CERTIFICATE, TLS
@@ -91,6 +91,19 @@ def _controllers(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     )
 
 
+def _sessions(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
+    """Logons at a keyboard, a desktop or a shell."""
+    text = with_text(rows, "user", "destination", "source", "method", "success").with_columns(rows["ts"])
+    present = pl.col("method").is_in([CONSOLE, DESKTOP, "ssh"]) & (pl.col("success") == "true")
+    user = pl.col("user").str.to_lowercase().str.replace(r"^.*\\", "").str.replace(r"(.)@[^@]*$", "$1")
+    return text.filter(present).select("ts", "source", user=user, machine="destination").drop_nulls(["user", "machine"])
+
+
+def _first_each_hour(sessions: pl.DataFrame) -> pl.DataFrame:
+    hour = (pl.col("ts") // 3_600_000_000).alias("hour")
+    return sessions.group_by("user", "machine", "source", hour, maintain_order=True).agg(pl.min("ts")).drop("hour")
+
+
 class Table(NamedTuple):
     events: tuple[Events, ...]
     columns: dict[str, type[pl.DataType]]
@@ -119,6 +132,10 @@ TABLES = {
     "controllers": Table(
         (LOGON, RPC), {"address": pl.String, "prompts": pl.Boolean}, _controllers,
         lambda seen: seen.group_by("address", maintain_order=True).agg(pl.any("prompts")), 10_000,
+    ),
+    "sessions": Table(
+        (LOGON,), {"user": pl.String, "machine": pl.String, "source": pl.String, "ts": pl.Int64}, _sessions,
+        _first_each_hour, 100_000,
     ),
     "losses": Table(
         (LOSS,), {"ts": pl.Int64, "acks": pl.Float64, "share": pl.Float64}, _losses, lambda seen: seen, 400

@@ -104,6 +104,18 @@ class Step(Struct, frozen=True):
         return f"{self.kind} {self.id}"
 
 
+class Story(Record, frozen=True, kw_only=True):
+    """Findings that share a host or an account. One that stands alone is a story of one."""
+
+    rank: int
+    severity: Severity
+    title: str
+    hosts: list[str]
+    users: list[str]
+    findings: list[str]
+    """Their ids, in time order."""
+
+
 class Finding(Record, frozen=True, kw_only=True):
     rank: int
     id: str
@@ -142,7 +154,7 @@ class Finding(Record, frozen=True, kw_only=True):
     roles: dict[str, str] = {}
     context: list[Clue] = []
     story: str | None = None
-    """The host whose story this finding is part of."""
+    """The host or account whose story this finding is part of."""
     steps: list[Step] = []
     """That story's findings in time order, this one among them."""
     concerns: list[str] = []

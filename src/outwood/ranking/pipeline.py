@@ -10,12 +10,14 @@ from outwood.detections.detection import Detection
 from outwood.detectors.spec import Spec
 from outwood.errors import InputError
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import Finding
+from outwood.findings.record import Finding, Story
 from outwood.ranking import entities, ordering, scoring
 from outwood.ranking.allowing import expected_behaviours
 from outwood.ranking.retelling import told_once
+from outwood.stories.cast import Cast
 from outwood.stories.explaining import explain, steps_by_story
 from outwood.stories.joining import with_stories
+from outwood.stories.titles import stories_of
 from outwood.views.baseline import Baseline
 from outwood.views.behaviours import Behaviours, Health
 from outwood.views.model import Model, fit
@@ -56,7 +58,7 @@ class Ranking:
 
     def findings(self, shown: pl.DataFrame, mask: Mask) -> list[Finding]:
         """`shown` is some of the rows of `order`."""
-        told = self.order.filter(pl.col("story").is_in(shown["story"].implode()))
+        told = self.order.filter(pl.col("story_rank").is_in(shown.drop_nulls("story")["story_rank"].implode()))
         steps = steps_by_story(told.with_columns(id=pl.Series(self.ids(mask, told), dtype=pl.String)), self.detections)
         shown, hosts = (
             shown.with_columns(id=pl.Series(self.ids(mask, shown), dtype=pl.String)),
@@ -68,6 +70,17 @@ class Ranking:
             for finding in explain(shown, found, each.behaviours, each.model, self.detections, steps, hosts, mask)
         ]
         return sorted(findings, key=lambda finding: finding.rank)
+
+    def stories(self, findings: Sequence[Finding], mask: Mask) -> list[Story]:
+        """Those that hold some of these findings."""
+        ranks = self.order.filter(pl.col("rank").is_in([each.rank for each in findings]))["story_rank"]
+        told = self.order.filter(pl.col("story_rank").is_in(ranks.implode()))
+        kinds = dict(enumerate(each.name for each in self.detections))
+        told = told.with_columns(
+            id=pl.Series(self.ids(mask, told), dtype=pl.String),
+            name=pl.col("kind").replace_strict(kinds, return_dtype=pl.String),
+        )
+        return list(stories_of(told, findings, self.scene.once(survey).hosts, mask))
 
     def health(self, mask: Mask, until: int = 2**62) -> Health:
         """Of all the views. `until` is how far the logs have been read."""
@@ -131,7 +144,9 @@ class Pipeline:
         )
         found = {view: table.filter(~pl.col("expected")) for view, table in folded.items()}
         judged = [Judged(*fitted[view], found[view]) for view in views]
-        return Ranking(scene, detections, judged, with_stories(ordering.ranked(found), found), allowed)
+        site = scene.once(survey)
+        order = with_stories(ordering.ranked(found), found, detections, Cast(site.hosts, site.network.inside))
+        return Ranking(scene, detections, judged, order, allowed)
 
     def _model(self, behaviours: Behaviours, sample: pl.DataFrame) -> Model:
         view, baseline = behaviours.view, behaviours.scene.baseline

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
+from msgspec.structs import replace
 
 from outwood import units
 from outwood.detections.detection import Detection, Wording
@@ -28,13 +29,16 @@ def explain(
     behaviours: Behaviours,
     model: Model,
     detections: Sequence[Detection],
-    steps: dict[str, list[Step]],
+    steps: dict[int, list[Step]],
     hosts: Hosts,
     mask: Mask,
 ) -> Iterator[Finding]:
     """Those of the `shown` findings whose behaviours are `found` in one view. `steps` are by story."""
     if write_up := detections[found["kind"][0]].write_up:
-        yield from write_up(shown, found, behaviours, model, mask)
+        rows = shown.rows_by_key("rank", named=True, unique=True)
+        for each in write_up(shown, found, behaviours, model, mask):
+            row = rows[each.rank]
+            yield replace(each, story=story_name(row, mask), steps=steps.get(row["story_rank"], []))
         return
     facts = behaviours.facts(found)
     leads = {lead["finding"]: (lead, reasons) for lead, reasons in _leads(found, model, detections)}
@@ -75,7 +79,7 @@ def explain(
             user=fact["user"][0] if fact["user_count"] == 1 else None,
             sources=fact["source"],
             destinations=fact["address"],
-            first_seen=iso_time(fact["first"]),
+            first_seen=iso_time(fact["first"] if kind.dated is None else row["began"]),
             last_seen=iso_time(fact["end"]),
             count=fact["count"],
             reasons=reasons,
@@ -96,10 +100,14 @@ def explain(
             roles={mask.peer(address): roles[address] for address in addresses if address in roles},
             # Free text may hold any name, so none of it can be masked.
             context=[] if mask.key else hosts.clues(fact["contexts"]),
-            story=row["story"] and mask.peer(row["story"]),
-            steps=steps.get(row["story"], []),
+            story=story_name(row, mask),
+            steps=steps.get(row["story_rank"], []),
             next_steps=kind.next_steps,
         )
+
+
+def story_name(row: dict[str, Any], mask: Mask) -> str | None:
+    return row["story"] and (mask("user", row["story"]) if row["of_account"] else mask.peer(row["story"]))
 
 
 def _free_text(view: BaseView, found: pl.DataFrame) -> list[str]:
@@ -108,11 +116,11 @@ def _free_text(view: BaseView, found: pl.DataFrame) -> list[str]:
     return [name for name in text if name not in ("source", "destination", "user", "proto")]
 
 
-def steps_by_story(told: pl.DataFrame, detections: Sequence[Detection]) -> dict[str, list[Step]]:
+def steps_by_story(told: pl.DataFrame, detections: Sequence[Detection]) -> dict[int, list[Step]]:
     """Of a long story, its most serious findings."""
-    steps: dict[str, list[Step]] = {}
+    steps: dict[int, list[Step]] = {}
     for story, uid, kind in (
-        told.group_by("story").head(MOST_STEPS).sort("step").select("story", "id", "kind").iter_rows()
+        told.group_by("story_rank").head(MOST_STEPS).sort("step").select("story_rank", "id", "kind").iter_rows()
     ):
         steps.setdefault(story, []).append(Step(uid, detections[kind].name))
     return steps

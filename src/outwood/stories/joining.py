@@ -1,65 +1,206 @@
-"""Links the findings that share a host, such as a beacon, then a scan, then a move to another machine."""
+"""Links findings into stories, such as a stolen account, then a move to its machine, then an upload from there."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import polars as pl
 
+from outwood.detections.detection import Detection
+from outwood.detections.evidence import Impact
+from outwood.entities.spellings import account_parts
 from outwood.findings.record import HIGH, MEDIUM
+from outwood.stories.cast import HOUR, Cast
 from outwood.views.view import BaseView
 
-# A finding about more hosts than this would tie together stories that have nothing else in common.
-MOST_HOSTS = 3
+# A finding about more hosts or accounts than this would tie together stories that have nothing else in common.
+MOST_PARTIES = 3
+# A host that was reached goes on to act within this long, and clocks differ by the second.
+FOLLOWS, SLACK = 3 * HOUR, HOUR // 12
+# A story ranks by its strongest few findings, so that a long one gains nothing by being long.
+MOST_COUNTED = 3
+
+STORY = {
+    "finding": pl.String, "story": pl.String, "of_account": pl.Boolean, "story_rank": pl.UInt32, "step": pl.UInt32,
+    "began": pl.Int64, "hosts": pl.List(pl.String), "users": pl.List(pl.String),
+}  # fmt: skip
 
 
-def with_stories(order: pl.DataFrame, found: dict[BaseView, pl.DataFrame]) -> pl.DataFrame:
-    """Adds `story`, the host that a finding's story is named for, and its `step` there. A lone finding has neither."""
-    ends = pl.concat(
-        table.select(
-            "finding",
-            "first",
-            *(
-                (pl.col(end) if end in view.key else pl.lit(None)).cast(pl.String).alias(end)
-                for end in ("source", "destination")
-            ),
-        )
-        for view, table in found.items()
-    )
-    hosts = ends.group_by("finding").agg(
-        pl.min("first"), pl.col("source", "destination").drop_nulls().unique().sort().head(MOST_HOSTS + 1)
-    )
-    findings = (
-        order.join(hosts, on="finding")
-        .sort("first", "rank")
-        .select("finding", "severity", "source", "destination")
-        .rows()
-    )
-    actors: dict[str, list[str]] = {
-        finding: sources if len(sources) <= (MOST_HOSTS if severity >= HIGH else 1) else []
-        for finding, severity, sources, _ in findings
-    }
-    acting = {host for sources in actors.values() for host in sources}
-    leaders: dict[str, str] = {}
+class Party(NamedTuple):
+    is_account: bool
+    name: str
 
-    def leader(member: str) -> str:
-        while (above := leaders.get(member, member)) != member:
-            leaders[member], member = leaders.get(above, above), above
+
+class Reach(NamedTuple):
+    """A finding's records with one target."""
+
+    target: str
+    first: int
+    last: int
+
+
+@dataclass(eq=False)
+class Told:
+    finding: str
+    rank: int
+    severity: int
+    score: float
+    began: int
+    actors: list[Party]
+    reaches: list[Reach]
+    moves: bool
+    present: list[Party] = field(default_factory=list)
+    """Those that it involves only through the story."""
+
+
+class _Groups:
+    def __init__(self) -> None:
+        self._above: dict[object, object] = {}
+
+    def of(self, member: object) -> object:
+        while (above := self._above.get(member, member)) != member:
+            self._above[member], member = self._above.get(above, above), above
         return member
 
-    for finding, severity, _, targets in findings:
-        # A target joins when it goes on to act, or when two serious findings share it.
-        reached = [
-            host for host in targets if len(targets) <= MOST_HOSTS and severity >= (MEDIUM if host in acting else HIGH)
-        ]
-        for host in actors[finding] + reached:
-            leaders[leader(finding)] = leader(host)
+    def join(self, one: object, other: object) -> None:
+        self._above[self.of(one)] = self.of(other)
 
+
+def with_stories(
+    order: pl.DataFrame, found: dict[BaseView, pl.DataFrame], detections: Sequence[Detection], cast: Cast
+) -> pl.DataFrame:
+    """Adds the columns of `STORY`. A lone finding is a story of one, and has no `story` to be named for."""
+    findings, groups = list(_told(order, found, detections, cast)), _Groups()
+    acts = _by_actor(findings)
+    for own in acts.values():
+        for each in own:
+            groups.join(each, own[0])
+    for one, other in (*_ways_in(findings, acts, cast), *_at_the_keyboard(acts, cast), *_shared(findings, cast)):
+        groups.join(one, other)
     stories = defaultdict(list)
-    for finding, *_ in findings:
-        stories[leader(finding)].append(finding)
-    steps, ranks = [], dict(order.select("finding", "rank").iter_rows())
-    for host, members in stories.items():
-        if len(members) > 1:
-            worst = [actor for finding in sorted(members, key=ranks.__getitem__) for actor in actors[finding]]
-            steps += [(finding, [*worst, host][0], step) for step, finding in enumerate(members, 1)]
-    told = pl.DataFrame(steps, {"finding": pl.String, "story": pl.String, "step": pl.UInt32}, orient="row")
-    return order.join(told, on="finding", how="left", maintain_order="left")
+    for each in findings:
+        stories[groups.of(each)].append(each)
+    rows = []
+    for rank, members in enumerate(sorted(stories.values(), key=_standing), 1):
+        parties = [party for each in members for party in each.actors or each.present]
+        lead = parties[0] if len(members) > 1 and parties else Party(False, members[0].finding)
+        for step, each in enumerate(sorted(members, key=lambda each: (each.began, each.rank)), 1):
+            involved = dict.fromkeys(each.actors + each.present)
+            hosts, users = ([name for kind, name in involved if kind == wanted] for wanted in (False, True))
+            name = lead.name if len(members) > 1 else None
+            rows.append((each.finding, name, lead.is_account, rank, step, each.began, hosts, users))
+    return order.join(pl.DataFrame(rows, STORY, orient="row"), on="finding", how="left", maintain_order="left")
+
+
+def _standing(members: list[Told]) -> tuple[int, float, int]:
+    """`members` are in order of rank. Each that is near the worst adds its evidence."""
+    worst, unexplained = members[0].severity, 1.0
+    for each in members[:MOST_COUNTED]:
+        unexplained *= 1 - each.score * (each.severity >= min(worst, MEDIUM))
+    return -worst, unexplained, members[0].rank
+
+
+def _told(
+    order: pl.DataFrame, found: dict[BaseView, pl.DataFrame], detections: Sequence[Detection], cast: Cast
+) -> Iterator[Told]:
+    parts = [
+        _ends(detections[kind], part)
+        for table in found.values()
+        for (kind,), part in table.partition_by("kind", as_dict=True).items()
+    ]
+    if not parts:
+        return
+    ends = pl.concat(parts)
+    few = pl.col("source", "user").drop_nulls().unique().sort().head(MOST_PARTIES + 1)
+    reaches = (
+        ends.filter(pl.col("destination").is_not_null())
+        .group_by("finding", "destination")
+        .agg(pl.min("began"), pl.max("last"))
+        .filter(pl.len().over("finding") <= MOST_PARTIES)
+        .sort("destination")
+        .rows_by_key("finding")
+    )
+    parties = ends.group_by("finding").agg(few, pl.min("began"), pl.any("serious"))
+    for row in order.join(parties, on="finding", maintain_order="left").iter_rows(named=True):
+        most, began = MOST_PARTIES if row["severity"] >= HIGH else 1, row["began"]
+        hosts = [Party(False, cast.host(each, began)) for each in row["source"]] * (len(row["source"]) <= most)
+        # A machine's account is that machine.
+        users = [
+            Party(False, cast.host(user[:-1], began)) if user.endswith("$") else Party(True, account_parts(user)[0])
+            for user in row["user"] * (len(row["user"]) <= most)
+        ]
+        reached = [Reach(cast.host(name, first), first, last) for name, first, last in reaches.get(row["finding"], [])]
+        moves = row["serious"] and detections[row["kind"]].stage != "control"
+        actors = list(dict.fromkeys(hosts + users))
+        yield Told(row["finding"], row["rank"], row["severity"], row["score"], began, actors, reached, moves)
+
+
+def _ends(detection: Detection, behaviours: pl.DataFrame) -> pl.DataFrame:
+    def text(name: str, among: Sequence[str]) -> pl.Expr:
+        return (pl.col(name) if name in among else pl.lit(None)).cast(pl.String).alias(name)
+
+    key = detection.view.key
+    return behaviours.select(
+        "finding",
+        "last",
+        text("source", key),
+        text("destination", behaviours.columns),
+        user=pl.when(detection.as_account).then(text("user", key)),
+        began=pl.col("first") if detection.dated is None else pl.coalesce(detection.dated, "first"),
+        serious=pl.col("impact") > Impact.WEATHER if "impact" in behaviours else False,
+    )
+
+
+def _by_actor(findings: list[Told]) -> dict[Party, list[Told]]:
+    """Each actor's findings in order of rank, without the low ones that are from before its trouble began."""
+    acts = defaultdict(list)
+    for each in findings:
+        for actor in each.actors:
+            acts[actor].append(each)
+    for actor, own in acts.items():
+        start = min((each.began for each in own if each.severity >= MEDIUM), default=0)
+        acts[actor] = [each for each in own if each.severity >= MEDIUM or each.began >= start - FOLLOWS]
+    return acts
+
+
+def _ways_in(findings: list[Told], acts: dict[Party, list[Told]], cast: Cast) -> Iterator[tuple[Told, Told]]:
+    """For each serious act of a host, the strongest finding that reached that host shortly before."""
+    reaching = defaultdict(list)
+    for each in findings:
+        for reach in each.reaches * each.moves:
+            if each.severity >= MEDIUM or reach.target not in cast.hubs:
+                reaching[Party(False, reach.target)].append((each, reach))
+    for host, ways in reaching.items():
+        for act in (each for each in acts.get(host, []) if each.severity >= MEDIUM):
+            fitting = (
+                (way, reach)
+                for way, reach in ways
+                if way is not act and act.began - FOLLOWS <= reach.first <= act.began + SLACK
+            )
+            for way, reach in [*fitting][:1]:
+                # It enters this story when it reached this host, whatever it did elsewhere before.
+                way.began = way.began if way.present else reach.first
+                sources = (name for is_account, name in way.actors if not is_account)
+                users = filter(None, (cast.account_at(host.name, reach.last, source) for source in sources))
+                way.present += [host, *(Party(True, user) for user in users)]
+                yield way, act
+
+
+def _at_the_keyboard(acts: dict[Party, list[Told]], cast: Cast) -> Iterator[tuple[Told, Told]]:
+    """A host's serious act, and the findings of the account that was logged on there."""
+    for host, own in acts.items():
+        for act in (each for each in own if each.severity >= MEDIUM and not host.is_account):
+            if user := cast.account_at(host.name, act.began):
+                act.present.append(Party(True, user))
+                near = (each for each in acts.get(Party(True, user), []) if abs(each.began - act.began) <= 8 * FOLLOWS)
+                yield from ((act, each) for each in near)
+
+
+def _shared(findings: list[Told], cast: Cast) -> Iterator[tuple[Told, Told]]:
+    """High findings that have one target, such as a controller that two hosts call."""
+    first: dict[str, Told] = {}
+    for each in findings:
+        for reach in each.reaches * (each.severity >= HIGH):
+            if reach.target not in cast.hubs:
+                yield each, first.setdefault(reach.target, each)

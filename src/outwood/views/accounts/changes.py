@@ -42,7 +42,7 @@ def _derived(rows: pl.DataFrame) -> pl.DataFrame:
     domain = pl.col("detail").str.to_lowercase().str.extract_all(r"@[^@.\s]+").list.unique()
     inside = (_ACT == action.FORWARDING) & (domain.list.len() == 1) & (domain.list.first() == "@" + pl.col("realm"))
     return with_actors(rows.filter(_ACT.is_in(list(DID)))).with_columns(
-        inside=inside.fill_null(False), failed=pl.col("denied").fill_null(False)
+        act=_ACT.cast(pl.Enum(list(DID))), inside=inside.fill_null(False), failed=pl.col("denied").fill_null(False)
     )
 
 

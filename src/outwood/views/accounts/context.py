@@ -19,7 +19,7 @@ def with_actors(rows: pl.DataFrame) -> pl.DataFrame:
 
 def commonest(name: str) -> pl.Expr:
     given = pl.col(name).is_not_null()
-    return pl.col(name).filter(given).sort_by(pl.col("count", name).filter(given)).last()
+    return pl.col(name).filter(given).sort_by(pl.col("count").filter(given), pl.col(name).filter(given)).last()
 
 
 IS_ROBOT = pl.col("robot").all()

@@ -19,6 +19,8 @@ FEWEST_ONE_SIDED = 10
 # Calls from one port with longer pauses than this, in seconds, keep no flow alive.
 FEWEST_PIECES, LONGEST_PAUSE = 10, 900
 FEWEST_IDLE_PIECES = 3
+# An hour is part of an upload when it sends this much, and this share of the heaviest.
+BULK_BYTES, BULK_SHARE = 1_000_000, 0.1
 
 
 def conversations(summaries: pl.DataFrame) -> pl.DataFrame:
@@ -57,6 +59,16 @@ def with_guesses_before(table: pl.DataFrame, summaries: pl.DataFrame) -> pl.Data
         )
     )
     return table.hstack(found.select("before_largest").collect())
+
+
+def with_bulk_began(table: pl.DataFrame, summaries: pl.DataFrame) -> pl.DataFrame:
+    """Adds when a conversation began to send in earnest. Small calls to the same peer may have come long before."""
+    sent = pl.col("sent")
+    heavy = summaries.lazy().filter(sent >= BULK_BYTES).filter(BULK_SHARE * sent.max().over(CONVERSATION) <= sent)
+    start = pl.when(2 * pl.col("largest") >= sent).then("largest_at").otherwise("first")
+    began = heavy.group_by(CONVERSATION).agg(bulk_began=start.min())
+    found = table.lazy().select(CONVERSATION).join(began, on=CONVERSATION, how="left", maintain_order="left")
+    return table.hstack(found.select("bulk_began").collect())
 
 
 def _rejoined(table: pl.LazyFrame) -> pl.LazyFrame:

@@ -28,7 +28,7 @@ from outwood.views.history import with_history
 from outwood.views.rhythm import FEWEST_EVENTS, with_rhythms
 from outwood.views.traffic import actions, contact, context, probing
 from outwood.views.traffic.clues import Clues, with_clues
-from outwood.views.traffic.conversations import INBOUND, conversations, with_guesses_before
+from outwood.views.traffic.conversations import INBOUND, conversations, with_bulk_began, with_guesses_before
 from outwood.views.traffic.destinations import Directory, by_peer, routes_of, with_routes
 from outwood.views.traffic.grouping import with_crowds, with_echoes, with_owners, without_echoes
 from outwood.views.traffic.health import pulse
@@ -147,7 +147,7 @@ def _by_source(
     table = with_owners(networks.with_directions(with_routes(conversations(summaries), routes), local))
     busy = (pl.col("count") + pl.col("requests") >= FEWEST_EVENTS) & (pl.col("owner") == CONVERSATIONS.name)
     table = with_guesses_before(with_rhythms(table, summaries, CONVERSATION, busy), summaries).with_columns(**HOST_SPAN)
-    table = context.among_own(with_clues(table, summaries, clues), directory.explained)
+    table = context.among_own(with_clues(with_bulk_began(table, summaries), summaries, clues), directory.explained)
     hours = summaries.lazy().select(*CONVERSATION, "bucket", "count", "sent")
     probers = {view.name: probing.probers(view, table, hours, past[view.name]) for view in (SCANNERS, SWEEPERS)}
     table = with_history(table, hours, CONVERSATION, past[CONVERSATIONS.name], MEMORABLE)
