@@ -13,7 +13,7 @@ import polars as pl
 
 from outwood.decoding import as_utf8
 from outwood.errors import InputError
-from outwood.formats import delimited, jsonlines
+from outwood.formats import delimited, evtx, jsonlines, windows_csv, xml_events
 from outwood.formats.batches import LINE, NO_LINES, Batch, Vocabulary, faulty
 from outwood.formats.files import (
     HEAD_SIZE,
@@ -89,14 +89,18 @@ def opening_of(file: LogFile, start: bytes | None = None) -> Opening:
                     return Opening(header=tuple(_flat(table).collect_schema()))
                 except pl.exceptions.PolarsError:
                     return Opening(header=())
-    return Opening(as_lines(start) + b"\n")
+    if start.startswith(evtx.MAGIC) or xml_events.starts_as_events(text := as_lines(start)):
+        return Opening(header=xml_events.COLUMNS)
+    if not jsonlines.starts_as_json(text) and (layout := windows_csv.layout_of(text)):
+        return Opening(header=layout.header)
+    return Opening(text + b"\n")
 
 
 def peek_batches(file: LogFile, vocabulary: Vocabulary) -> Iterator[Batch]:
     """The first rows of a file that is no pipe."""
     with opened(file) as stream:
         start = read_start(file, stream)
-    if start.startswith(PARQUET_MAGIC):
+    if start.startswith((PARQUET_MAGIC, evtx.MAGIC)):
         return islice(read_batches(file, vocabulary, lambda size: None), 1)
     text = as_lines(start)
     return text_batches(iter([Block(text[: text.rfind(b"\n") + 1] or text + b"\n", 1)]), file.name, vocabulary)
@@ -126,6 +130,8 @@ def read_batches(file: LogFile, vocabulary: Vocabulary, advance: Callable[[int],
         start, chunks = _first(read_chunks(file, stream, advance))
         if file.pipe and start.startswith(PARQUET_MAGIC):
             yield from _read_parquet(b"".join(chunks), file.name, vocabulary)
+        elif start.startswith(evtx.MAGIC):
+            yield from evtx.read_evtx(chunks, vocabulary)
         elif re.match(CAPTURE_MAGIC, start):
             path = shlex.quote(file.name) if file.path and "'" not in file.name else "FILE"
             raise CaptureError(
@@ -154,6 +160,8 @@ def _read_text(chunks: Iterator[bytes], name: str, vocabulary: Vocabulary) -> It
         # A document may be one line of any length, so it is never split into lines.
         if jsonlines.starts_as_json(start) and not (shape := shape_of(start, vocabulary)).in_lines:
             yield from read_document(chunks, name, shape, vocabulary)
+        elif xml_events.starts_as_events(start):
+            yield from xml_events.read_events(chunks, name, vocabulary)
         else:
             yield from text_batches(read_blocks(chunks, name), name, vocabulary)
     except DamagedError as damage:
@@ -165,7 +173,11 @@ def text_batches(blocks: Iterator[Block], name: str, vocabulary: Vocabulary) -> 
     if first is None:
         return
     blocks, is_json = chain([first], blocks), jsonlines.starts_as_json(first.text)
-    if not is_json and delimited.find_header(first, vocabulary):
+    if xml_events.starts_as_events(first.text[:HEAD_SIZE]):
+        yield from xml_events.read_events((block.text for block in blocks), name, vocabulary, first.first_line)
+    elif not is_json and (layout := windows_csv.layout_of(first.text)):
+        yield from windows_csv.read_table(blocks, name, layout, vocabulary)
+    elif not is_json and delimited.find_header(first, vocabulary):
         yield from delimited.read_delimited(blocks, vocabulary)
     elif is_json and not (shape := shape_of(first.text, vocabulary)).in_lines:
         yield from read_document((block.text for block in blocks), name, shape, vocabulary)

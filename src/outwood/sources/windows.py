@@ -1,0 +1,112 @@
+"""Windows' Security log, and the System log's new services and clearings, however they were exported."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from outwood.events.action import ACTION
+from outwood.events.kind import Events
+from outwood.events.logon import LOGON
+from outwood.formats.batches import LINE, Batch
+from outwood.formats.times import MICROSECONDS
+from outwood.sources import windows_actions, windows_logons, windows_messages
+from outwood.sources.mapping import ABSOLUTE
+from outwood.sources.source import Reading, Rows, Source
+from outwood.sources.windows_columns import VOCABULARY
+from outwood.sources.windows_values import COMPUTER, EVENT, machine
+
+USED = [*windows_logons.EVENTS, *windows_actions.ACTIONS]
+# An id means something only with its provider. Any program may write an event 104 or 1102 of its own.
+AUDITING, EVENT_LOG = "security-auditing", "eventlog"
+PROVIDERS = {104: EVENT_LOG, 1100: EVENT_LOG, 1102: EVENT_LOG, 7045: "service control manager"}
+OF_THE_SYSTEM_LOG = [104, 7045]
+# These tell enough with no fields at all.
+BARE = [104, 1100, 1102]
+NO_FIELDS = "the event has no fields, and no message in English; export the log as EVTX or XML"
+
+_PROVIDER = pl.col("Provider").str.to_lowercase().str.strip_prefix("microsoft-windows-")
+_IS_USED = EVENT.is_in(USED) & (EVENT.replace_strict(PROVIDERS, default=AUDITING) == _PROVIDER).fill_null(True)
+_HAS_FIELDS = pl.any_horizontal(
+    pl.col("SubjectUserSid", "SubjectUserName", "TargetUserName", "ServiceName", "Status", "LogonType").is_not_null()
+)
+_CHANNEL = pl.when(EVENT.is_in(OF_THE_SYSTEM_LOG)).then(pl.lit("system")).otherwise(pl.lit("security"))
+_UID = pl.concat_str(COMPUTER, _CHANNEL, "Record", separator=":")
+
+
+def _split(batch: Batch, reading: Reading) -> Iterator[Rows]:
+    rows = _as_text(batch.rows).with_columns(id=pl.col("EventID").str.strip_chars().cast(pl.Int64, strict=False))
+    reading.tally.reject(rows.filter(EVENT.is_null())[LINE], "the event id is missing or is no number")
+    used = rows.select(_IS_USED).to_series()
+    unused, rows = rows.select(LINE).filter(~used), _with_fields(rows.filter(used), reading)
+    if len(rows):
+        rows = rows.with_columns(ts=_times(rows["Time"], reading), computer=machine(pl.col("Computer")))
+        logons, actions = rows.filter(windows_logons.IS_LOGON), rows.filter(EVENT.is_in(list(windows_actions.ACTIONS)))
+        if len(logons):
+            yield _rows("windows_logon", LOGON, logons, windows_logons.FIELDS)
+        if len(actions):
+            yield _rows("windows_action", ACTION, windows_actions.with_members(actions), windows_actions.FIELDS)
+        if len(logons) + len(actions) < len(rows):
+            prompts = rows.filter(EVENT.is_in(windows_logons.EVENTS), ~windows_logons.IS_LOGON)
+            unused = pl.concat([unused, prompts.select(LINE)])
+    if len(unused):
+        yield Rows("windows_other", None, unused, unused="Windows events of kinds that are not used")
+
+
+def _as_text(rows: pl.DataFrame) -> pl.DataFrame:
+    """With every column. Only a data frame or a Parquet file has any that are not text already."""
+    lists = [name for name, kind in rows.schema.items() if isinstance(kind, pl.List)]
+    rows = rows.with_columns(pl.col(lists).cast(pl.List(pl.String)).list.join(","))
+    absent = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
+    columns = {name: rows.get_column(name, default=absent).cast(pl.String) for name in VOCABULARY.spellings}
+    return pl.DataFrame({LINE: rows[LINE]} | columns)
+
+
+def _with_fields(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    if len(worded := rows.filter(~_HAS_FIELDS)):
+        rows = pl.concat([rows.filter(_HAS_FIELDS), windows_messages.with_fields(worded)]).sort(LINE)
+        known = _HAS_FIELDS | EVENT.is_in(BARE)
+        reading.tally.reject(rows.filter(~known)[LINE], NO_FIELDS)
+        rows = rows.filter(known)
+    # Windows writes a dash for what it does not know.
+    filled = [name for name in VOCABULARY.spellings if name != "Message" and rows[name].null_count() < len(rows)]
+    text = pl.col(filled).str.strip_chars()
+    return rows.with_columns(pl.when((text != "") & (text != "-")).then(text).name.keep())
+
+
+def _times(text: pl.Series, reading: Reading) -> pl.Series:
+    """In whole seconds, which is all that some exports keep, so that an event is the same in each of them."""
+    reading.clock.zone = "UTC"
+    times = reading.clock.read(text)
+    if (zone := reading.settings.timezone) != "UTC":
+        local = times.cast(pl.Datetime("us")).dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null")
+        times = times.zip_with(text.str.contains(ABSOLUTE).fill_null(True), local.dt.epoch("us"))
+    seconds = times // MICROSECONDS
+    # A time that cannot be read goes on as it is, for the reader to report.
+    return seconds.cast(pl.String).fill_null(text) if seconds.has_nulls() else seconds
+
+
+def _rows(log: str, events: Events, rows: pl.DataFrame, fields: dict[str, pl.Expr]) -> Rows:
+    return Rows(log, events, rows.lazy().select(LINE, "ts", uid=_UID, **fields).collect())
+
+
+WINDOWS = Source(
+    "windows",
+    lambda settings: VOCABULARY,
+    lambda columns, file: (
+        columns >= {"EventID", "Time"} and not columns.isdisjoint({"Computer", "Provider", "Message"})
+    ),
+    _split,
+    order=15,
+    signs=(
+        ("Event.System.EventID",),
+        ("winlog", "event_id"),
+        ("event_id", "computer_name"),
+        ("EventID", "EventTime", "Hostname"),
+        ("TimeCreated", "Message"),
+        ("TimeGenerated", "EventID", "Message"),
+        ("Date and Time", "Event ID"),
+    ),
+    time_column="Time",
+    spelled={"ts": "the time", "source": "the client's address"},
+    cannot_show="Windows logs show only what each machine's audit policy records.",
+)
