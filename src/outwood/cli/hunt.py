@@ -168,7 +168,7 @@ def show(result: "Hunt", output: Format) -> None:
 
         print_findings(result.findings, result.summary, Console(highlight=False))
     elif output is Format.JSON:
-        sys.stdout.write(records.as_json(result.findings, result.summary))
+        sys.stdout.write(records.as_json(result.findings, result.summary, result.stories))
     elif output is Format.JSONL:
         sys.stdout.write(records.as_json_lines(result.findings))
     elif output is Format.OCSF:

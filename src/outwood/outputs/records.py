@@ -9,7 +9,7 @@ import msgspec
 import polars as pl
 
 from outwood.errors import InputError
-from outwood.findings.record import Finding, Summary
+from outwood.findings.record import Finding, Story, Summary
 from outwood.formats.files import find_files
 from outwood.outputs.text import CONTROLS, FORMULA_START
 from outwood.storage.atomic import replacing
@@ -18,9 +18,9 @@ from outwood.storage.places import PathLike, locate
 SCORE_FORMATS = (".csv", ".parquet")
 
 
-def as_json(findings: Sequence[Finding], summary: Summary) -> str:
+def as_json(findings: Sequence[Finding], summary: Summary, stories: Sequence[Story]) -> str:
     # The standard encoder writes ASCII alone, so no byte of it can reach a terminal as a control.
-    return _encode({"summary": summary, "findings": findings}, indent=2)
+    return _encode({"summary": summary, "stories": stories, "findings": findings}, indent=2)
 
 
 def as_json_lines(findings: Sequence[Any]) -> str:
