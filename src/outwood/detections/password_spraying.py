@@ -20,7 +20,11 @@ def _title(words: Wording) -> str:
 PASSWORD_SPRAYING = Detection(
     "password-spraying",
     attempts.ATTEMPTS,
-    Evidence({attempts.SPRAYED: 9.0}, {attempts.ONE_WORKED: 3.0}, {attempts.SHARED: 0.75, context.ROUTINE: 0.3}),
+    Evidence(
+        {attempts.SPRAYED: 9.0, attempts.HASTE: 6.0},
+        {attempts.ONE_WORKED: 3.0},
+        {attempts.SHARED: 0.75, context.ROUTINE: 0.3},
+    ),
     # Every server on the Internet is guessed at.
     impact=pl.when(pl.col("outsider") & (pl.col("worked") == 0)).then(Impact.LIMITED).otherwise(Impact.SERIOUS),
     title=_title,

@@ -15,7 +15,7 @@ from outwood.engines.copies import KEYS, copies, keys_of
 from outwood.engines.periods import DAY_MICROSECONDS, by_day, tame_period, wild_times
 from outwood.engines.spool import Spool
 from outwood.events.enrichment import LABELS, labelled, one_each
-from outwood.events.flow import ENDED
+from outwood.events.flow import ENDED, FLOW
 from outwood.events.kind import Events
 from outwood.shards import scatter
 from outwood.sources.reader import Part
@@ -90,7 +90,8 @@ class Count:
     @property
     def counted(self) -> list[tuple[Events, int, int, int]]:
         """Those of `kept` that are the hunt's records."""
-        return [each for each in self.kept if not each[0].beside] or self.kept
+        described = any(each[0] == FLOW for each in self.kept)
+        return [each for each in self.kept if not (each[0].beside and described)]
 
     @property
     def duplicates(self) -> int:

@@ -7,6 +7,7 @@ from functools import partial
 import polars as pl
 
 from outwood.detections.evidence import score_of
+from outwood.events.flow import FLOW
 from outwood.findings.record import Severity
 from outwood.ranking.pipeline import Judged, Ranking
 from outwood.ranking.scoring import most_points
@@ -55,7 +56,7 @@ def scorecards(ranking: Ranking) -> Iterator[tuple[Scorecard, Shards]]:
     """Each with the shards that hold its links. Events `beside` connections are scored only where there are none."""
     by_records = [each for each in ranking.views if each.behaviours.view.digests[0].link]
     kinds = list(dict.fromkeys(_digest(each).events for each in by_records))
-    for events in [each for each in kinds if not each.beside] or kinds:
+    for events in [each for each in kinds if not (each.beside and FLOW in kinds)]:
         first, *_ = views = [each for each in by_records if _digest(each).events == events]
         own = [
             (each.behaviours.view, most_points(each.behaviours.view, ranking.detections), _graded(each))

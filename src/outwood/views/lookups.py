@@ -112,8 +112,12 @@ SCHEDULED = fact(
 # Resolvers and mail servers look up what others chose, dead domains and hashes among it.
 FOR_OTHERS = fact(
     "for_others",
-    SERVER * (1 - UNSAYABLE.value.clip(0, 1)) * (1 - ramp(_LENGTH, 45, 80)) * ~NEW,
-    "the source is a server",
+    SERVER
+    * ramp(pl.col("domains_asked"), 10, 100)
+    * (1 - UNSAYABLE.value.clip(0, 1))
+    * (1 - ramp(_LENGTH, 45, 80))
+    * ~NEW,
+    "the source is a server that looks up many domains",
 )
 
 
@@ -139,6 +143,7 @@ def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
         table.join(fame, on="host", how="left", maintain_order="left")
         .with_columns(pl.col("fame").fill_null(0))
         .with_columns(
+            domains_asked=(~NO_SUCH_DOMAIN).sum().over("source"),
             missing=_MISSING.sum().over("source"),
             random=(_MISSING & LOOKS_RANDOM).sum().over("source"),
             all_fresh=(_FRESH * ramp(_FRESH, 4, 15) * (pl.col("fame") == 0)).sum().over("source").round(2),

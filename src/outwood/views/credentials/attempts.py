@@ -18,6 +18,7 @@ UNCONFIRMED = 0.5
 TURNS = 3
 
 _REASON, _FIRST, _LAST = pl.col("reason"), pl.col("first"), pl.col("last")
+_FIRST_WRONG = pl.col("first_wrong")
 _WRONG = _REASON.is_in([logon.BAD_PASSWORD, logon.LOCKED]).fill_null(False)
 _IN = pl.col("success").fill_null(False)
 # In remote calls, NTLM's result is never logged.
@@ -30,6 +31,8 @@ SPRAYED = Feature(
     "accounts_refused", pl.col("sprayed"), 3, 14,
     lambda row: f"{units.counted(row['refused'], 'account')} tried from there, and never let in",
 )  # fmt: skip
+# Nobody mistypes the passwords of several accounts in one minute.
+HASTE = Feature("accounts_a_minute", pl.col("haste"), 1, 8, "{value} account[s] refused within a minute")
 ONE_WORKED = fact("one_worked", pl.col("worked"), "an account that was new there was let in among the failures")
 NO_SUCH_ACCOUNTS = Feature("unknown_accounts", pl.col("unknown"), 4, 22, "{value} name[s] that no account has")
 SHARED = fact(
@@ -68,10 +71,16 @@ def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     slack = TURNS * (end - start) / tried.sum().over("source") + MINUTE
     # A machine's own user comes back again and again.
     worked = first_in.is_between(start - slack, end + slack) & ~MACHINE_ACCOUNT & pl.col("user").is_not_null()
+    guessed = wrong & pl.col("user").is_not_null() & ~MACHINE_ACCOUNT & (first_in > _FIRST_WRONG).fill_null(True)
+    haste = guessed * pl.max_horizontal(
+        guessed.sum().over("source", (_FIRST_WRONG + shift) // MINUTE) for shift in (0, MINUTE // 2)
+    )
+    worked |= (haste > 1) & (first_in <= _FIRST_WRONG + 60 * MINUTE)
     worked = worked.fill_null(False) / pl.col("hours_in").clip(1) ** 2
     local = network.inside.among(table["source"]).implode()
     return table.with_columns(
-        refused=tried.sum().over("source"),
+        haste=haste,
+        refused=pl.max_horizontal(tried.sum().over("source"), haste),
         # Where many accounts come and go, none of them stands out by being let in.
         worked=worked * (1 - ramp((worked > 0).sum().over("source"), 3, 12)),
         unknown=unknown.sum().over("source") * unknown,
@@ -86,7 +95,7 @@ def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
 ATTEMPTS = View(
     "logon-attempts",
     ("source", "user"),
-    (SPRAYED, ONE_WORKED, NO_SUCH_ACCOUNTS, SHARED, GUESSES, LET_IN, UNHURRIED, OWN_ACCOUNT, IS_NEW, ROUTINE),
+    (SPRAYED, HASTE, ONE_WORKED, NO_SUCH_ACCOUNTS, SHARED, GUESSES, LET_IN, UNHURRIED, OWN_ACCOUNT, IS_NEW, ROUTINE),
     events=LOGON,
     where=pl.col("method").ne_missing(logon.TICKET) & _REASON.ne_missing(logon.PROMPT),
     derive=_derived,
