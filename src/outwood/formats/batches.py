@@ -47,6 +47,8 @@ class Quirks(NamedTuple):
     """Patterns for lines that are no rows, such as a footer of totals."""
     implied: tuple[tuple[bytes, tuple[str, ...]], ...] = ()
     """For text with no header: the pattern of a row, and the first of its columns, which spaces part."""
+    syslog: bool = False
+    """The text is syslog's lines, and no table."""
 
 
 class Vocabulary:

@@ -78,7 +78,7 @@ def likely_header(block: Block) -> tuple[str, ...]:
 
 
 def is_header(line: bytes, vocabulary: Vocabulary) -> bool:
-    return _plain_header(line, vocabulary) is not None
+    return not vocabulary.quirks.syslog and _plain_header(line, vocabulary) is not None
 
 
 def read_delimited(blocks: Iterable[Block], vocabulary: Vocabulary) -> Iterator[Batch]:

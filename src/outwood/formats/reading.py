@@ -13,7 +13,7 @@ import polars as pl
 
 from outwood.decoding import as_utf8
 from outwood.errors import InputError
-from outwood.formats import delimited, evtx, jsonlines, windows_csv, xml_events
+from outwood.formats import delimited, evtx, jsonlines, syslog, windows_csv, xml_events
 from outwood.formats.batches import LINE, NO_LINES, Batch, Vocabulary, faulty
 from outwood.formats.files import (
     HEAD_SIZE,
@@ -66,6 +66,8 @@ class Opening:
         return word.encode().lower() in self._lower
 
     def columns(self, vocabulary: Vocabulary) -> set[str]:
+        if vocabulary.quirks.syslog:
+            return set(syslog.COLUMNS if syslog.starts_as_syslog(self.text) else ())
         header = self.header
         if header is None and not jsonlines.starts_as_json(self.text):
             header = delimited.find_header(Block(self.text, 1), vocabulary)
@@ -171,6 +173,9 @@ def _read_text(chunks: Iterator[bytes], name: str, vocabulary: Vocabulary) -> It
 def text_batches(blocks: Iterator[Block], name: str, vocabulary: Vocabulary) -> Iterator[Batch]:
     first = next((block for block in blocks if not block.text.isspace()), None)
     if first is None:
+        return
+    if vocabulary.quirks.syslog:
+        yield from syslog.read_syslog(chain([first], blocks))
         return
     blocks, is_json = chain([first], blocks), jsonlines.starts_as_json(first.text)
     if xml_events.starts_as_events(first.text[:HEAD_SIZE]):

@@ -57,13 +57,17 @@ class Table:
     local_times: bool = False
     """Times with no offset are in the `timezone` setting, not in UTC."""
     quirks: Quirks = field(default_factory=Quirks)
+    unpack: Callable[[Batch, Reading], Batch] = lambda batch, reading: batch
+    """Runs first, to bring out the columns that lie inside others."""
+    also: Sequence[str] = ()
+    """Columns that only `unpack` reads."""
     signs: tuple[tuple[str, ...], ...] = ()
     """By default, the words of the telltales."""
     cannot_show: str = ""
     order: int = 20
 
     def source(self) -> Source:
-        names = [name for columns in (*self.telltales, self.unless) for name in columns]
+        names = [name for columns in (*self.telltales, self.unless, self.also) for name in columns]
         for kind in self.kinds:
             names += [*_columns(kind.when), *(name for columns in kind.behind.values() for name in columns)]
         spellings = {_safe(name): (name, *self.spellings.get(name, ())) for name in names}
@@ -90,6 +94,7 @@ class Table:
         return columns.isdisjoint(self.unless) and any(columns >= set(map(_safe, each)) for each in self.telltales)
 
     def _split(self, batch: Batch, reading: Reading) -> Iterator[Rows]:
+        batch = self.unpack(batch, reading)
         rest = batch.rows
         for kind in self.kinds:
             if rest.is_empty():
