@@ -35,7 +35,7 @@ def read_block(block: Block, shape: Shape, vocabulary: Vocabulary) -> Batch:
     objects, count = _object_keys(block.text), count_lines(block.text)
     routes = _routes(shape, vocabulary, objects)
     groups = _without_clashes({keys for others in routes.values() for keys in others})
-    lines, malformed = pl.int_range(count, eager=True).alias(LINE) + block.first_line, NO_LINES
+    text, lines, malformed = block.text, pl.int_range(count, eager=True).alias(LINE) + block.first_line, NO_LINES
     try:
         tables = [pl.read_ndjson(block.text, schema=_schema(group)) for group in groups]
     except pl.exceptions.PolarsError:
@@ -48,6 +48,8 @@ def read_block(block: Block, shape: Shape, vocabulary: Vocabulary) -> Batch:
             for schema in map(_schema, groups)
         ]
     found = {keys: _field(table, keys, objects) for group, table in zip(groups, tables, strict=True) for keys in group}
+    if b"\\" in text:
+        found = {keys: _with_escapes(column, keys, text) for keys, column in found.items()}
     columns = [
         reduce(pl.Series.fill_null, present).alias(name)
         for name, others in routes.items()
@@ -113,6 +115,17 @@ def _field(table: pl.DataFrame, keys: Keys, objects: set[str]) -> pl.Series:
     column = reduce(lambda outer, key: outer.struct.field(key), keys[1:], table[keys[0]])
     # Asked for text, polars writes out an object, which is no user's or host's name.
     return column.set(column.str.starts_with("{").fill_null(False), None) if keys[-1] in objects else column
+
+
+def _with_escapes(column: pl.Series, keys: Keys, text: bytes) -> pl.Series:
+    """polars writes out a list of objects without escaping its backslashes, so one in a value could hide the rest."""
+    if column.null_count() == len(column) or not (lists := column.str.starts_with("[{")).any():
+        return column
+    places = (lists & column.str.contains("\\", literal=True)).arg_true()
+    if places.is_empty() or any("'" in key for key in keys):
+        return column
+    records = pl.scan_lines(text, name="text").collect()["text"].gather(places)
+    return column.clone().scatter(places, records.str.json_path_match("$" + "".join(f"['{key}']" for key in keys)))
 
 
 def _valid_lines(block: Block) -> tuple[bytes, pl.Series, pl.Series]:

@@ -1,0 +1,124 @@
+"""Entra ID's sign-in and audit logs, under the names that Graph, Log Analytics and the portal give their columns."""
+
+import polars as pl
+
+from outwood.events import action, logon
+from outwood.events.kind import TIME
+from outwood.sources import microsoft
+from outwood.sources.audit import account, address, client, first, listed
+from outwood.sources.mapping import Fields, Kind, Table
+
+TIMES = ["Date (UTC)", "TimeGenerated", "TimeGenerated [UTC]"]
+PORTAL_PROPERTIES = [f"Target1ModifiedProperty{number}" for number in range(1, 6)]
+
+
+def _lower(name: str) -> pl.Expr:
+    return pl.col(name).str.to_lowercase().str.replace_all(" ", "")
+
+
+_CODE = pl.col("status.errorCode")
+# The portal leaves the code of a success empty.
+_SUCCESS = pl.coalesce(_CODE == "0", _lower("Status") == "success")
+_UNATTENDED = (
+    (_lower("isInteractive") == "false")
+    | _lower("Category").str.contains("noninteractive|serviceprincipal|managedidentity")
+    | pl.col("signInEventTypes").str.contains("nonInteractive|servicePrincipal|managedIdentity")
+)
+_SIGN_IN: Fields = {
+    "ts": "createdDateTime",
+    "uid": "id",
+    "user": pl.coalesce("userPrincipalName", "servicePrincipalName"),
+    "source": address(pl.col("ipAddress")),
+    "destination": pl.lit(microsoft.ENTRA),
+    "method": first(
+        (_lower("authenticationProtocol") == "devicecode", logon.DEVICE_CODE),
+        (_UNATTENDED, logon.UNATTENDED),
+        (_lower("originalTransferMethod") == "devicecodeflow", logon.DEVICE_CODE),
+        (True, microsoft.CLOUD),
+    ),
+    "success": _SUCCESS,
+    "reason": pl.when(~_SUCCESS).then(microsoft.reason(_CODE)),
+    "service": "appDisplayName",
+    "client": client(pl.coalesce("userAgent", "deviceDetail.browser", "appDisplayName")),
+    "country": pl.col("location.countryOrRegion").str.extract(r"(?:^|, ?)([A-Z]{2})$"),
+}
+SIGN_INS = Table(
+    "entra-sign-ins",
+    telltales=[
+        ("createdDateTime", "ipAddress", who, "status.errorCode")
+        for who in ("userPrincipalName", "servicePrincipalName")
+    ],
+    kinds=[Kind("logon", logon.LOGON, _SIGN_IN)],
+    types={"createdDateTime": TIME},
+    spellings={
+        "createdDateTime": ["CreatedDateTime [UTC]", *TIMES],
+        "id": ["Request ID"],
+        "userPrincipalName": ["Username"],
+        "servicePrincipalName": ["Service principal name"],
+        "ipAddress": ["IP address"],
+        "status.errorCode": ["ResultType", "Sign-in error code"],
+        "authenticationProtocol": ["Authentication Protocol"],
+        "originalTransferMethod": ["Original transfer method"],
+        "appDisplayName": ["Application"],
+        "userAgent": ["User agent"],
+        "deviceDetail.browser": ["Browser"],
+        "location.countryOrRegion": ["Location"],
+    },
+    signs=(("ipaddress", "errorcode"), ("ipaddress", "resulttype"), ("sign-in error code",)),
+    cannot_show="Entra ID's sign-in log does not show what was done after a sign-in.",
+).source()
+
+
+def _actor(path: str) -> pl.Expr:
+    """Log Analytics keeps the object as text."""
+    return pl.coalesce(f"initiatedBy.{path}", pl.col("initiatedBy").str.json_path_match(f"$.{path}"))
+
+
+def _target(path: str) -> pl.Expr:
+    return pl.col("targetResources").str.json_path_match(f"$[*].{path}")
+
+
+_NAME, _PERSON = pl.col("activityDisplayName"), _actor("user.userPrincipalName")
+_ROLE = pl.coalesce(
+    listed(pl.col("targetResources").str.json_path_match("$[0].modifiedProperties"), "Role.DisplayName", "displayName", "newValue"),
+    *(pl.when(pl.col(f"{each}Name") == "Role.DisplayName").then(f"{each}NewValue") for each in PORTAL_PROPERTIES),
+).str.strip_chars('"')  # fmt: skip
+_CHANGES = pl.concat_str(
+    "targetResources", *(pl.lit('"') + pl.col(f"{each}Name") for each in PORTAL_PROPERTIES), ignore_nulls=True
+)
+_AUDIT: Fields = {
+    "ts": "activityDateTime",
+    "uid": "id",
+    "user": pl.coalesce(_PERSON, _actor("app.displayName")),
+    "robot": _PERSON.is_null(),
+    "source": address(_actor("user.ipAddress")),
+    "destination": pl.lit(microsoft.ENTRA),
+    "action": _NAME.str.strip_chars(". "),
+    "act": pl.when(_lower("result").fill_null("success").is_in(["success", "0"])).then(
+        microsoft.directory_act(_NAME, _CHANGES, _ROLE)
+    ),
+    "target": pl.coalesce(
+        account(pl.coalesce(_target("userPrincipalName"), "Target1UserPrincipalName")),
+        _target("displayName"),
+        "Target1DisplayName",
+    ),
+    "detail": _ROLE,
+}
+AUDIT = Table(
+    "entra-audit",
+    telltales=[
+        ("activityDateTime", "activityDisplayName", other)
+        for other in ("loggedByService", "targetResources", "ActorType")
+    ],
+    kinds=[Kind("action", action.ACTION, _AUDIT)],
+    types={"activityDateTime": TIME},
+    spellings={
+        "activityDateTime": ["ActivityDateTime [UTC]", *TIMES],
+        "activityDisplayName": ["Activity", "OperationName"],
+        "initiatedBy.user.userPrincipalName": ["ActorUserPrincipalName"],
+        "initiatedBy.user.ipAddress": ["IPAddress"],
+        "initiatedBy.app.displayName": ["ActorDisplayName"],
+    },
+    signs=(("loggedbyservice",), ("targetresources",), ("actortype",)),
+    order=19,
+).source()

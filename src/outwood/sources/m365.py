@@ -1,0 +1,168 @@
+"""The Microsoft 365 audit log: its own JSON records, exports that hold them in `AuditData`, and OfficeActivity."""
+
+import io
+from dataclasses import replace
+
+import polars as pl
+
+from outwood.events import action, logon
+from outwood.events.kind import TIME
+from outwood.formats.batches import LINE, Batch
+from outwood.formats.files import Block
+from outwood.formats.json_shapes import Shape
+from outwood.formats.jsonlines import read_block
+from outwood.formats.values import COUNT
+from outwood.sources import microsoft
+from outwood.sources.audit import account, address, client, first, listed
+from outwood.sources.mapping import Fields, Kind, Table
+from outwood.sources.source import Reading, Source
+
+FORWARDS = (
+    "ForwardTo", "ForwardAsAttachmentTo", "RedirectTo", "ForwardingSmtpAddress", "ForwardingAddress",
+    "BlindCopyTo", "CopyTo", "RedirectMessageTo", "AddToRecipients",
+)  # fmt: skip
+UNREAD_FOLDERS = r"(?i)(?:^|[\\/:])(?:rss[^\\/]*|junk[^\\/]*|deleted items|archive|conversation history|notes)$"
+RULES = r"^(?:(?:New|Set|Enable)-(?:Inbox|Transport)Rule|UpdateInboxRules)$"
+DELEGATIONS = r"^Add-(?:Mailbox|MailboxFolder|Recipient)Permission$"
+READS = r"^(?:File(?:Accessed|Downloaded|SyncDownloadedFull)|MailItemsAccessed|MessageBind)$"
+DELETIONS = r"^(?:(?:File|Folder)(?:Deleted|Recycled|VersionsAllDeleted).*|(?:Soft|Hard)Delete|MoveToDeletedItems)$"
+SENDS = r"^(?:Send|SendAs|SendOnBehalf|AnonymousLinkCreated|SharingInvitationCreated)$"
+# Microsoft's own staff and systems, applications and policies, by number and by name.
+ROBOTS = r"(?i)^(?:[3-8]|DcAdmin|System|Application|ServicePrincipal|CustomPolicy|SystemPolicy)$"
+
+_NAME, _USER, _PARAMETERS = pl.col("Operation"), pl.col("UserId"), pl.col("Parameters")
+_is = _NAME.str.contains
+
+
+def _given(name: str) -> pl.Expr:
+    return listed(pl.when(_PARAMETERS.str.contains(name, literal=True)).then(_PARAMETERS), name)
+
+
+def _set(name: str, value: str) -> pl.Expr:
+    return _given(name).str.to_lowercase() == value
+
+
+def _stated(name: str) -> pl.Expr:
+    return listed(pl.when(_is("^UpdateInboxRules$")).then("OperationProperties"), name)
+
+
+_AGENT = pl.coalesce(
+    "UserAgent", listed(pl.when(_is("^UserLog")).then("ExtendedProperties"), "UserAgent"), "ClientInfoString"
+)
+_WHO: Fields = {
+    "ts": "CreationTime",
+    "uid": "Id",
+    "user": "UserId",
+    "source": pl.coalesce(address(pl.col(name)) for name in ("ClientIP", "ClientIPAddress", "ActorIpAddress")),
+    "client": client(_AGENT),
+}
+# ResultStatus says only that the request was handled. It is "Success" for many a wrong password.
+_CODE = pl.coalesce(pl.col("ErrorNumber").replace("0", None), "LogonError")
+_SUCCESS = (_NAME == "UserLoggedIn") & _CODE.is_null()
+_REQUEST = listed(pl.col("ExtendedProperties"), "RequestType")
+_LOGON: Fields = {
+    **_WHO,
+    "destination": pl.lit(microsoft.ENTRA),
+    "method": first((_NAME.is_not_null() & (_REQUEST == "Cmsi:Cmsi"), logon.DEVICE_CODE), (True, microsoft.CLOUD)),
+    "success": _SUCCESS,
+    "reason": pl.when(~_SUCCESS).then(microsoft.reason(_CODE)),
+}
+
+# Outlook's own rules are logged as a list of actions, not as parameters.
+_RULE_ACTIONS = _stated("RuleActions")
+_FORWARDED = pl.when(_is(RULES) | (_NAME == "Set-Mailbox")).then(
+    pl.coalesce(*map(_given, FORWARDS), _RULE_ACTIONS.str.extract(r'(?i)(?:forward|redirect).*?([^\s"\[]+@[^\s"\]]+)'))
+)
+_FOLDER = _given("MoveToFolder")
+_HIDES = _set("DeleteMessage", "true") | _set("SoftDeleteMessage", "true") | _FOLDER.str.contains(UNREAD_FOLDERS)
+_UNLOGGED = (
+    _set("UnifiedAuditLogIngestionEnabled", "false")
+    | _set("AdminAuditLogEnabled", "false")
+    | _set("AuditEnabled", "false")
+    | _set("AuditDisabled", "true")
+    | _set("AuditBypassEnabled", "true")
+)
+_JOINS = _is("^Add-RoleGroupMember$")
+_ROLE = pl.coalesce(
+    listed(pl.when(_is("(?i)member to role")).then("ModifiedProperties"), "Role.DisplayName", value="NewValue"),
+    pl.when(_JOINS).then(_given("Identity")),
+).str.strip_chars('"')
+_OUTSIDE = _is("^(?:SharingSet|AddedToSecureLink)$") & (pl.col("TargetUserOrGroupType") == "Guest")
+_ACT = first(
+    (pl.col("ResultStatus").str.contains("(?i)^(?:false|fail)"), None),
+    (_FORWARDED.is_not_null(), action.FORWARDING),
+    (_is(RULES) & _HIDES, action.HIDING),
+    (_is(RULES) | _is(DELEGATIONS) | _given("GrantSendOnBehalfTo").is_not_null(), action.MAIL_RULE),
+    (_is("^Set-") & _UNLOGGED, action.LOGGING_OFF),
+    (_JOINS & _ROLE.str.contains("(?i)admin|management"), action.PRIVILEGE),
+    (_is(READS), action.READING),
+    (_is(DELETIONS), action.DELETING),
+    (_is(SENDS) | _OUTSIDE, action.SENDING),
+    (True, microsoft.directory_act(_NAME, pl.col("ModifiedProperties"), _ROLE)),
+)
+_OBJECT, _WORKLOAD = pl.col("ObjectId"), pl.col("Workload").str.to_lowercase()
+_OF_AN_ACCOUNT = _is("^Set-Mailbox") | _is(DELEGATIONS) | _OBJECT.str.contains(r"^[^/\\]+@[^/\\]+$")
+_ACTION: Fields = {
+    **_WHO,
+    "robot": pl.col("UserType").str.contains(ROBOTS) & (~_USER.str.contains("@") | (_USER == "app@sharepoint")),
+    "destination": _WORKLOAD.replace("azureactivedirectory", microsoft.ENTRA).fill_null("microsoft 365"),
+    "action": _NAME.str.strip_chars(". "),
+    "act": _ACT,
+    "target": first(
+        (_JOINS, account(_given("Member"))),
+        (_OF_AN_ACCOUNT, account(_OBJECT)),
+        (True, pl.coalesce(_OBJECT, account(pl.col("MailboxOwnerUPN")))),
+    ),
+    "detail": pl.coalesce(
+        _FORWARDED.str.replace_all("(?i)smtp:", "").str.to_lowercase(),
+        _FOLDER,
+        _ROLE,
+        pl.when(_is(DELEGATIONS)).then(account(pl.coalesce(_given("User"), _given("Trustee")))),
+        account(_given("GrantSendOnBehalfTo")),
+        "TargetUserOrGroupName",
+    ),
+    "bytes": pl.coalesce("FileSizeBytes", "Item.SizeInBytes"),
+}
+
+
+def _records(batch: Batch, reading: Reading) -> Batch:
+    rows = batch.rows
+    if "Start_Time" in rows and "CreationTime" in rows:
+        # A spreadsheet may save a time without its date. The record was stored a few minutes later.
+        dateless = pl.col("CreationTime").cast(pl.String).str.contains(r"(?i)^[\d:.]+(?: ?[ap]m)?$")
+        rows = rows.with_columns(CreationTime=pl.when(dateless).then("Start_Time").otherwise("CreationTime"))
+    if "AuditData" not in rows:
+        return replace(batch, rows=rows)
+    record, text = pl.col("AuditData").cast(pl.String).str.replace_all(r"[\r\n]", " ").str.strip_chars(), io.BytesIO()
+    whole = pl.when(record.str.starts_with("{")).then(record).otherwise(pl.lit("{"))
+    rows.select(whole).write_csv(text, include_header=False, quote_style="never")
+    if rows.is_empty():
+        return batch
+    inner = read_block(Block(text.getvalue(), 0), Shape(), M365.vocabulary(reading.settings))
+    reading.tally.reject(rows[LINE].gather(inner.malformed), "AuditData is not a whole JSON object")
+    return replace(inner, rows=inner.rows.with_columns(rows[LINE].gather(inner.rows[LINE])))
+
+
+M365: Source = Table(
+    "microsoft-365",
+    telltales=[("AuditData", "Operation"), ("CreationTime", "Operation", "UserId", "RecordType")],
+    kinds=[
+        Kind("logon", logon.LOGON, _LOGON, _NAME.is_in(["UserLoggedIn", "UserLoginFailed"])),
+        Kind("action", action.ACTION, _ACTION),
+    ],
+    types={"CreationTime": TIME, "FileSizeBytes": COUNT, "Item.SizeInBytes": COUNT},
+    spellings={
+        "CreationTime": ["TimeGenerated", "TimeGenerated [UTC]", "CreationDate"],
+        "Start_Time": ["Start_Time [UTC]"],
+        "Operation": ["Operations"],
+        "UserId": ["UserIds"],
+        "Id": ["OfficeId"],
+        "Workload": ["OfficeWorkload"],
+        "ObjectId": ["OfficeObjectId"],
+        "ClientIPAddress": ["Client_IPAddress"],
+    },
+    unpack=_records,
+    also=["Start_Time"],
+    signs=(("auditdata",), ("operation", "userid", "recordtype")),
+    cannot_show="The Microsoft 365 audit log does not show countries, or to whom mail was sent.",
+).source()
