@@ -4,6 +4,7 @@ import polars as pl
 
 from outwood.formats.values import IPV4
 
+MAIL_ADDRESS = r"^[^/\\]+@[^/\\]+$"
 # The first that a user agent matches is its family. Most browsers also claim to be those further down.
 FAMILIES = {
     "powershell": "powershell", "outlook": r"microsoft outlook|outlook-(?:ios|android)", "teams": r"\bteams/",

@@ -122,6 +122,7 @@ CLOUDTRAIL = Table(
     ],
     types={"eventTime": TIME, "additionalEventData.bytesTransferredOut": COUNT},
     signs=(("eventtime", "eventsource", "eventname"),),
+    joins=rb'\{"Records":\s*\[\{"eventVersion"',
     cannot_show="CloudTrail does not show countries, or the reading of objects unless data events are switched on.",
 ).source()
 

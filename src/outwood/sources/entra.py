@@ -1,12 +1,16 @@
 """Entra ID's sign-in and audit logs, under the names that Graph, Log Analytics and the portal give their columns."""
 
+from dataclasses import replace
+
 import polars as pl
 
 from outwood.events import action, logon
 from outwood.events.kind import TIME
+from outwood.formats.batches import Batch
 from outwood.sources import microsoft
 from outwood.sources.audit import account, address, client, first, listed
 from outwood.sources.mapping import Fields, Kind, Table
+from outwood.sources.source import Reading
 
 TIMES = ["Date (UTC)", "TimeGenerated", "TimeGenerated [UTC]"]
 PORTAL_PROPERTIES = [f"Target1ModifiedProperty{number}" for number in range(1, 6)]
@@ -42,6 +46,15 @@ _SIGN_IN: Fields = {
     "client": client(pl.coalesce("userAgent", "deviceDetail.browser", "appDisplayName")),
     "country": pl.col("location.countryOrRegion").str.extract(r"(?:^|, ?)([A-Z]{2})$"),
 }
+
+
+def _with_category(batch: Batch, reading: Reading) -> Batch:
+    """The portal says only in a file's name that its sign-ins are not interactive."""
+    if "Category" in batch.rows or not reading.file.stem.startswith("noninteractive"):
+        return batch
+    return replace(batch, rows=batch.rows.with_columns(Category=pl.lit("NonInteractive")))
+
+
 SIGN_INS = Table(
     "entra-sign-ins",
     telltales=[
@@ -64,6 +77,7 @@ SIGN_INS = Table(
         "deviceDetail.browser": ["Browser"],
         "location.countryOrRegion": ["Location"],
     },
+    unpack=_with_category,
     signs=(("ipaddress", "errorcode"), ("ipaddress", "resulttype"), ("sign-in error code",)),
     cannot_show="Entra ID's sign-in log does not show what was done after a sign-in.",
 ).source()
@@ -80,7 +94,7 @@ def _target(path: str) -> pl.Expr:
 
 _NAME, _PERSON = pl.col("activityDisplayName"), _actor("user.userPrincipalName")
 _ROLE = pl.coalesce(
-    listed(pl.col("targetResources").str.json_path_match("$[0].modifiedProperties"), "Role.DisplayName", "displayName", "newValue"),
+    listed(_target("modifiedProperties"), "Role.DisplayName", "displayName", "newValue"),
     *(pl.when(pl.col(f"{each}Name") == "Role.DisplayName").then(f"{each}NewValue") for each in PORTAL_PROPERTIES),
 ).str.strip_chars('"')  # fmt: skip
 _CHANGES = pl.concat_str(
@@ -89,7 +103,7 @@ _CHANGES = pl.concat_str(
 _AUDIT: Fields = {
     "ts": "activityDateTime",
     "uid": "id",
-    "user": pl.coalesce(_PERSON, _actor("app.displayName")),
+    "user": pl.coalesce(_PERSON, _actor("app.displayName"), "Identity"),
     "robot": _PERSON.is_null(),
     "source": address(_actor("user.ipAddress")),
     "destination": pl.lit(microsoft.ENTRA),

@@ -17,6 +17,7 @@ from outwood.sources.source import Reading
 ADMINISTRATORS = ["sudo", "wheel", "admin", "root"]
 SSHD, CONSOLES = r"sshd(?:-session|-auth)?", r"login|gdm-password|lightdm|sddm"
 _PEER = r" from (?P<peer>[^ ]+)(?: port (?P<port>[0-9]+))?"
+_TYPED = r"(?P<unknown>(?:invalid|illegal) user )?(?P<user>.*)"
 _PAM = r"^pam_(?:unix|sss)\((?P<service>su|su-l|" + CONSOLES + ")"
 _ANY_LOGIN = rf"su|(?:{CONSOLES})\]?"
 # For each kind of line, the programs that write it and its message. A name that a stranger typed is matched greedily,
@@ -26,26 +27,25 @@ LINES = {
     "accepted": (SSHD, rf"^Accepted [^ ]+ for (?P<user>.*?){_PEER}(?: |$)"),
     "failed": (
         SSHD,
-        rf"^Failed (?:password|keyboard-interactive[^ ]*) for (?P<unknown>(?:invalid|illegal) user )?(?P<user>.*){_PEER}"
-        r"(?: ssh2)?$",
+        rf"^Failed (?:password|keyboard-interactive[^ ]*) for {_TYPED}{_PEER}(?: ssh2)?$",
     ),
-    "challenged": (
-        SSHD,
-        rf"^error: PAM: Authentication failure for (?P<unknown>(?:invalid|illegal) user )?(?P<user>.*){_PEER}$",
-    ),
+    "challenged": (SSHD, rf"^error: PAM: Authentication failure for {_TYPED}{_PEER}$"),
     "invalid": (SSHD, rf"^(?P<unknown>Invalid user )(?P<user>.*){_PEER}$"),
     "opened": (_ANY_LOGIN, rf"{_PAM}:session\): session opened for user (?P<user>[^ (]+)"),
     "mistyped": (
         _ANY_LOGIN,
         rf"{_PAM}:auth\): authentication failure;.*? rhost=(?P<peer>[^ ]*)(?: +user=(?P<user>.*))?$",
     ),
-    "sudo": ("sudo", r"^(?P<user>[^ ]+) : (?P<refusal>[0-9a-z])?.*?\bUSER=(?P<target>[^ ]+) ;.*? COMMAND=(?P<detail>.*)$"),
+    "sudo": (
+        "sudo",
+        r"^(?P<user>[^ ]+) : (?P<refusal>[0-9a-z])?.*?\bUSER=(?P<target>[^ ]+) ;.*? COMMAND=(?P<detail>.*)$",
+    ),
     "useradd": ("useradd", r"^new user: name=(?P<target>[^,]+), UID="),
     "userdel": ("userdel", r"^delete user [`'](?P<target>.+)'$"),
     "usermod": ("useradd|usermod", r"^add [`'](?P<target>.+)' to group [`'](?P<detail>.+)'$"),
     "gpasswd": ("gpasswd", r"^user (?P<target>[^ ]+) added by (?P<user>[^ ]+) to group (?P<detail>.+)$"),
     "passwd": ("passwd|chpasswd", r"^pam_unix\([a-z]+:chauthtok\): password changed for (?P<target>.+)$"),
-}  # fmt: skip
+}
 SSH_FAILURES = ["invalid", "challenged", "failed"]
 """One failure may write each of these, in this order."""
 GROUPS = ("user", "peer", "port", "unknown", "service", "refusal", "target", "detail")

@@ -13,7 +13,7 @@ from outwood.formats.json_shapes import Shape
 from outwood.formats.jsonlines import read_block
 from outwood.formats.values import COUNT
 from outwood.sources import microsoft
-from outwood.sources.audit import account, address, client, first, listed
+from outwood.sources.audit import MAIL_ADDRESS, account, address, client, first, listed
 from outwood.sources.mapping import Fields, Kind, Table
 from outwood.sources.source import Reading, Source
 
@@ -101,7 +101,7 @@ _ACT = first(
     (True, microsoft.directory_act(_NAME, pl.col("ModifiedProperties"), _ROLE)),
 )
 _OBJECT, _WORKLOAD = pl.col("ObjectId"), pl.col("Workload").str.to_lowercase()
-_OF_AN_ACCOUNT = _is("^Set-Mailbox") | _is(DELEGATIONS) | _OBJECT.str.contains(r"^[^/\\]+@[^/\\]+$")
+_OF_AN_ACCOUNT = _is("^Set-Mailbox") | _is(DELEGATIONS) | _OBJECT.str.contains(MAIL_ADDRESS)
 _ACTION: Fields = {
     **_WHO,
     "robot": pl.col("UserType").str.contains(ROBOTS) & (~_USER.str.contains("@") | (_USER == "app@sharepoint")),
@@ -110,6 +110,8 @@ _ACTION: Fields = {
     "act": _ACT,
     "target": first(
         (_JOINS, account(_given("Member"))),
+        # An inbox rule's name follows its mailbox's.
+        (_is("-InboxRule$"), account(_OBJECT.str.extract(r"^([^\\]+)"))),
         (_OF_AN_ACCOUNT, account(_OBJECT)),
         (True, pl.coalesce(_OBJECT, account(pl.col("MailboxOwnerUPN")))),
     ),

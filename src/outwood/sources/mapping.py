@@ -63,6 +63,7 @@ class Table:
     """Columns that only `unpack` reads."""
     signs: tuple[tuple[str, ...], ...] = ()
     """By default, the words of the telltales."""
+    joins: bytes = b""
     cannot_show: str = ""
     order: int = 20
 
@@ -82,6 +83,7 @@ class Table:
             signs=self.signs or tuple(words),
             time_column=_safe(next(iter(first.get("ts", ())), "ts")),
             spelled=self._spelled(),
+            joins=self.joins,
             cannot_show=self.cannot_show,
         )
 

@@ -1,8 +1,9 @@
 """Reads files of any source into typed events, and keeps account of all that they hold."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -13,8 +14,8 @@ from outwood.errors import InputError
 from outwood.events.enrichment import useful
 from outwood.events.kind import Events
 from outwood.formats.batches import LINE, Batch, Vocabulary
-from outwood.formats.files import LogFile
-from outwood.formats.reading import UnknownFormatError, column_again, frame_batch, read_batches
+from outwood.formats.files import Block, LogFile, as_lines
+from outwood.formats.reading import UnknownFormatError, column_again, frame_batch, read_batches, text_batches
 from outwood.formats.tally import Tally
 from outwood.formats.times import Clock
 from outwood.formats.values import TEXT, typed
@@ -22,6 +23,7 @@ from outwood.settings import Settings
 from outwood.sources.gaps import Columns
 from outwood.sources.layouts import explained, no_layout
 from outwood.sources.recognising import NO_FILE, Recogniser
+from outwood.sources.runs import run_from
 from outwood.sources.source import Reading, Rows, Source
 from outwood.sources.unread import EMPTY, Stranger, claims_to_be, reason_for, strangers_warnings
 
@@ -97,11 +99,40 @@ class Reader:
     def read(self, logs: list[LogFile] | Any) -> Iterator[tuple[int, Part]]:
         """Files, or a data frame. Each part comes with its file's number."""
         if isinstance(logs, list):
-            yield from ((number, part) for number, file in enumerate(logs) for part in self.read_file(file))
+            yield from self._read_files(logs)
         else:
             source = self.recogniser.of_frame(logs)
             batch = frame_batch(logs, self.vocabulary(source))
             yield from ((0, part) for part in self.read_batches(source, [batch], NO_FILE, "The data frame"))
+
+    def _read_files(self, files: list[LogFile]) -> Iterator[tuple[int, Part]]:
+        start, joinable = 0, b"|".join(each.joins for each in self.sources if each.joins)
+        while start < len(files):
+            texts = run_from(files, start, joinable) if joinable else []
+            run = files[start : start + max(len(texts), 1)]
+            if len(run) > 1 and (parts := self._read_as_one(run, texts)) is not None:
+                yield from ((start, part) for part in parts)
+            else:
+                yield from ((number, part) for number, file in enumerate(run, start) for part in self.read_file(file))
+            start += len(run)
+
+    def _read_as_one(self, run: list[LogFile], texts: list[bytes]) -> list[Part] | None:
+        """None if anything is amiss. The files are then read one by one, so that the message names the right one."""
+        source, trial = self.recogniser.of_file(run[0]), replace(self, account=Account())
+        if not (source.joins and all(re.match(source.joins, text) for text in texts)):
+            return None
+        trial.recogniser = self.recogniser
+        batches = text_batches(iter([Block(as_lines(b"\n".join([*texts, b""])), 1)]), "", self.vocabulary(source))
+        try:
+            parts = list(trial.read_batches(source, batches, run[0]))
+        except InputError:
+            return None
+        if trial.account.all_warnings or not trial.account.files:
+            return None
+        trial.account.files = len(run)
+        self.account.add(trial.account)
+        self.advance(sum(file.size for file in run))
+        return parts
 
     def read_file(self, file: LogFile) -> Iterator[Part]:
         source = self.recogniser.of_file(file)

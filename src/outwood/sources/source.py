@@ -57,5 +57,7 @@ class Source:
     """A file that is named for one of these, and cannot be read, is a damaged log rather than a stranger."""
     passed_over: Callable[[LogFile, Vocabulary], str | None] = field(default=lambda file, wanted: None, compare=False)
     """Why a file need not be read at all."""
+    joins: bytes = b""
+    """Small files that begin with this pattern may be read end to end, as one. Their records must have ids."""
     cannot_show: str = ""
     """A sentence for the summary."""
