@@ -7,12 +7,13 @@ import polars as pl
 from outwood.events.action import ACTION
 from outwood.events.kind import Events
 from outwood.events.logon import LOGON
-from outwood.formats.batches import LINE, Batch
+from outwood.formats.batches import LINE, Batch, Vocabulary
+from outwood.formats.files import LogFile
 from outwood.formats.times import MICROSECONDS
-from outwood.sources import windows_actions, windows_logons, windows_messages
+from outwood.sources import windows_actions, windows_columns, windows_logons, windows_messages
 from outwood.sources.mapping import ABSOLUTE
 from outwood.sources.source import Reading, Rows, Source
-from outwood.sources.windows_columns import VOCABULARY
+from outwood.sources.windows_columns import COLUMNS
 from outwood.sources.windows_values import COMPUTER, EVENT, machine
 
 USED = [*windows_logons.EVENTS, *windows_actions.ACTIONS]
@@ -57,18 +58,20 @@ def _as_text(rows: pl.DataFrame) -> pl.DataFrame:
     lists = [name for name, kind in rows.schema.items() if isinstance(kind, pl.List)]
     rows = rows.with_columns(pl.col(lists).cast(pl.List(pl.String)).list.join(","))
     absent = pl.repeat(None, len(rows), dtype=pl.String, eager=True)
-    columns = {name: rows.get_column(name, default=absent).cast(pl.String) for name in VOCABULARY.spellings}
+    columns = {name: rows.get_column(name, default=absent).cast(pl.String) for name in COLUMNS}
     return pl.DataFrame({LINE: rows[LINE]} | columns)
 
 
 def _with_fields(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
+    # One line may hold many events.
+    rows = rows.with_row_index("place")
     if len(worded := rows.filter(~_HAS_FIELDS)):
-        rows = pl.concat([rows.filter(_HAS_FIELDS), windows_messages.with_fields(worded)]).sort(LINE)
+        rows = pl.concat([rows.filter(_HAS_FIELDS), windows_messages.with_fields(worded)]).sort("place")
         known = _HAS_FIELDS | EVENT.is_in(BARE)
         reading.tally.reject(rows.filter(~known)[LINE], NO_FIELDS)
         rows = rows.filter(known)
     # Windows writes a dash for what it does not know.
-    filled = [name for name in VOCABULARY.spellings if name != "Message" and rows[name].null_count() < len(rows)]
+    filled = [name for name in COLUMNS if name != "Message" and rows[name].null_count() < len(rows)]
     text = pl.col(filled).str.strip_chars()
     return rows.with_columns(pl.when((text != "") & (text != "-")).then(text).name.keep())
 
@@ -89,24 +92,32 @@ def _rows(log: str, events: Events, rows: pl.DataFrame, fields: dict[str, pl.Exp
     return Rows(log, events, rows.lazy().select(LINE, "ts", uid=_UID, **fields).collect())
 
 
-WINDOWS = Source(
-    "windows",
-    lambda settings: VOCABULARY,
-    lambda columns, file: (
-        columns >= {"EventID", "Time"} and not columns.isdisjoint({"Computer", "Provider", "Message"})
-    ),
-    _split,
-    order=15,
-    signs=(
-        ("Event.System.EventID",),
-        ("winlog", "event_id"),
-        ("event_id", "computer_name"),
-        ("EventID", "EventTime", "Hostname"),
-        ("TimeCreated", "Message"),
-        ("TimeGenerated", "EventID", "Message"),
-        ("Date and Time", "Event ID"),
-    ),
-    time_column="Time",
-    spelled={"ts": "the time", "source": "the client's address"},
-    cannot_show="Windows logs show only what each machine's audit policy records.",
+def _fits(columns: set[str], file: LogFile) -> bool:
+    return columns >= {"EventID", "Time"} and not columns.isdisjoint({"Computer", "Provider", "Message"})
+
+
+def _source(name: str, vocabulary: Vocabulary, *signs: tuple[str, ...]) -> Source:
+    return Source(
+        name,
+        lambda settings: vocabulary,
+        _fits,
+        _split,
+        order=15,
+        signs=signs,
+        time_column="Time",
+        spelled={"ts": "the time", "source": "the client's address"},
+        cannot_show="Windows logs show only what each machine's audit policy records.",
+    )
+
+
+WINDOWS = _source("windows", windows_columns.EVENT_LOG, ("Event.System.EventID",))
+WINLOGBEAT = _source("winlogbeat", windows_columns.WINLOGBEAT, ("winlog", "event_id"))
+OLD_WINLOGBEAT = _source("winlogbeat-6", windows_columns.OLD_WINLOGBEAT, ("event_id", "computer_name", "source_name"))
+NXLOG = _source("nxlog", windows_columns.NXLOG, ("EventID", "EventTime", "Hostname", "SourceName"))
+WINDOWS_CSV = _source(
+    "windows-csv",
+    windows_columns.CSV,
+    ("TimeCreated", "Message"),
+    ("TimeGenerated", "EventID", "Message"),
+    ("Date and Time", "Event ID"),
 )

@@ -41,7 +41,7 @@ _METHOD = pl.coalesce(
 # Windows seldom logs Kerberos's prompt. The few would make every other logon seem to have had none.
 IS_LOGON = EVENT.is_in(EVENTS) & ~((EVENT == REALM) & _STATUS.eq_missing(PREAUTH_REQUIRED))
 FIELDS = {
-    "user": account("TargetDomainName", "TargetUserName"),
+    "user": pl.coalesce(account("TargetDomainName", "TargetUserName"), account("Domain", "User")),
     # Where a password is offered to a named machine, the address is that machine's.
     "source": pl.when(~_OUTWARD).then(ADDRESS),
     "destination": pl.when(_OUTWARD).then(_SERVER).otherwise(COMPUTER),
