@@ -136,6 +136,12 @@ def test_guessing_is_found_in_packed_utf_16(saved, form):
     assert (finding.source, finding.count) == ("10.0.0.9", 200)
 
 
+@pytest.mark.parametrize("change", [(",", ", "), (",4625,", ",4625.0,"), ("Account Name", "Account\xa0Name")])
+def test_a_csv_that_was_saved_again(saved, change):
+    text = forms.viewer_csv([refused()] * 3)
+    assert read(saved(text.replace(*change)))[0].equals(read(saved(text))[0])
+
+
 def test_exports_that_overlap_count_once(saved):
     summary = hunt([saved(form([refused()] * 30)) for form in FORMS[:-1]]).summary
     assert (summary.records, summary.duplicates) == (30, 180)

@@ -51,7 +51,7 @@ def _records(file: bytes) -> tuple[list[str], int]:
         warnings.simplefilter("always")
         try:
             parser = PyEvtxParser(io.BytesIO(file), separate_json_attributes=True, indent=False, skip_errors=True)
-            for record in parser.records_json():
+            for record in filter(None, parser.records_json()):
                 records.append(record["data"])
         except (RuntimeError, OSError):
             return records, len(faults) + 1

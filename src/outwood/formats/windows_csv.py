@@ -61,7 +61,7 @@ def read_table(blocks: Iterable[Block], name: str, layout: Layout, vocabulary: V
 
 def _batch(text: bytes, lines: np.ndarray, layout: Layout, vocabulary: Vocabulary) -> Batch:
     gap, row, width = rf"\x{ord(layout.separator):02x}", pl.col("text"), len(layout.header)
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{gap}]*)'
+    cell = rf'(?: *"(?:[^"]|"")*"|[^"{gap}]*)'
     rows = pl.scan_lines(text, name="text").collect().with_columns(pl.Series(LINE, lines, pl.Int64))
     # Joined files repeat their header.
     rows = rows.filter(row != layout.line.decode(errors="replace"), ~row.str.contains(rf'^[\s{gap}]*$|^"?#TYPE '))
@@ -70,7 +70,7 @@ def _batch(text: bytes, lines: np.ndarray, layout: Layout, vocabulary: Vocabular
     good = rows.filter(fits)
     cells = (row + layout.separator).str.extract_all(cell + gap)
     columns = {
-        name: pl.col("cells").list.get(place, null_on_oob=True).str.head(-1)
+        name: pl.col("cells").list.get(place, null_on_oob=True).str.head(-1).str.strip_chars_start(" ")
         .str.strip_prefix('"').str.strip_suffix('"').str.replace_many(['""', "\r"], ['"', "\n"])
         for name, place in vocabulary.locate(layout.header).items()
     }  # fmt: skip

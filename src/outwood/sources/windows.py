@@ -10,6 +10,7 @@ from outwood.events.logon import LOGON
 from outwood.formats.batches import LINE, Batch, Vocabulary
 from outwood.formats.files import LogFile
 from outwood.formats.times import MICROSECONDS
+from outwood.formats.values import COUNT
 from outwood.sources import windows_actions, windows_columns, windows_logons, windows_messages
 from outwood.sources.mapping import ABSOLUTE
 from outwood.sources.source import Reading, Rows, Source
@@ -25,7 +26,7 @@ OF_THE_SYSTEM_LOG = [104, 7045]
 BARE = [104, 1100, 1102]
 NO_FIELDS = "the event has no fields, and no message in English; export the log as EVTX or XML"
 
-_PROVIDER = pl.col("Provider").str.to_lowercase().str.strip_prefix("microsoft-windows-")
+_PROVIDER = pl.col("Provider").str.strip_chars().str.to_lowercase().str.strip_prefix("microsoft-windows-")
 _IS_USED = EVENT.is_in(USED) & (EVENT.replace_strict(PROVIDERS, default=AUDITING) == _PROVIDER).fill_null(True)
 _HAS_FIELDS = pl.any_horizontal(
     pl.col("SubjectUserSid", "SubjectUserName", "TargetUserName", "ServiceName", "Status", "LogonType").is_not_null()
@@ -35,7 +36,9 @@ _UID = pl.concat_str(COMPUTER, _CHANNEL, "Record", separator=":")
 
 
 def _split(batch: Batch, reading: Reading) -> Iterator[Rows]:
-    rows = _as_text(batch.rows).with_columns(id=pl.col("EventID").str.strip_chars().cast(pl.Int64, strict=False))
+    rows = _as_text(batch.rows)
+    ids = rows["EventID"].cast(pl.Int64, strict=False)
+    rows = rows.with_columns(id=COUNT.patient(rows["EventID"]) if ids.has_nulls() else ids)
     reading.tally.reject(rows.filter(EVENT.is_null())[LINE], "the event id is missing or is no number")
     used = rows.select(_IS_USED).to_series()
     unused, rows = rows.select(LINE).filter(~used), _with_fields(rows.filter(used), reading)

@@ -91,6 +91,6 @@ FIELDS: dict[int, dict[str, pl.Expr]] = {
 
 def with_fields(rows: pl.DataFrame) -> pl.DataFrame:
     """The rows, grouped by event, with what their messages say."""
-    rows = rows.with_columns(MESSAGE.str.replace_all("\r\n", "\n", literal=True))
+    rows = rows.with_columns(MESSAGE.str.replace_many(["\r\n", "\xa0"], ["\n", " "]))
     parts = [part.with_columns(**FIELDS.get(event, {})) for (event,), part in rows.group_by("id", maintain_order=True)]
     return pl.concat(parts, how="diagonal")
