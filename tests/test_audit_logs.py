@@ -220,7 +220,7 @@ def sign_ins(form):
                           "ResultType": code, "Location": "NL", "AuthenticationProtocol": protocol,
                           "IsInteractive": interactive},
             "portal": {"Date (UTC)": when, "Username": who, "IP address": ip, "User agent": agent,
-                       "Status": "Interrupted" if code else "Success", "Sign-in error code": code or "",
+                       "Status": "Interrupted" if code else "Success", "Sign-in error code": f"{code:,}" * (code > 0),
                        "Location": "Delft, Zuid-Holland, NL", "Authentication Protocol": protocol},
         }[form]  # fmt: skip
 
@@ -300,6 +300,11 @@ def test_a_bad_record_among_small_files_is_told_under_its_own_file(tmp_path):
     _, actions, account = read(tmp_path)
     assert (len(actions), account.files, account.skipped) == (2, 3, 1)
     assert "001.json.gz: skipped line 1" in account.warnings[0]
+
+
+def test_a_record_with_none_of_the_columns_is_a_bad_row(tmp_path):
+    path = saved(tmp_path, f"```\n{json.dumps({'Records': [call('ListUsers')]})}\n```\n")
+    assert read(path)[2].skipped == 3
 
 
 def okta_settings():

@@ -20,7 +20,8 @@ def _lower(name: str) -> pl.Expr:
     return pl.col(name).str.to_lowercase().str.replace_all(" ", "")
 
 
-_CODE = pl.col("status.errorCode")
+# A spreadsheet may give a code thousands marks or decimals.
+_CODE = pl.col("status.errorCode").str.replace_all(r"[.,]0{1,2}$|[.,\s]", "")
 # The portal leaves the code of a success empty.
 _SUCCESS = pl.coalesce(_CODE == "0", _lower("Status") == "success")
 _UNATTENDED = (

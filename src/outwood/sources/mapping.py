@@ -133,6 +133,8 @@ class Table:
         )  # fmt: skip
         # The rows are counted as good once their fields have been checked too.
         reading.tally.good = good
+        if not types:
+            return checked
         columns = [checked[_shielded(name)].alias(name) for name in types]
         table = pl.DataFrame([trimmed(c) if c.name in worked and c.name not in self.types else c for c in columns])
         return table.lazy().with_columns(**fields).select(list(fields)).collect().with_columns(checked[LINE])
