@@ -109,7 +109,6 @@ def _source(name: str, vocabulary: Vocabulary, *signs: tuple[str, ...]) -> Sourc
         signs=signs,
         time_column="Time",
         spelled={"ts": "the time", "source": "the client's address"},
-        cannot_show="Windows logs show only what each machine's audit policy records.",
     )
 
 
