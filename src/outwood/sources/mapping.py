@@ -63,6 +63,7 @@ class Table:
     """Columns that only `unpack` reads."""
     signs: tuple[tuple[str, ...], ...] = ()
     """By default, the words of the telltales."""
+    joins: bytes = b""
     cannot_show: str = ""
     order: int = 20
 
@@ -82,6 +83,7 @@ class Table:
             signs=self.signs or tuple(words),
             time_column=_safe(next(iter(first.get("ts", ())), "ts")),
             spelled=self._spelled(),
+            joins=self.joins,
             cannot_show=self.cannot_show,
         )
 
@@ -131,6 +133,8 @@ class Table:
         )  # fmt: skip
         # The rows are counted as good once their fields have been checked too.
         reading.tally.good = good
+        if not types:
+            return checked
         columns = [checked[_shielded(name)].alias(name) for name in types]
         table = pl.DataFrame([trimmed(c) if c.name in worked and c.name not in self.types else c for c in columns])
         return table.lazy().with_columns(**fields).select(list(fields)).collect().with_columns(checked[LINE])
