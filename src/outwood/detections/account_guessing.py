@@ -7,14 +7,14 @@ from outwood.detections.detection import Detection, Fold, Wording
 from outwood.detections.evidence import Evidence, Impact
 from outwood.views.credentials import attempts, context
 
-_KEPT_OUT = pl.col("outsider") & ~pl.col("broke_in")
+_KEPT_OUT = pl.col("outsider") & (pl.col("regulars") == 0)
 
 
 def _title(words: Wording) -> str:
     lead = words.lead
     amount = f"{'as many as ' * (lead['members'] > 1)}{units.counted(lead['wrong'], 'wrong password')}"
     account = f" for {lead['user']}" if lead["named"] else ""
-    ending = ", and was then let in." if lead["broke_in"] else "."
+    ending = ", and was then let in." if lead["broke_in"] else ", and also logs on." if lead["regulars"] else "."
     return f"{words.who} gave {words.whom} {amount}{account}{ending}"
 
 

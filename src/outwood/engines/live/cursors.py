@@ -29,7 +29,7 @@ TAIL_SIZE = 2048
 HEADER_LINE = re.compile(rb"#(?:path|fields|unset_field|empty_field)\W.*\n")
 # Parquet, UTF-16, a JSON array, JSON whose objects run over several lines, and lines that end in a bare return.
 NOT_IN_LINES = re.compile(
-    rb"PAR1|\xff\xfe|\xfe\xff|[^\n\0]\0[^\n\0]\0|\0[^\n\0]\0|[^\r\n]*\r[^\r\n]"
+    rb"ElfFile\0|PAR1|\xff\xfe|\xfe\xff|[^\n\0]\0[^\n\0]\0|\0[^\n\0]\0|[^\r\n]*\r[^\r\n]"
     rb"|(?:\xef\xbb\xbf)?\s*(?:\[|\{(?:[^\n]*[,\[{])?[ \r]*\n(?!\{))"
 )
 
