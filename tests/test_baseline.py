@@ -58,11 +58,14 @@ def test_one_day_of_activity_is_judged_against_saved_histories(tmp_path):
         hunt(Network().ordinary_life().connections().head(9), baseline=tmp_path / "normal")
 
 
-def test_a_log_that_the_baseline_never_saw_is_refused(tmp_path):
-    Office(days=30).ordinary_life(people=12).write(tmp_path / "logs")
-    learn(tmp_path / "logs" / "logon.csv", tmp_path / "normal")
-    with pytest.raises(InputError, match=r"holds no .*http events"):
-        hunt(tmp_path / "logs", baseline=tmp_path / "normal")
+def test_a_log_that_the_baseline_never_saw_accuses_nobody(tmp_path):
+    Office(days=30).ordinary_life(people=20).write(tmp_path / "logs")
+    learn(tmp_path / "logs" / "logon.csv", tmp_path / "normal", until="2025-01-27")
+    for log in (tmp_path / "logs").glob("*.csv"):
+        pl.read_csv(log).filter(pl.col("date") >= "2025-01-27").write_csv(log)
+    result = hunt(tmp_path / "logs", baseline=tmp_path / "normal")
+    assert result.findings == []
+    assert any("http events begin only on 2025-01-27" in warning for warning in result.summary.warnings)
 
 
 def test_learning_names_serious_findings(cli, small, tmp_path):

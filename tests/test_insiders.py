@@ -174,7 +174,7 @@ def test_mail_domains_and_site_kinds_can_be_set(cases, team):
     assert {case.user for case in cases(team, config=settings)} == {"U007", "U004"}
 
 
-def test_leavers_add_context_and_nothing_else(cases, team, tmp_path):
+def test_a_last_day_that_is_still_to_come_adds_only_a_note(cases, team, tmp_path):
     (tmp_path / "leavers.csv").write_text("User;Last day\nu007;2025-04-04\nU001\n")
     [plain], [noted] = cases(team), cases(team, leavers=tmp_path / "leavers.csv")
     assert (noted.score, noted.severity, plain.notes) == (plain.score, plain.severity, [])

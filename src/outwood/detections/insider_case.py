@@ -16,7 +16,7 @@ from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Day, Event, Finding, Reason, Severity, iso_time
 from outwood.views.behaviours import Behaviours
 from outwood.views.model import Model
-from outwood.views.people.acts import ACT_NAMED, CONCERNS, Act
+from outwood.views.people.acts import ACT_NAMED, AFTER_LEAVING, CONCERNS, IDLE, LEAVER, Act
 from outwood.views.people.events import masked_detail
 from outwood.views.people.grading import NOTABLE
 from outwood.views.people.standing import DRIFT_DAYS, SETTLED_DAYS, SIGNALS, Angle, Standing
@@ -64,17 +64,21 @@ class CaseWriter:
     ) -> Finding:
         user, told = days["user"][0], days.filter("told")
         name = self.mask("user", user)
-        strongest = sorted(CONCERNS, key=lambda concern: (not concern.leaves, -days[concern.name].sum()))
+        strongest = sorted(CONCERNS, key=lambda each: (each is not LEAVER, not each.leaves, -days[each.name].sum()))
         concerns = [concern for concern in strongest if (days[concern.name] >= NOTABLE).any()]
         changes = units.listed([concern.words for concern in concerns])
         standard = "their own past" if told["settled"][0] else "their peers"
+        dated = units.counted(len(days), "day")
+        title = f"{name} departed from {standard} on {dated}, in {changes}."
+        if concerns == [LEAVER]:
+            title = f"{name} was active on {dated} after their last day."
         return Finding(
             rank=row["rank"],
             id=row["id"],
             score=round(row["score"], 4),
             severity=list(Severity)[row["severity"]],
             kind=concerns[0].name,
-            title=f"{name} departed from {standard} on {units.counted(len(days), 'day')}, in {changes}.",
+            title=title,
             user=name,
             first_seen=iso_time(days.select(pl.min("first")).item(), self.zone),
             last_seen=iso_time(days.select(pl.max("last")).item(), self.zone),
@@ -120,11 +124,15 @@ class CaseWriter:
         day, peers = history.counts["day"][row], f"peers {units.rate(float(s.peers_usual))}"
         usual = (
             f"usually {units.rate(float(s.usual))} a day; {peers}"
-            if history.known_days[row] >= SETTLED_DAYS
+            if history.whole.known_days[row] >= SETTLED_DAYS
             else f"{peers} a day"
         )
         value, text = s.amount, f"{act.counted(float(s.amount))} on {day} ({usual})"
-        if strength[Angle.FIRST] > 0 and examples is not None:
+        if act is AFTER_LEAVING:
+            text = f"active on {day}, {act.counted(float(s.amount))}"
+        elif act is IDLE:
+            text = f"active on {day}, after {s.amount:,.0f} working days with no activity"
+        elif strength[Angle.FIRST] > 0 and examples is not None:
             onset = history.counts["day"][int(s.onset)]
             times = examples.filter(day=onset, act=act.name)["time"]
             clock = f" at {iso_time(times[0])[11:16]}" if len(times) else ""
@@ -165,8 +173,8 @@ class CaseWriter:
 
     def _notes(self, user: str, told: pl.DataFrame) -> list[str]:
         notes = []
-        if not told["settled"][0]:
-            known = units.counted(self.book.history.known_days[told["row"][0]], "earlier day")
+        if not told["settled"][0] and not told[LEAVER.name][0]:
+            known = units.counted(self.book.history.whole.known_days[told["row"][0]], "earlier day")
             notes.append(f"Their history is too short to judge by ({known}), so they are compared with peers.")
         if user.lower() in self.leavers:
             note = "On the list of leavers"

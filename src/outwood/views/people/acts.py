@@ -22,6 +22,10 @@ class Concern:
     """A slow rise in it counts, as well as a sudden one."""
     leads_up: bool = False
     """It comes before an act, and so joins a case that begins later."""
+    alone: float | None = None
+    """At this strength it makes a case alone, though no data leaves."""
+    grave: float | None = None
+    """And at this strength, a high one."""
 
 
 HOURS = Concern("out-of-hours", "working hours", "T1078")
@@ -30,6 +34,10 @@ MEDIA = Concern("removable-media", "use of removable media", "T1052.001", leaves
 MAIL = Concern("unusual-email", "email", "T1048", leaves=True)
 UPLOAD = Concern("web-upload", "use of upload sites", "T1567", leaves=True, drifts=True)
 SITES = Concern("unusual-browsing", "browsing", drifts=True, leads_up=True)
+SPREAD = Concern("many-machines", "the number of machines used", "T1021", alone=2.0, grave=4.0)
+DORMANT = Concern("dormant-account", "activity after a long absence", "T1078", alone=1.0)
+# The day after the last may be the end of a night shift, or another time zone's last day.
+LEAVER = Concern("returning-leaver", "activity after leaving", "T1078", alone=1.0, grave=2.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +56,10 @@ class Act:
     """Below 1 where innocent causes are common, or where another act already counts the same events."""
     of: str = "events"
     """What is added up over them."""
+    follows: tuple[str, ...] = ()
+    """When one of these acts changes for everyone, so does this, if only for the few who do it."""
+    stated: bool = False
+    """A number of days, which speaks for itself and is compared with no history."""
 
     def counted(self, amount: float) -> str:
         return f"{amount:,.0f} {self.named(plural=round(amount) != 1)}"
@@ -75,6 +87,7 @@ def _visits_to(kind: str) -> pl.Expr:
 
 
 _MEDIA, _ELSEWHERE = "removable media", "someone else's machine"
+_DESKS = ("logons_elsewhere",)
 
 ACTS = (
     Act("logons", "logon", _LOGON, "logon[s]"),
@@ -83,8 +96,23 @@ ACTS = (
     Act("logons_on_days_off", "logon", _LOGON & _DAY_OFF, "logon[s] on a day off", HOURS, weight=0.5),
     Act("logons_elsewhere", "logon", _LOGON & _FOREIGN, f"logon[s] to {_ELSEWHERE}", MACHINES, weight=0.7),
     Act("drives", "device", _CONNECT, "removable drive[s]", MEDIA),
-    Act("drives_out_of_hours", "device", _CONNECT & _LATE, "removable drive[s] out of hours", HOURS, weight=0.7),
-    Act("drives_elsewhere", "device", _CONNECT & _FOREIGN, f"removable drive[s] in {_ELSEWHERE}", MACHINES),
+    Act(
+        "drives_out_of_hours",
+        "device",
+        _CONNECT & _LATE,
+        "removable drive[s] out of hours",
+        HOURS,
+        weight=0.7,
+        follows=("drives", "logons_out_of_hours"),
+    ),
+    Act(
+        "drives_elsewhere",
+        "device",
+        _CONNECT & _FOREIGN,
+        f"removable drive[s] in {_ELSEWHERE}",
+        MACHINES,
+        follows=("drives", *_DESKS),
+    ),
     Act("file_events", "file", pl.lit(True), "file event[s]"),
     Act("copies", "file", _COPY, f"cop[y] to {_MEDIA}", MEDIA, large=3, weight=0.7),
     Act("documents_copied", "file", _copies_of(DOCUMENTS), f"document[s] copied to {_MEDIA}"),
@@ -96,9 +124,26 @@ ACTS = (
         MEDIA,
         large=2,
         weight=0.5,
+        follows=("copies",),
     ),
-    Act("programs_copied", "file", _copies_of(PROGRAMS), f"program[s] copied to {_MEDIA}", MEDIA, weight=0.5),
-    Act("files_elsewhere", "file", _FOREIGN, f"file event[s] on {_ELSEWHERE}", MACHINES, large=3),
+    Act(
+        "programs_copied",
+        "file",
+        _copies_of(PROGRAMS),
+        f"program[s] copied to {_MEDIA}",
+        MEDIA,
+        weight=0.5,
+        follows=("copies",),
+    ),
+    Act(
+        "files_elsewhere",
+        "file",
+        _FOREIGN,
+        f"file event[s] on {_ELSEWHERE}",
+        MACHINES,
+        large=3,
+        follows=("copies", *_DESKS),
+    ),
     Act("emails", "email", _SENT, "email[s] sent"),
     Act("emails_out_of_hours", "email", _SENT & _LATE, "email[s] sent out of hours"),
     Act("recipients", "email", _SENT, "email recipient[s]", MAIL, large=50, weight=0.7, of="recipients"),
@@ -123,7 +168,7 @@ ACTS = (
         weight=0.5,
         of="attached",
     ),
-    Act("emails_elsewhere", "email", _SENT & _FOREIGN, f"email[s] sent from {_ELSEWHERE}", MACHINES),
+    Act("emails_elsewhere", "email", _SENT & _FOREIGN, f"email[s] sent from {_ELSEWHERE}", MACHINES, follows=_DESKS),
     Act("visits", "http", pl.lit(True), "web request[s]"),
     Act("visits_out_of_hours", "http", _LATE, "web request[s] out of hours"),
     Act("uploads", "http", pl.col("upload"), "web upload[s]", UPLOAD, large=3),
@@ -141,6 +186,12 @@ ACTS = (
     Act("hacking_site_visits", "http", _visits_to("hacking"), "visit[s] to a hacking-tool site", SITES),
 )
 
-WATCHED = tuple(act for act in ACTS if act.concern)
+# These are worked out from the counts and the record of machines, so any baseline serves. Logons are their evidence.
+NEW_MACHINES = Act("new_machines", "logon", _LOGON, "new machine[s]", SPREAD, large=5)
+IDLE = Act("idle_days", "logon", _LOGON, "working day[s] idle before this one", DORMANT, stated=True)
+AFTER_LEAVING = Act("days_since_leaving", "logon", _LOGON, "day[s] after their last day", LEAVER, stated=True)
+
+VOLUMES = ("logons", "drives", "file_events", "emails", "visits")
+WATCHED = (*(act for act in ACTS if act.concern), NEW_MACHINES, IDLE, AFTER_LEAVING)
 ACT_NAMED = {act.name: act for act in WATCHED}
 CONCERNS = tuple(dict.fromkeys(act.concern for act in WATCHED if act.concern))

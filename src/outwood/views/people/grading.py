@@ -7,16 +7,16 @@ import polars as pl
 
 from outwood.findings.record import CRITICAL, HIGH, LOW, MEDIUM
 from outwood.settings import Rule, several
-from outwood.views.people.acts import CONCERNS, MEDIA, UPLOAD, Concern
+from outwood.views.people.acts import CONCERNS, LEAVER, MACHINES, MEDIA, UPLOAD, Concern
 from outwood.views.people.standing import SETTLED_DAYS, SIGNALS, Angle, History
 
 # In the units of a signal, where 1 is notable and each doubling adds 1.
 NOTABLE, STRONG, VERY_STRONG, EXTREME = 0.65, 1.35, 2.2, 5.0
 SUSTAINED_DAYS, SUSTAINED_WITHIN = 5, "21d"
+REPEATED_DAYS = 3
 # Looking for a job, or for a tool, comes this long before the act.
 LEAD_UP_DAYS = 45
 _LEAVING = [concern.name for concern in CONCERNS if concern.leaves]
-_OTHERS = [concern.name for concern in CONCERNS if not concern.leaves]
 
 
 def suspicious_days(
@@ -79,12 +79,19 @@ def _graded(days: pl.DataFrame) -> pl.DataFrame:
     # A big day of an old habit may coincide with anything.
     telling = (leaving >= VERY_STRONG) | ((leaving >= STRONG) & pl.col("new"))
     concerns = pl.sum_horizontal(pl.col(each.name) >= NOTABLE for each in CONCERNS)
-    passing = days.filter((leaving >= STRONG) | (concerns >= 2) | (pl.max_horizontal(_OTHERS) >= 2 * STRONG))
-    strong_days = (leaving >= STRONG).cast(pl.Int32).rolling_sum_by("day", SUSTAINED_WITHIN).over("user")
-    high = pl.col("settled") & (
-        (telling & (concerns >= 2)) | (leaving >= EXTREME) | ((leaving >= STRONG) & (strong_days >= SUSTAINED_DAYS))
-    )
-    medium = (leaving >= STRONG) | (concerns >= 3) | ((leaving >= NOTABLE) & (concerns >= 2))
+    alone = pl.any_horizontal(pl.col(each.name) >= (each.alone or 2 * STRONG) for each in CONCERNS)
+    grave = pl.any_horizontal(pl.col(each.name) >= each.grave for each in CONCERNS if each.grave)
+    passing = days.filter((leaving >= STRONG) | (concerns >= 2) | alone)
+
+    def repeated(day: pl.Expr, times: int) -> pl.Expr:
+        return day & (day.cast(pl.Int32).rolling_sum_by("day", SUSTAINED_WITHIN).over("user") >= times)
+
+    sustained = repeated(leaving >= STRONG, SUSTAINED_DAYS)
+    borrowing = repeated((pl.col(MACHINES.name) >= NOTABLE) & (leaving >= NOTABLE), REPEATED_DAYS)
+    high = (telling & (concerns >= 2)) | (leaving >= EXTREME) | sustained | borrowing | grave
+    # Having left is a fact, which needs no history.
+    high &= pl.col("settled") | (pl.col(LEAVER.name) >= LEAVER.grave)
+    medium = grave | (leaving >= STRONG) | (concerns >= 3) | ((leaving >= NOTABLE) & (concerns >= 2))
     severity = pl.when(high).then(HIGH).when(medium).then(MEDIUM).otherwise(LOW)
     everything = (severity == HIGH) & (media >= STRONG) & (upload >= STRONG) & (concerns >= 3)
     return passing.with_columns(severity=pl.when(everything).then(CRITICAL).otherwise(severity))

@@ -20,15 +20,16 @@ from outwood.views.baseline import Baseline, require, require_amounts
 from outwood.views.behaviours import Behaviours, Health, Kept
 from outwood.views.feature import Feature
 from outwood.views.model import Model
+from outwood.views.people.accounts import with_context
 from outwood.views.people.acts import ACT_NAMED, ACTS
+from outwood.views.people.context import Context
 from outwood.views.people.days import UserDays, mail_domains, settle, summariser, tally
 from outwood.views.people.events import own_events, shown_events
 from outwood.views.people.grading import suspicious_days
-from outwood.views.people.standing import FEWEST_DAYS, SIGNALS, History, roles_on_the_day
+from outwood.views.people.notes import notes_on
+from outwood.views.people.standing import FEWEST_DAYS, SIGNALS
 from outwood.views.view import BaseView, Digest, Scene
 
-# So few people may really be the first to appear in a log.
-MOST_PIONEERS = 3
 WATCHED_DAYS = 200
 _PERSON_DAY: dict[Any, Any] = {"user": pl.Categorical, "day": pl.Date}
 
@@ -45,8 +46,8 @@ DIGESTS = tuple(
 )
 
 
-def count_days(scene: Scene) -> tuple[UserDays, History, pl.DataFrame]:
-    """The counts, their windows, and the staff directory."""
+def count_days(scene: Scene) -> tuple[UserDays, Context, pl.DataFrame]:
+    """The counts, their context, and the staff directory."""
     tallies = {
         digest.events.name: pl.concat(summaries.shards.gather(summaries.reader(digest)))
         for digest in DIGESTS
@@ -54,25 +55,10 @@ def count_days(scene: Scene) -> tuple[UserDays, History, pl.DataFrame]:
     }
     past = scene.baseline.tables if scene.baseline and DAYS.is_in(scene.baseline) else {}
     user_days = settle(tallies, past.get("counts"), past.get("machine_use"))
-    if past:
-        _check_same_logs(user_days, past["counts"])
     directory = pl.concat([scene.background["staff"], *[past[name] for name in ["directory"] if past]]).unique()
     staff = directory.with_columns(user_days.people.column(directory["user"]))
-    return user_days, History.of(user_days.counts, roles_on_the_day(user_days.counts, staff)), directory
-
-
-def _check_same_logs(user_days: UserDays, past: pl.DataFrame) -> None:
-    """Against a baseline that never saw a log, everyone's habits in it would look new."""
-    unseen = [
-        log
-        for log, rows in sorted(user_days.tallies.items())
-        if rows["user"].n_unique() > MOST_PIONEERS and not any(past[act.name].sum() for act in ACTS if act.log == log)
-    ]
-    if unseen:
-        raise InputError(
-            f"The baseline holds no {' or '.join(unseen)} events, so all of them would look new;"
-            " learn from the same logs that you hunt, or leave these out."
-        )
+    leavers = {user_days.people(user).lower(): last_day for user, last_day in scene.leavers.items()}
+    return user_days, Context(with_context(user_days.counts, staff, user_days.machine_use, leavers)), directory
 
 
 @dataclass(frozen=True)
@@ -93,7 +79,7 @@ class DayView(BaseView):
             raise InputError(NOTHING_IN_PERIOD)
         signals = history.signals()
         rules = [replace(rule, user=tuple(map(user_days.people, several(rule.user)))) for rule in scene.settings.allow]
-        suspicious, allowed = suspicious_days(history, signals, reported, rules)
+        suspicious, allowed = suspicious_days(history.whole, signals, reported, rules)
         held = Whole({self.name: suspicious.hstack(self.table(signals[suspicious["row"].to_numpy()]))})
         days = history.counts.with_row_index("row").filter(reported).select("row", "user", "day")
         return Days(
@@ -141,7 +127,7 @@ class Days(Behaviours):
     """Those in `held` are the days that belong to a case."""
 
     user_days: UserDays = field(repr=False)
-    history: History
+    history: Context
     signals: np.ndarray
     days: pl.DataFrame
     """Every reported user-day, with its `row` in the signals."""
@@ -158,7 +144,7 @@ class Days(Behaviours):
 
     def health(self, mask: Mask, until: int) -> Health:
         tallies, warnings = self.user_days.tallies, {}
-        if young := int((~self.history.judged[self.days["row"].to_numpy()]).sum()):
+        if young := int((~self.history.whole.judged[self.days["row"].to_numpy()]).sum()):
             warnings["young"] = (
                 f"History is too short to judge {young:,} of {len(self.days):,} user-days: at the start of the logs, a"
                 f" person needs about {2 * FEWEST_DAYS} active days."
@@ -167,6 +153,7 @@ class Days(Behaviours):
             warnings["copies"] = "No file event counts as a copy to removable media; expected an activity such as Copy."
         if "email" in tallies and not mail_domains(self.scene):
             warnings["mail"] = "Outside recipients are not checked; set mail_domains in the --config file."
+        warnings |= notes_on(self.history, self.days.select(pl.min("day")).item())
         return Health(warnings, unjudged=warnings["young"] if young == len(self.days) else None)
 
     def remembered(self, sample: pl.DataFrame) -> tuple[Tables, dict[str, Any]]:
