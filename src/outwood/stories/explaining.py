@@ -76,7 +76,7 @@ def explain(
             title=title,
             source=fact["source"][0] if fact["source_count"] == 1 else None,
             destination=lone[0] if lone else None,
-            user=fact["user"][0] if fact["user_count"] == 1 else None,
+            user=fact["user"][0] if fact["user_count"] == 1 else lead["user"] if lead["was_let_in"] else None,
             sources=fact["source"],
             destinations=fact["address"],
             first_seen=iso_time(fact["first"] if kind.dated is None else row["began"]),
@@ -173,4 +173,7 @@ def _leads(
         gained = NEW.any().over("finding") & ~NEW.all().over("finding")
         counted = counted.with_columns(history=pl.when(gained).then(pl.lit("changed", HISTORIES)).otherwise("history"))
     leads = counted.sort("score", "count", "own", descending=True).unique("finding", keep="first")
-    return with_reasons(leads, model, detections)
+    # Of the accounts that were tried, the one that matters is the one that was let in.
+    asked = {place: each.as_account for place, each in enumerate(detections) if isinstance(each.as_account, pl.Expr)}
+    tests = ((pl.col("kind") == place) & test for place, test in asked.items() if detections[place].view == model.view)
+    return with_reasons(leads.with_columns(was_let_in=pl.any_horizontal(False, *tests)), model, detections)

@@ -24,6 +24,7 @@ _IN = pl.col("success").fill_null(False)
 # In remote calls, NTLM's result is never logged.
 _TO_A_SHARE = pl.col("port").is_in([139, 445])
 _UNTOLD = ((pl.col("method") == "ntlm") & _TO_A_SHARE) | (pl.col("method") == logon.EXPLICIT)
+_LET_IN_AMONG_THEM = pl.col("worked") > UNCONFIRMED
 _NEVER_IN = (pl.col("successes") == 0) & pl.col("user").is_not_null() & ~MACHINE_ACCOUNT
 _GUESSES = pl.col("attempts") * _WRONG
 
@@ -51,7 +52,8 @@ UNHURRIED = fact(
 )
 OWN_ACCOUNT = fact(
     "own_account",
-    (pl.col("first_in") < pl.col("first_wrong")) | MACHINE_ACCOUNT,
+    # The faster the failures come, the less an old password explains them.
+    pl.max_horizontal((pl.col("first_in") < _FIRST_WRONG) * (1 - 0.7 * ramp(pl.col("pace"), 1.5, 8)), MACHINE_ACCOUNT),
     "the account is a machine's, or had logged on from there before",
 )
 
@@ -89,7 +91,10 @@ def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
         broke_in=first_in.is_between(pl.col("first_wrong"), pl.col("last_wrong") + 10 * MINUTE).fill_null(False),
         outsider=~pl.col("source").is_in(local) & pl.col("source").cast(pl.String).str.contains(r"^[\d.]+$|:"),
         named=pl.col("user").is_not_null(),
-    ).with_columns(sprayed=refused.sum().over("source") * (tried | (pl.col("worked") > UNCONFIRMED)))
+    ).with_columns(
+        sprayed=refused.sum().over("source") * (tried | _LET_IN_AMONG_THEM),
+        haste=pl.when(_LET_IN_AMONG_THEM).then(pl.col("haste").max().over("source")).otherwise("haste"),
+    )
 
 
 ATTEMPTS = View(
