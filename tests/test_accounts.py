@@ -7,7 +7,7 @@ import pytest
 
 from outwood import hunt, learn
 from outwood.demo.network import Network
-from outwood.demo.traffic import DAY, HOUR, START, write_zeek_log
+from outwood.demo.traffic import DAY, HOUR, START
 
 STAFF = [f"u{number}" for number in range(12)]
 FIELDS = ["ts", "user", "source", "destination"]
@@ -120,10 +120,11 @@ def test_one_day_is_judged_against_a_baseline(tenant, tmp_path):
     assert list(severities(today.hunt(baseline=tmp_path / "normal"))) == [("u1", "unusual-logon")]
 
 
-def test_a_leaver_and_a_sleeper_who_come_back(tenant, tmp_path):
-    for day in range(-200, -185):
+def test_a_leaver_and_a_sleeper_who_come_back(tmp_path):
+    tenant = Tenant(tmp_path / "logs", days=140)
+    for day in range(15):
         tenant.log_on("sleeper", day)
-    tenant.log_on("sleeper", 38)
+    tenant.log_on("sleeper", 138)
     (tmp_path / "leavers.txt").write_text("CORP\\u1,2025-03-20\n")
     found = severities(tenant.hunt(leavers=tmp_path / "leavers.txt"))
     assert found == {("u1", "returning-account"): "high", ("sleeper", "returning-account"): "medium"}
@@ -143,7 +144,7 @@ def test_an_intrusion_across_logons_and_connections_is_one_story(tmp_path):
     laptop, desk, other = network.workstations[:3]
     network.upload(desk, at=11 * HOUR)
     network.upload(other, "203.0.113.77", at=11 * HOUR)
-    write_zeek_log(network.connections(), tmp_path / "conn.log")
+    network.write(tmp_path)
     lease = {"ts": START, "assigned_addr": desk, "host_name": "DESK-7", "mac": "02:00:00:00:00:07", "lease_time": 86400}
     (tmp_path / "dhcp.log").write_text(json.dumps(lease) + "\n")
     for user in STAFF[:8]:
