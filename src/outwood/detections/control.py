@@ -32,6 +32,7 @@ CONTROL = Evidence(
         contact.COMMON: 0.75,
         contact.SHARED: 0.3,
         contact.FAMOUS: 0.6,
+        contact.MAKERS_PORT: 0.5,
         contact.HOUSEKEEPING: 0.8,
         contact.INSIDE: 0.6,
         contact.FROM_OUTSIDE: 0.7,

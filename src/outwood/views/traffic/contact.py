@@ -143,6 +143,11 @@ SHARED = fact(
     lambda row: f"this service is used by {units.counted(row['clients'], 'host')}",
 )
 FAMOUS = fact("popular", pl.col("fame"), "the destination is well known")
+MAKERS_PORT = fact(
+    "port_of_a_known_service",
+    pl.col("port_fame") * (pl.col("fame") == 0) * ~pl.col("has_name"),
+    "the source uses this port with a well-known name too",
+)
 HOUSEKEEPING = fact("housekeeping", pl.col("housekeeping"), "it is name, time or discovery traffic")
 # A private address that no other host knows may be no part of the site at all.
 INSIDE = fact(

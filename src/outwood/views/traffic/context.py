@@ -48,7 +48,17 @@ def among_own(table: pl.DataFrame, explained: pl.Series) -> pl.DataFrame:
             * pl.col("day").drop_nulls().n_unique().over("source", "port"),
         )
     )
-    return table.hstack(columns.collect(engine="in-memory"))
+    return table.hstack(columns.collect(engine="in-memory")).with_columns(port_fame=_port_fame(table))
+
+
+def _port_fame(table: pl.DataFrame) -> pl.Expr:
+    """A device may speak its maker's protocol to many servers, of which only some have names."""
+    odd = OUTBOUND & ~pl.col("port").is_in(protocols.EVERYDAY_PORTS) & (pl.col("carried") > 1)
+    names = world.of_names(table.filter(odd)["main_name"]).filter(pl.col("fame") > 0)
+    if names.is_empty():
+        return pl.lit(0, pl.Float32)
+    fame = pl.col("main_name").cast(pl.String).replace_strict(names["name"], names["fame"], default=0)
+    return (fame * odd).max().over("source", "proto", "port").cast(pl.Float32)
 
 
 def among_peers(conversations: pl.DataFrame, census: Census, past: pl.DataFrame | None) -> pl.DataFrame:
