@@ -52,10 +52,8 @@ class Hunt:
         """Write one offline page. `command` is how its reader can repeat this hunt."""
         from outwood.outputs.html.hunt import Chapter, write_report
 
-        write_report(
-            [Chapter("What was read", self.findings, self.summary, self.behind.details, self.behind.checked, command)],
-            path,
-        )
+        details, checked = self.behind.details, self.behind.checked
+        write_report([Chapter("", self.findings, self.summary, details, checked, command, self.stories)], path)
 
 
 @dataclass(frozen=True)

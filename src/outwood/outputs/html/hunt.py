@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from outwood.findings import attack
 from outwood.findings.detail import Detail, RecordsDetail
-from outwood.findings.record import Event, Finding, Severity, Summary
+from outwood.findings.record import Event, Finding, Severity, Story, Summary
 from outwood.formats.files import PathLike
-from outwood.outputs.html.page import write_page
+from outwood.outputs.html.page import render_page, save_page
 from outwood.outputs.html.pictures import pictures
 from outwood.outputs.text import described, kind_label, parties, period, stories, story_line
 
@@ -29,19 +29,27 @@ class Chapter(NamedTuple):
     """The kinds of finding that the logs could have given."""
     command: Sequence[str]
     """The words that repeat the hunt."""
+    stories: Sequence[Story] = ()
 
 
 def write_report(chapters: Sequence[Chapter], path: PathLike, note: str = "") -> None:
+    save_page(render_report(chapters, note=note), path)
+
+
+def render_report(chapters: Sequence[Chapter], template: str = "hunt.html", **extra: Any) -> str:
+    """`extra` is for the template. With `link`, a function from a host, name or account to a URL, each becomes a link.
+
+    `actions` and `story_actions` name templates to include with each `finding` and `story`.
+    """
     counts = sum((Counter(chapter.summary.by_severity) for chapter in chapters), Counter[Severity]())
     parts = [_part(chapter, MOST_LISTED // len(chapters)) for chapter in chapters]
     kinds = sorted({card["kind"] for part in parts for card in part["cards"]})
-    write_page(
-        "hunt.html",
-        path,
+    return render_page(
+        template,
         parts=parts,
         counts={each: counts[each] for each in reversed(Severity)},
         kinds=kinds,
-        note=note,
+        **{"note": "", **extra},
     )
 
 
@@ -57,6 +65,7 @@ def _part(chapter: Chapter, most: int) -> dict[str, Any]:
         "checked": ", ".join(kind_label(kind).lower().replace("dns", "DNS") for kind in chapter.checked),
         "cards": cards,
         "ids": {finding.id for finding in listed},
+        "told": chapter.stories,
         "stories": [
             (story_line(story), [cards[listed.index(finding)] for finding in story])
             for story in [each for each in stories(listed) if len(each) > 1][:MOST_STORIES]

@@ -23,7 +23,7 @@ def _shown(value: Any) -> Any:
     return printable(value[:LONGEST_TEXT]) + "\u2026" * (len(value) > LONGEST_TEXT)
 
 
-def write_page(template: str, path: PathLike, **context: Any) -> None:
+def render_page(template: str, **context: Any) -> str:
     environment = Environment(
         loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined, finalize=_shown,
         trim_blocks=True, lstrip_blocks=True,
@@ -39,8 +39,15 @@ def write_page(template: str, path: PathLike, **context: Any) -> None:
     )
     # The page's policy lets this one script run, and nothing be fetched.
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    page = environment.get_template(template).render(
+    return environment.get_template(template).render(
         style=Markup(style), script=Markup(script), digest=digest, **context
     )
+
+
+def save_page(page: str, path: PathLike) -> None:
     with replacing(path) as draft:
         draft.write_text(page, "utf-8")
+
+
+def write_page(template: str, path: PathLike, **context: Any) -> None:
+    save_page(render_page(template, **context), path)
