@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 import tomllib
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -108,6 +109,8 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     """Domains to add to each kind of site."""
 
     allow: tuple[Rule, ...] = ()
+    verdicts: str | None = None
+    """The file of verdicts to learn from and add to."""
     sources: tuple[MappedSource, ...] = ()
 
     plugins: tuple[str, ...] = ()
@@ -145,6 +148,20 @@ def own_folder(purpose: Literal["config", "state"]) -> Path:
     return Path(os.environ.get(f"XDG_{purpose.upper()}_HOME") or Path.home() / usual, "outwood")
 
 
+def own_verdicts() -> Path:
+    return own_folder("config") / "verdicts.jsonl"
+
+
+def command_settings(file: Path | None) -> Settings:
+    """The commands use this account's own verdicts, unless the settings name others."""
+    settings = load_settings(file)
+    # An account with no home has none.
+    with suppress(RuntimeError):
+        if not settings.verdicts:
+            return msgspec.structs.replace(settings, verdicts=str(own_verdicts()))
+    return settings
+
+
 def load_settings(config: Settings | dict[str, Any] | str | os.PathLike[str] | None) -> Settings:
     if config is None or isinstance(config, Settings):
         return config or Settings()
@@ -154,7 +171,9 @@ def load_settings(config: Settings | dict[str, Any] | str | os.PathLike[str] | N
             table["columns"] = _dotted(table["columns"])
         settings = msgspec.convert(table, Settings)
         folder = Path() if isinstance(config, dict) else Path(config).parent
-        return msgspec.structs.replace(settings, plugins=tuple(_placed(each, folder) for each in settings.plugins))
+        plugins = tuple(_placed(each, folder) if each.endswith(".py") else each for each in settings.plugins)
+        verdicts = settings.verdicts and _placed(settings.verdicts, folder)
+        return msgspec.structs.replace(settings, plugins=plugins, verdicts=verdicts)
     except OSError as error:
         raise InputError(f"Cannot read the settings file {config}: {error.strerror}.") from None
     except ValueError as error:
@@ -162,9 +181,9 @@ def load_settings(config: Settings | dict[str, Any] | str | os.PathLike[str] | N
         raise InputError(f"The settings in {config} are not valid: {error}.{known}") from None
 
 
-def _placed(plugin: str, folder: Path) -> str:
+def _placed(file: str, folder: Path) -> str:
     """A file is found from the settings that name it, wherever the command is run."""
-    return str((folder / os.path.expanduser(plugin)).absolute()) if plugin.endswith(".py") else plugin  # noqa: PTH111
+    return str((folder / os.path.expanduser(file)).absolute())  # noqa: PTH111
 
 
 def _dotted(table: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,40 @@
+"""From a hunt's finding to a verdict on it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from outwood.errors import InputError
+from outwood.findings.record import Finding
+from outwood.settings import Settings
+from outwood.verdicts.book import Subject, add_verdict, verdicts_file
+
+if TYPE_CHECKING:
+    from outwood.engines.job import Hunt
+    from outwood.ranking.pipeline import Ranking
+
+
+def record_verdict(result: "Hunt", finding: Finding, verdict: str, why: str, settings: Settings) -> None:
+    """`verdict` is "benign" or "threat". It goes to the file that the settings name, or else to this account's own."""
+    ranking = result.behind.ranking
+    if ranking.ids(result.behind.mask, ranking.order.filter(rank=finding.rank)) != [finding.id]:
+        raise InputError(f"The finding {finding.id} is not from this hunt.")
+    add_verdict(verdicts_file(settings), finding.id, verdict, why, subjects(ranking, [finding])[finding.id])
+
+
+def subjects(ranking: "Ranking", findings: Sequence[Finding]) -> dict[str, Subject]:
+    """By id."""
+    # Listing and undoing verdicts need not wait for these.
+    import polars as pl
+
+    from outwood.verdicts.likeness import Traits
+    from outwood.views.traffic.network import survey
+
+    by_rank, inside, told = {each.rank: each for each in findings}, ranking.scene.once(survey).network.inside, {}
+    for _, found in ranking.found_in(ranking.order.filter(pl.col("rank").is_in(list(by_rank)))):
+        for (rank,), rows in found.sort("score", "own", descending=True).partition_by("rank", as_dict=True).items():
+            finding, detection = by_rank[rank], ranking.detections[rows["kind"][0]]
+            patterns = Traits(detection, rows, inside).patterns()
+            told[finding.id] = Subject(
+                title=finding.title, kind=detection.name, view=detection.view.name, patterns=patterns
+            )
+    return told
