@@ -113,6 +113,9 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     """The file of verdicts to learn from and add to."""
     sources: tuple[MappedSource, ...] = ()
 
+    notify: Words = ()
+    """Apprise URLs that a watch sends its findings to. They hold secrets."""
+
     plugins: tuple[str, ...] = ()
     """Python files and installed packages that add detections or sources."""
 

@@ -18,6 +18,8 @@ from outwood.cli.options import (
     Engine,
     Intel,
     Master,
+    MinSeverity,
+    New,
     Paths,
     Pseudonymize,
     Seed,
@@ -30,6 +32,7 @@ from outwood.cli.options import (
 from outwood.cli.progress import progress_bar
 from outwood.errors import InputError
 from outwood.findings.record import Severity
+from outwood.settings import command_settings
 
 if TYPE_CHECKING:
     from outwood.engines.job import Hunt
@@ -58,6 +61,8 @@ def hunt(
         str | None,
         typer.Option(metavar="FILE", help="Write every record's score to a .csv or .parquet file."),
     ] = None,
+    min_severity: MinSeverity = Severity.LOW,
+    new: New = False,
     since: Since = None,
     until: Until = None,
     baseline: BaselineFile = None,
@@ -96,7 +101,8 @@ def hunt(
                     records.check_output(path, option, suffixes, paths)
         result = local.hunt(
             paths, top=0 if records_of else top, since=since, until=until, detector=detector, seed=seed,
-            config=settings_file(config), baseline=baseline,
+            config=command_settings(settings_file(config)), baseline=baseline,
+            min_severity=Severity.LOW if records_of else min_severity, new=new and not records_of,
             leavers=leavers, intel=intel, pseudonymize=pseudonymize, progress=progress,
             keep_records=bool(scores or report or records_of), engine=engine, master=master,
         )  # fmt: skip
@@ -124,13 +130,14 @@ def hunt(
     else:
         show(result, output)
         if not pseudonymize:
-            remember(result.findings, config)
+            remember(result.findings, config, result.behind.ranking)
     if fail_on and any(finding.severity.level >= fail_on.level for finding in result.findings):
         raise SevereFinding
 
 
 def _command(paths: list[str], options: Mapping[str, object], pseudonymize: bool) -> list[str]:
     """The words that repeat this hunt from any folder. Paths may name people, so a masked report has none."""
+    from outwood.outputs.html.commands import program
     from outwood.storage.places import URL
 
     def placed(path: object, stand_in: str) -> str:
@@ -141,7 +148,7 @@ def _command(paths: list[str], options: Mapping[str, object], pseudonymize: bool
     # A shell's wildcard may have given thousands of files.
     shown = paths if len(paths) <= MOST_PATHS_SHOWN else ["-"]
     words = [
-        "outwood",
+        *(["outwood"] if pseudonymize else program()),
         "hunt",
         *dict.fromkeys(placed(path, "PATH") for path in shown),
         *["--pseudonymize"] * pseudonymize,
@@ -166,7 +173,7 @@ def show(result: "Hunt", output: Format) -> None:
 
         from outwood.outputs.terminal import print_findings
 
-        print_findings(result.findings, result.summary, Console(highlight=False))
+        print_findings(result.findings, result.summary, result.stories, Console(highlight=False))
     elif output is Format.JSON:
         sys.stdout.write(records.as_json(result.findings, result.summary, result.stories))
     elif output is Format.JSONL:

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from outwood.errors import InputError
+from outwood.findings.record import Severity
 from outwood.outputs.text import printable
 from outwood.settings import own_folder
 
@@ -37,6 +38,8 @@ Intel = Annotated[
 Pseudonymize = Annotated[
     bool, typer.Option("--pseudonymize", help="Replace people, machines and addresses with stand-ins.")
 ]
+MinSeverity = Annotated[Severity, typer.Option(case_sensitive=False, help="Leave out findings that are less severe.")]
+New = Annotated[bool, typer.Option("--new", help="Leave out findings that are neither new nor changed.")]
 Engine = Annotated[Literal["local", "spark"], typer.Option(help="Run on this machine, or on Spark.")]
 Master = Annotated[
     str | None, typer.Option(metavar="URL", help="Spark's master; by default spark-submit's, or else local[*].")

@@ -20,6 +20,8 @@ from outwood.cli.options import (
     Engine,
     Intel,
     Master,
+    MinSeverity,
+    New,
     Pseudonymize,
     Seed,
     check_engine,
@@ -27,9 +29,9 @@ from outwood.cli.options import (
     warn,
 )
 from outwood.errors import InputError
-from outwood.findings.record import Finding
+from outwood.findings.record import Finding, Severity
 from outwood.outputs.text import printable
-from outwood.settings import load_settings, own_folder
+from outwood.settings import command_settings, own_folder
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -57,6 +59,12 @@ def watch(
     window: Annotated[str, typer.Option(metavar="TIME", help="How much of the logs' past is judged together.")] = "24h",
     warm_up: Annotated[str, typer.Option(metavar="TIME", help="With no baseline, stay silent for this much.")] = "15m",
     once: Annotated[bool, typer.Option("--once", help="Stop at the end of what is there now.")] = False,
+    min_severity: MinSeverity = Severity.LOW,
+    new: New = False,
+    notify: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="Also send each finding to this Apprise URL. May be repeated."),
+    ] = None,
     detector: Detector = None,
     seed: Seed = 0,
     config: Config = None,
@@ -67,6 +75,8 @@ def watch(
 ) -> None:
     """Follow live logs, and emit findings as they arise."""
     check_engine(engine, master)
+    if new and not baseline:
+        raise InputError("--new needs a past to compare with; make one with outwood learn, and give it as --baseline.")
     stop = threading.Event()
     for number in (signal.SIGINT, *stop_signals()):
         signal.signal(number, lambda *_: stop.set())
@@ -78,13 +88,16 @@ def watch(
     from outwood.engines.spark.streaming import SparkWatch
     from outwood.entities.indicator_files import read_indicators
     from outwood.findings.pseudonyms import make_mask
+    from outwood.outputs.alerts import receivers_at
     from outwood.outputs.stream import FindingStream
+    from outwood.ranking.filters import Filters
     from outwood.views.baseline import load_baseline
 
     form = form or (Format.TABLE if sys.stdout.isatty() and not output else Format.JSONL)
     if output and form is Format.TABLE:
         raise InputError("--output takes --format jsonl or ocsf, which a restart can read back.")
-    settings = load_settings(settings_file(config))
+    settings = command_settings(settings_file(config))
+    receivers = receivers_at([*(notify or []), *several(settings.notify)])
     views = load_catalogue(settings).views
     saved = load_baseline(baseline, views) if baseline else None
     spec = parse_spec(detector or (saved.detector if saved else "eif"))
@@ -93,7 +106,16 @@ def watch(
         indicators = read_indicators(intel)
     warn(mask.message(warning, []) for warning in indicators.warnings)
     job = Job(
-        [], settings, spec, seed=seed, mask=mask, baseline=saved, engine=engine, master=master, indicators=indicators
+        [],
+        settings,
+        spec,
+        seed=seed,
+        mask=mask,
+        baseline=saved,
+        engine=engine,
+        master=master,
+        indicators=indicators,
+        filters=Filters(min_severity, new),
     )
     lengths = _seconds(window, "--window"), 0 if saved else _seconds(warm_up, "--warm-up")
 
@@ -102,14 +124,15 @@ def watch(
 
     def emitted(findings: list[Finding]) -> None:
         if not pseudonymize:
-            remember(findings, config)
+            remember(findings, config, watcher.pipeline.latest)
 
     state = state or _usual_state(path, output, engine)
     if state and output and state.resolve() == output.resolve():
         raise InputError("--state and --output name the same file; give each its own.")
     kind = SparkWatch if engine == "spark" else Watch
     with job.mask.withholding():
-        kind(path, job, *lengths, state, FindingStream(output, form), tell, emitted).run(stop, once)
+        watcher = kind(path, job, *lengths, state, FindingStream(output, form), tell, emitted, receivers)
+        watcher.run(stop, once)
 
 
 def _usual_state(path: str, output: Path | None, engine: str) -> Path | None:

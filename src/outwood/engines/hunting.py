@@ -15,9 +15,11 @@ from outwood.engines.spark.reading import summarise_on_spark
 from outwood.engines.spool import Spool, SpooledShards
 from outwood.errors import NOTHING_IN_PERIOD, InputError
 from outwood.findings.record import Severity, Summary, iso_time
+from outwood.formats.times import MICROSECONDS
 from outwood.ranking.pipeline import Pipeline, Ranking
 from outwood.shards import ROWS
 from outwood.sources.reader import Account, Reader
+from outwood.views.history import SHORTEST_PAST_SECONDS
 from outwood.views.view import Digest, Scene, Summaries
 
 # Little can stand out among fewer.
@@ -39,11 +41,20 @@ def summarised(job: Job) -> tuple[Scene, KeptEvents, Account, Count]:
 
 def run_hunt(job: Job) -> Hunt:
     scene, kept, account, count = summarised(job)
+    if job.filters.new and not job.baseline:
+        _check_past(count)
     job.progress("Scoring", 0, 0)
     ranking = Pipeline(job.catalogue, job.spec, job.seed)(scene)
-    findings = ranking.findings(ranking.order.head(job.top or len(ranking.order)), job.mask)
+    passed = job.filters.passed(ranking)
+    findings = ranking.findings(passed.head(job.top or len(passed)), job.mask)
     stories = ranking.stories(findings, job.mask)
-    return Hunt(findings, _summary(job, account, count, ranking), stories, Behind(ranking, kept, job.mask))
+    return Hunt(findings, _summary(job, account, count, ranking, passed), stories, Behind(ranking, kept, job.mask))
+
+
+def _check_past(count: Count) -> None:
+    _, _, firsts, lasts = zip(*count.counted, strict=True)
+    if max(lasts) - min(firsts) <= SHORTEST_PAST_SECONDS * MICROSECONDS:
+        raise InputError("--new needs a past to compare with; give a --baseline, or logs of two days or more.")
 
 
 def _summarise_here(job: Job, reader: Reader, scene: Scene, count: Count) -> KeptEvents:
@@ -80,7 +91,7 @@ def _summarise_here(job: Job, reader: Reader, scene: Scene, count: Count) -> Kep
     return SpooledEvents(kept)
 
 
-def _summary(job: Job, account: Account, count: Count, ranking: Ranking) -> Summary:
+def _summary(job: Job, account: Account, count: Count, ranking: Ranking, passed: pl.DataFrame) -> Summary:
     kinds, counts, firsts, lasts = zip(*count.counted, strict=True)
     zone = job.settings.timezone if all(each.local_time for each in kinds) else "UTC"
     records, health, (wild, warnings) = sum(counts), ranking.health(job.mask), count.wild()
@@ -93,6 +104,8 @@ def _summary(job: Job, account: Account, count: Count, ranking: Ranking) -> Summ
             f"Dropped {units.counted(count.duplicates, 'duplicate record')}: the logs overlap, or several workers or"
             " sensors logged the same traffic."
         )
+    if left_out := len(ranking.order) - len(passed):
+        warnings.append(job.filters.left_out(left_out))
     return Summary(
         records=records,
         skipped=account.skipped + wild,
@@ -104,8 +117,8 @@ def _summary(job: Job, account: Account, count: Count, ranking: Ranking) -> Summ
         first_seen=iso_time(min(firsts), zone),
         last_seen=iso_time(max(lasts), zone),
         timezone=zone,
-        findings=len(ranking.order),
-        by_severity={each: int((ranking.order["severity"] == each.level).sum()) for each in reversed(Severity)},
+        findings=len(passed),
+        by_severity={each: int((passed["severity"] == each.level).sum()) for each in reversed(Severity)},
         allowed=ranking.allowed,
         unjudged=unjudged,
         warnings=[job.mask.message(warning, job.file_names) for warning in warnings],

@@ -18,6 +18,7 @@ from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, Story, Summary
 from outwood.formats.files import LogFile, PathLike
 from outwood.formats.times import parse_moment
+from outwood.ranking.filters import Filters
 from outwood.settings import Settings
 from outwood.sources.matching import MatchingReader
 from outwood.sources.reader import Reader
@@ -50,10 +51,9 @@ class Hunt:
 
     def report(self, path: PathLike, command: Sequence[str] = ("outwood", "hunt", "PATH")) -> None:
         """Write one offline page. `command` is how its reader can repeat this hunt."""
-        from outwood.outputs.html.hunt import Chapter, write_report
+        from outwood.outputs.html.hunt import chapter_of, write_report
 
-        details, checked = self.behind.details, self.behind.checked
-        write_report([Chapter("", self.findings, self.summary, details, checked, command, self.stories)], path)
+        write_report([chapter_of(self, command)], path)
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,7 @@ class Job:
     engine: Literal["local", "spark"] = "local"
     master: str | None = None
     indicators: Indicators = field(default_factory=Indicators)
+    filters: Filters = field(default_factory=Filters)
 
     @cached_property
     def catalogue(self) -> Catalogue:

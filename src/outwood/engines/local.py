@@ -16,7 +16,9 @@ from outwood.entities.indicator_files import read_indicators
 from outwood.entities.leavers import read_leavers
 from outwood.errors import InputError
 from outwood.findings.pseudonyms import make_mask
+from outwood.findings.record import Severity
 from outwood.formats.files import LogFile, PathLike, find_files
+from outwood.ranking.filters import Filters
 from outwood.settings import Settings, load_settings
 from outwood.views.baseline import load_baseline
 
@@ -27,6 +29,8 @@ def hunt(
     logs: Logs,
     *,
     top: int = 20,
+    min_severity: str = "low",
+    new: bool = False,
     since: str | datetime | None = None,
     until: str | datetime | None = None,
     baseline: PathLike | None = None,
@@ -48,6 +52,7 @@ def hunt(
     or the key itself. Raises `InputError` on bad input. The result does not depend on `partitions`.
     Without `keep_records`, the result has no scores, records or report, and no connection is kept after it is read.
     Paths may be `hdfs://` URLs, given as text. `master` is for `engine="spark"`.
+    `min_severity` and `new` leave findings out before `top` does, and a warning says how many.
     `intel` is a file of indicators, or several.
     """
     if top < 0 or seed < 0 or partitions < 1:
@@ -56,6 +61,8 @@ def hunt(
         raise InputError(f"The engine is {engine!r}; expected 'local' or 'spark'.")
     if master is not None and engine != "spark":
         raise InputError("master is for Spark; add engine='spark', or leave it out.")
+    if min_severity not in list(Severity):
+        raise InputError(f"min_severity is {min_severity!r}; expected one of {', '.join(Severity)}.")
     check_not_forked()
     settings = load_settings(config)
     views = load_catalogue(settings).views
@@ -69,6 +76,7 @@ def hunt(
         found, settings, parse_spec(detector or (saved.detector if saved else "eif")), top,
         seed, since, until, leaving, mask,
         partitions, progress, keep_records, saved, engine=engine, master=master, indicators=indicators,
+        filters=Filters(Severity(min_severity), new),
     )  # fmt: skip
     with mask.withholding(job.file_names):
         return run_hunt(job)

@@ -18,6 +18,8 @@ SLACK_HOURS = 4
 # What began within the logs is still new until it has run on this many days.
 DAYS_TO_SETTLE = 7
 DAY_SECONDS = 86_400
+# Logs no longer than this are one day, with no past of their own.
+SHORTEST_PAST_SECONDS = DAY_SECONDS + SLACK_HOURS * BUCKET_SECONDS
 
 REMEMBERED = {"daily_count": pl.Float32, "daily_sent": pl.Float32, "days_alike": pl.UInt32}
 
@@ -101,7 +103,7 @@ def _against_earlier_days(rows: pl.LazyFrame) -> pl.LazyFrame:
     all_day = pl.col("hours") >= 8 * pl.col("days_alike")
     wait = pl.when(all_day).then(0.75 * DAY_SECONDS).otherwise(DAY_SECONDS) * MICROSECONDS
     new = (pl.col("first") - pl.col("host_first") >= wait) & (alike < DAYS_TO_SETTLE)
-    again = (pl.col("days") > 1) & ((SPAN > DAY_SECONDS + SLACK_HOURS * BUCKET_SECONDS) | (pl.col("hours") <= 12))
+    again = (pl.col("days") > 1) & ((SPAN > SHORTEST_PAST_SECONDS) | (pl.col("hours") <= 12))
     host_days = (pl.col("host_last") - pl.col("host_first")) / (DAY_SECONDS * MICROSECONDS)
     # Or once a week.
     regular = (2 * alike >= host_days) | (SPAN >= 6 * DAY_SECONDS)

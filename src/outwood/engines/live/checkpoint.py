@@ -5,6 +5,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from outwood.engines.live.cursors import Cursor
 from outwood.engines.live.window import Clock
+from outwood.outputs.alerts import Alert
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Progress:
     """Events that count as records only where there is nothing else."""
     skipped: int = 0
     copies: int = 0
+    alerts: dict[str, list[Alert]] = field(default_factory=dict)
+    """Those not yet delivered, by receiver."""
 
 
 def checked(saved: Any, kind: Any) -> Any:

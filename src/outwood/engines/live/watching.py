@@ -3,7 +3,7 @@
 import fcntl
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -19,11 +19,13 @@ from outwood.engines.live.following import FileFollower, PipeFollower
 from outwood.engines.live.intake import Intake, take_piece
 from outwood.engines.live.memory import Memory
 from outwood.engines.live.migrations import from_version_1
+from outwood.engines.live.outbox import Outbox
 from outwood.engines.live.window import Window
 from outwood.errors import InputError
 from outwood.findings.record import Finding
 from outwood.formats.files import STANDARD_INPUT, find_files
 from outwood.formats.times import MICROSECONDS
+from outwood.outputs.alerts import Receiver, alert_of
 from outwood.outputs.stream import FindingStream
 from outwood.ranking.pipeline import Pipeline, Ranking
 from outwood.sources.reader import Account
@@ -52,14 +54,17 @@ class Watch:
     stream: FindingStream
     tell: Callable[[str], None]
     after_emitting: Callable[[list[Finding]], None]
+    receivers: Sequence[Receiver] = ()
 
     def __post_init__(self) -> None:
         self.memory, self.progress = Memory(self.job, self.window_seconds), Progress()
         self.pipeline = Pipeline(self.job.catalogue, self.job.spec, self.job.seed)
         self.reader = self.job.reader(lenient=True)
+        self.outbox = Outbox(self.receivers, self.tell)
         self._told: set[str] = set()
         self._read = Account()
         self._allowed: dict[bool, int] = {}
+        self._left_out: dict[bool, int] = {}
         self._saved_at, self._unsaved = time.monotonic(), False
 
     def run(self, stop: threading.Event, once: bool) -> None:
@@ -67,17 +72,25 @@ class Watch:
         with self._sole_use():
             self._resume()
             load_kernels()
-            self._follow(stop, once)
-            if once and self._lacks_records:
-                raise self._read.nothing_to_judge()
-            if self.state is None and self._unjudged:
-                self._judge(final=True)
+            with self.outbox.sending(stop):
+                self._follow(stop, once)
+                if once and self._lacks_records:
+                    raise self._read.nothing_to_judge()
+                if self.state is None and self._unjudged:
+                    self._judge(final=True)
             self._checkpoint(now=True)
         allowed = max(self._allowed.values(), default=0)
         hidden = f" Allow rules hide {units.counted(allowed, 'finding')}." * bool(allowed)
+        if left_out := max(self._left_out.values(), default=0):
+            hidden += f" {self.job.filters.left_out(left_out)}"
         records = units.counted(self._records, "record")
         copies = f", {self.progress.copies:,} dropped as copies" * bool(self.progress.copies)
         self.tell(f"Stopped after {records}, {self.progress.skipped:,} skipped{copies}.{hidden}")
+        if self.outbox.waiting:
+            unsent = f"{units.counted(self.outbox.waiting, 'alert')} could not be sent"
+            if self.state is None:
+                raise InputError(f"{unsent}; name a file with --state, which keeps alerts for the next run.")
+            self.tell(f"warning: {unsent} yet, and will be when the watch starts again.")
 
     @property
     def _lacks_records(self) -> bool:
@@ -147,6 +160,7 @@ class Watch:
                     progress, tables = from_version_1(progress, tables)
                 self.progress = checked_progress(progress, type(self.progress))
                 unused = self.memory.restore(self.progress.clocks, tables)
+            self.outbox.restore(self.progress.alerts)
             self.tell(f"Resuming after {units.counted(self._records, 'record')}, from {self.state}.")
             if unused:
                 self.tell(f"warning: No view reads {units.listed(unused)} any more, so that past is forgotten.")
@@ -231,17 +245,23 @@ class Watch:
         return self.pipeline(scene)
 
     def _emit(self, ranking: Ranking, windows: list[Window]) -> list[Finding]:
-        mask, order, ids = self.job.mask, ranking.order, ranking.ids(self.job.mask)
+        mask, order = self.job.mask, self.job.filters.passed(ranking)
+        ids = ranking.ids(mask, order)
         found = {
             key: (severity, next(w for w in windows if w.digest in ranking.detections[kind].view.digests).digest.name)
             for key, severity, kind in zip(ids, order["severity"], order["kind"], strict=True)
         }
         worse = [severity > self._emitted_severity(key) for key, severity in zip(ids, order["severity"], strict=True)]
         if findings := ranking.findings(order.filter(pl.Series(worse)), mask) if any(worse) else []:
+            if self.receivers:
+                # A restart takes what is in the output as done, so the alerts are saved first.
+                self.outbox.add(list(map(alert_of, findings)))
+                self._checkpoint(now=True)
             self.stream.write(findings, self.progress.emitted.keys())
             self.after_emitting(findings)
         self._remember(found, windows)
-        self._allowed[any(each.is_history for each in windows)] = ranking.allowed
+        of_history = any(each.is_history for each in windows)
+        self._allowed[of_history], self._left_out[of_history] = ranking.allowed, len(ranking.order) - len(order)
         # Hours that lie ahead of the clock are not missing, but yet to be read.
         until = max((each.now for each in self._pacing), default=2**62)
         for topic, warning in ranking.health(mask, until).warnings.items():
@@ -267,7 +287,10 @@ class Watch:
         }
 
     def _checkpoint(self, now: bool = False) -> None:
-        if self.state and (now or (self._unsaved and time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS)):
+        alerts = self.outbox.saved()
+        unsaved = self._unsaved or alerts != self.progress.alerts
+        if self.state and (now or (unsaved and time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS)):
+            self.progress.alerts = alerts
             self.progress.output_size, self.progress.clocks = self.stream.size, self.memory.clocks
             write_bundle(self.state, *self.state_format, {"progress": asdict(self.progress)}, self.memory.saved())
             self._saved_at, self._unsaved = time.monotonic(), False
