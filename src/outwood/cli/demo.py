@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from outwood.cli.allow import remember
 from outwood.cli.hunt import Format, show
 from outwood.cli.options import Seed
 from outwood.cli.progress import progress_bar
@@ -30,7 +31,8 @@ def demo(
         from outwood.demo.company import company
         from outwood.demo.office import demo_office
         from outwood.engines.local import hunt
-        from outwood.outputs.html.hunt import Chapter, write_report
+        from outwood.outputs.html.commands import program, typed
+        from outwood.outputs.html.hunt import chapter_of, write_report
 
         progress("Generating", 0, 0)
         try:
@@ -43,19 +45,13 @@ def demo(
         hunts = {name: hunt(folder / name, progress=progress) for name in INTRODUCTIONS}
         progress("Drawing", 0, 0)
         chapters = [
-            Chapter(
-                title,
-                result.findings,
-                result.summary,
-                result.behind.details,
-                result.behind.checked,
-                ["outwood", "hunt", str(folder / name)],
-            )
+            chapter_of(result, [*program(), "hunt", str((folder / name).resolve())], title)
             for title, (name, result) in zip(("The network", "The office"), hunts.items(), strict=True)
         ]
         write_report(chapters, folder / "report.html", "These logs are synthetic, with attacks and insiders planted.")
     for name, result in hunts.items():
         print(f"{INTRODUCTIONS[name]}\n", flush=True)
         show(result, Format.TABLE)
+        remember(result.findings, None, result.behind.ranking)
         print()
-    print(f"Next, try your own logs: outwood hunt PATH\nOpen the report: {folder / 'report.html'}")
+    print(f"Next, try your own logs: {typed(program())} hunt PATH\nOpen the report: {folder / 'report.html'}")

@@ -76,6 +76,7 @@ class Job:
     master: str | None = None
     indicators: Indicators = field(default_factory=Indicators)
     filters: Filters = field(default_factory=Filters)
+    learning: bool = False
 
     @cached_property
     def catalogue(self) -> Catalogue:

@@ -29,6 +29,8 @@ class RecordsDetail:
     examples: tuple[list[str], list[list[str]]]
     """The headings and cells of a few of them."""
     pictures: tuple[Picture, ...] = ()
+    parties: tuple[str, ...] = ()
+    """Every host, name and account in the events."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Findings for a person at a terminal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 
 from rich.console import Console
@@ -8,18 +8,9 @@ from rich.text import Text
 
 from outwood import units
 from outwood.entities.networks import PRIVATE
-from outwood.findings.record import Finding, Severity, Summary
-from outwood.outputs.text import (
-    course,
-    described,
-    kind_label,
-    parties,
-    period,
-    printable,
-    stories,
-    story_line,
-    unread_line,
-)
+from outwood.findings.record import Finding, Severity, Story, Summary
+from outwood.outputs.text import described, kind_label, parties, period, printable, told, unread_line
+from outwood.stories.titles import course
 
 STYLES = {
     Severity.CRITICAL: "bold reverse red",
@@ -32,31 +23,43 @@ MOST_HOSTS_SHOWN = 3
 MOST_EVIDENCE_SHOWN = 3
 
 
-def print_findings(findings: Sequence[Finding], summary: Summary, console: Console) -> None:
-    width = min(console.width, WIDEST)
-    indent = len(str(len(findings))) + 2
-    console.print(Text(_headline(summary)), width=width)
-    before: list[Finding] = []
-    for story in stories(findings):
-        if len(story) > 1 or len(before) > 1:
-            heading = story_line(story) if len(story) > 1 else "Other findings"
-            console.print(Text(f"\n{printable(heading)}", "bold underline"), width=width)
-        before = story
-        for finding in story:
-            print_finding(finding, console, indent, alone=len(story) == 1)
+def print_findings(findings: Sequence[Finding], summary: Summary, stories: Sequence[Story], console: Console) -> None:
+    _print_block(map(Text, _headline(summary).splitlines()), console)
+    shown = told(stories, findings)
+    indent = len(str(len(shown))) + 2
+    for number, each in enumerate(shown, 1):
+        console.print()
+        if each.alone:
+            _print_block(_lines(each.steps[0]), console, f"{number:<{indent}}")
+            continue
+        _print_block([_heading(each.story.severity, each.story.title)], console, f"{number:<{indent}}")
+        steps = each.numbered(number)
+        for label, finding in steps:
+            console.print()
+            _print_block(_lines(finding), console, " " * indent + label.ljust(len(steps[-1][0]) + 2))
+        if each.left_out:
+            console.print()
+            _print_block([Text(f"And {units.counted(each.left_out, 'lesser step')}.")], console, " " * indent)
     if (hidden := summary.findings - len(findings)) > 0:
         console.print(Text(f"\n{hidden:,} more not shown; --top 0 shows all."))
 
 
-def print_finding(finding: Finding, console: Console, indent: int = 4, alone: bool = True) -> None:
+def print_finding(finding: Finding, console: Console) -> None:
+    """One finding, apart from its story."""
+    lines = _lines(finding)
+    if finding.story:
+        steps = course(step.kind for step in finding.steps)
+        lines.append(Text(printable(f"Part of the story of {finding.story}: {steps}")))
     console.print()
-    lines = [
-        line for text in _lines(finding, alone) for line in _wrapped(text, console, min(console.width, WIDEST) - indent)
-    ]
-    for place, line in enumerate(lines):
+    _print_block(lines, console, f"{finding.rank:<3} ")
+
+
+def _print_block(texts: Iterable[Text], console: Console, label: str = "") -> None:
+    """The label hangs in the margin."""
+    width = min(console.width, WIDEST) - len(label)
+    for place, line in enumerate(line for text in texts for line in _wrapped(text, console, width)):
         line.rstrip()
-        margin = f"{finding.rank:<{indent}}" if place == 0 else " " * indent
-        console.print(Text.assemble((margin, "bold"), line), soft_wrap=True)
+        console.print(Text.assemble((" " * len(label) if place else label, "bold"), line), soft_wrap=True)
 
 
 def _wrapped(text: Text, console: Console, width: int) -> list[Text]:
@@ -82,35 +85,31 @@ def _headline(summary: Summary) -> str:
     )
 
 
-def _lines(finding: Finding, alone: bool) -> list[Text]:
-    heading = Text.assemble(
-        (finding.severity, STYLES[finding.severity]),
-        (printable(f"  {kind_label(finding.kind)}  {parties(finding)}"), "bold"),
-        *(f"  {attack.technique}" for attack in finding.attack),
-        f"  ({finding.history})" if finding.history else "",
-    )
-    strongest = f"Strongest, {finding.reasons_for}: " if finding.reasons_for else ""
+def _heading(severity: Severity, words: str) -> Text:
+    return Text.assemble((severity, STYLES[severity]), (printable(f"  {words}"), "bold"))
+
+
+def _lines(finding: Finding) -> list[Text]:
+    heading = _heading(finding.severity, f"{kind_label(finding.kind)}  {parties(finding)}")
+    heading.append(f"  ({finding.history})" if finding.history else "")
+    why = f"Why, for {finding.reasons_for}: " if finding.reasons_for else "Why: "
     reasons = [reason.text for reason in finding.reasons]
-    details = [
-        finding.title,
-        *([f"- {text}" for text in reasons] if finding.timeline else [strongest + "; ".join(reasons)]),
-    ]
+    details = [finding.title]
+    details += [f"- {text}" for text in reasons] if finding.timeline else [why + "; ".join(reasons)] * bool(reasons)
     details += _hosts("From", finding.sources, finding.source_count, finding)
     details += _hosts("To", finding.destinations, finding.destination_count, finding)
     details += [str(next(clues)) for _, clues in groupby(finding.context, lambda clue: clue.topic)]
-    if alone and finding.story:
-        details.append(f"Part of the story of {finding.story}: {course(step.kind for step in finding.steps)}")
-    when = period(finding.first_seen, finding.last_seen)
-    trail = [f"{when}  {units.counted(finding.count, 'record')}  id {finding.id}"]
+    details += [*finding.notes, *[f"Next: {finding.next_steps}"] * bool(finding.next_steps)]
+    facts = [period(finding.first_seen, finding.last_seen), units.counted(finding.count, "record"), f"id {finding.id}"]
+    trail = ["  ".join([*facts, *(attack.technique for attack in finding.attack)])]
     if finding.evidence and not finding.timeline:
         trail.append(f"uids {' '.join(map(str, finding.evidence[:MOST_EVIDENCE_SHOWN]))}")
-    plain = [Text(printable(line)) for line in [*details, *finding.notes]]
-    return [heading, *plain, *(Text(printable(line), "dim") for line in trail)]
+    return [heading, *(Text(printable(line)) for line in details), *(Text(printable(line), "dim") for line in trail)]
 
 
 def _hosts(label: str, addresses: list[str], total: int, finding: Finding) -> list[str]:
-    """Says nothing of a lone address with no name, which the heading already gives."""
-    shown = [described(address, finding) for address in addresses[:MOST_HOSTS_SHOWN]]
-    if not shown or (total == 1 and shown == addresses):
+    """Says nothing of a lone address that the heading already gives."""
+    if not addresses or (total == 1 and addresses[0] in (finding.source, finding.destination)):
         return []
+    shown = [described(address, finding) for address in addresses[:MOST_HOSTS_SHOWN]]
     return [f"{label} {', '.join(shown)}" + f" and {total - len(shown):,} more" * (total > len(shown))]

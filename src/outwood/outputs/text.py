@@ -1,10 +1,10 @@
 """Words that every output shares. Logs are written by attackers, so their text is kept inert."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
-from itertools import groupby
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from outwood.findings.record import Finding, Summary
+from outwood.findings.record import Finding, Story, Summary
 
 # Controls, and the invisible characters that reorder or break a line.
 UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
@@ -28,40 +28,46 @@ def kind_label(kind: str) -> str:
 
 
 def parties(finding: Finding, arrow: str = "->") -> str:
-    source = finding.source or f"{finding.source_count:,} hosts"
-    destination = (
-        finding.destination or f"{finding.destination_count:,} {'domains' if finding.services == ['dns'] else 'hosts'}"
-    )
-    if not finding.sources and finding.user:
-        return f"{finding.user} {arrow} {destination}" if finding.destinations else finding.user
-    source = f"{finding.user} at {source}" if finding.user else source
-    return f"{source} {arrow} {destination}" if finding.destinations else source
+    """Who acted and on what, by name where one is known."""
+    source = described(finding.source, finding) if finding.source else f"{finding.source_count:,} hosts"
+    many = f"{finding.destination_count:,} {'domains' if finding.services == ['dns'] else 'hosts'}"
+    destination = described(finding.destination, finding) if finding.destination else many
+    who = " at ".join(filter(None, [finding.user, source * bool(finding.sources)])) or "several accounts"
+    return f"{who} {arrow} {destination}" if finding.destinations else who
 
 
 def described(address: str, finding: Finding) -> str:
-    """With its name and role. A name that the title gives is not given again."""
-    name = finding.names.get(address)
-    known = [each for each in (name not in finding.domains[:1] and name, finding.roles.get(address)) if each]
-    return f"{address} ({', '.join(known)})" if known else address
+    """With its name and role. The address stays, because a host chooses its own name."""
+    name, role = finding.names.get(address), finding.roles.get(address)
+    # A name with many addresses is given once, in their place.
+    name = None if name == finding.destination else name
+    first, *rest = dict.fromkeys([name or address, address, role or address])
+    return f"{first} ({', '.join(rest)})" if rest else first
 
 
-def stories(findings: Sequence[Finding]) -> list[list[Finding]]:
-    """Each story stands where its best finding ranks, and is in time order. A lone finding is a story of one."""
-    told: dict[str, list[Finding]] = {}
-    for finding in findings:
-        told.setdefault(finding.story or finding.id, []).append(finding)
-    return [sorted(story, key=lambda finding: (finding.first_seen, finding.rank)) for story in told.values()]
+class Told(NamedTuple):
+    """A story as it is shown."""
+
+    story: Story
+    steps: list[Finding]
+    """Those of its findings that are shown, in time order."""
+
+    @property
+    def alone(self) -> bool:
+        return len(self.story.findings) == 1
+
+    @property
+    def left_out(self) -> int:
+        return len(self.story.findings) - len(self.steps)
+
+    def numbered(self, number: int) -> list[tuple[str, Finding]]:
+        return [(str(number) if self.alone else f"{number}.{n}", step) for n, step in enumerate(self.steps, 1)]
 
 
-def story_line(story: Sequence[Finding]) -> str:
-    host = story[0].story or ""
-    named = next((described(host, finding) for finding in story if host in finding.sources), host)
-    return f"Story of {named}: {course(step.kind for step in story[0].steps)}"
-
-
-def course(kinds: Iterable[str]) -> str:
-    runs = [(kind.replace("-", " ").replace("dns", "DNS"), len(list(run))) for kind, run in groupby(kinds)]
-    return ", then ".join(label + f" ({times})" * (times > 1) for label, times in runs)
+def told(stories: Sequence[Story], findings: Sequence[Finding]) -> list[Told]:
+    shown = {finding.id: finding for finding in findings}
+    every = (Told(story, [shown[each] for each in story.findings if each in shown]) for story in stories)
+    return [each for each in every if each.steps]
 
 
 def unread_line(summary: Summary) -> str:

@@ -1,6 +1,7 @@
 """The records behind findings: how they are picked out, masked and shown."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,8 @@ from outwood.views.view import Digest
 
 MINUTE = 60 * MICROSECONDS
 MOST_ROWS_SHOWN = 10
+# A record that is this many times the size of any example is shown too, with a label.
+OUTSIZE = 10
 MEASURES = ("rank", "peer", "answered", "sent", "received")
 _STAND_INS = {"source": "host", "destination": "host", "name": "site", "user": "user", "pc": "pc"}
 
@@ -65,7 +68,6 @@ def as_shown(events: Events, rows: pl.DataFrame, mask: Mask) -> pl.DataFrame:
 
 
 def detail(events: Events, finding: Finding, rows: pl.DataFrame, usual: pl.DataFrame) -> RecordsDetail:
-    chosen = rows.filter(pl.col("uid").is_in(finding.evidence)) if finding.evidence else rows
     others = [name for name in rows.columns if name not in (*SOCKET, *MEASURES)]
     cells = {
         "Time": lambda row: iso_time(row["ts"])[:19].replace("T", " "),
@@ -75,9 +77,21 @@ def detail(events: Events, finding: Finding, rows: pl.DataFrame, usual: pl.DataF
             or {name.replace("_", " ").capitalize(): _cell(name) for name in ("destination", *others) if name in rows}
         ),
     }
-    examples = chosen.unique(["uid", "ts"], keep="first", maintain_order=True).head(MOST_ROWS_SHOWN)
-    table = [[cell(row) for cell in cells.values()] for row in examples.iter_rows(named=True)]
-    return RecordsDetail(rows, usual, (list(cells), table))
+    examples = _examples(rows).rows(named=True)
+    cells["Note"] = lambda row: "the largest" * row["outsize"]
+    columns = {heading: [cell(row) for row in examples] for heading, cell in cells.items()}
+    filled = {heading: column for heading, column in columns.items() if any(column)}
+    named = (rows[name].drop_nulls().unique(maintain_order=True) for name in _STAND_INS if name in rows)
+    table = list(filled), [list(row) for row in zip(*filled.values(), strict=True)]
+    return RecordsDetail(rows, usual, table, parties=tuple(chain.from_iterable(named)))
+
+
+def _examples(rows: pl.DataFrame) -> pl.DataFrame:
+    """Evenly spaced, so that they are typical."""
+    count, size = min(len(rows), MOST_ROWS_SHOWN), (pl.col("sent") + pl.col("received")).fill_null(0)
+    typical = rows.select(pl.all().gather([(2 * n + 1) * len(rows) // (2 * count) for n in range(count)]))
+    largest = rows.filter(size > OUTSIZE * (typical.select(size.max()).item() or 0)).top_k(1, by=size)
+    return pl.concat([typical.with_columns(outsize=False), largest.with_columns(outsize=True)])
 
 
 def _cell(name: str) -> Callable[[dict[str, Any]], str]:

@@ -1,6 +1,6 @@
 """The page for `outwood evaluate --report`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,14 @@ ScoreMap = tuple[str, np.ndarray, dict[str, np.ndarray]]
 CURVE_POINTS, MAP_POINTS = 600, 150
 
 
-def write_evaluation(record: dict[str, Any], samples: list[Sample], maps: Iterable[ScoreMap], path: Path) -> None:
+def write_evaluation(
+    record: dict[str, Any],
+    samples: list[Sample],
+    maps: Iterable[ScoreMap],
+    path: Path,
+    logs: Sequence[str] = (),
+    tactic: str | None = None,
+) -> None:
     results = record["results"]
     names = result_names(results)
     # A sweep has more curves than one chart can keep apart.
@@ -43,8 +50,28 @@ def write_evaluation(record: dict[str, Any], samples: list[Sample], maps: Iterab
         for forest, scores in forests.items()
     ]
     write_page(
-        "evaluation.html", path, setup=record["setup"], grids=list(grids(record)), sections=sections, maps=drawn_maps
-    )
+        "evaluation.html", path, setup=record["setup"], grids=list(grids(record)), sections=sections, maps=drawn_maps,
+        logs=logs, tactic=tactic, **_contest(results, names),
+    )  # fmt: skip
+
+
+def _contest(results: list[dict[str, Any]], names: list[str]) -> dict[str, Any]:
+    """What was set against what, and which came out best."""
+    alike: dict[str, list[str]] = {}
+    for name, result in zip(names, results, strict=True):
+        spec = parse_spec(result["detector"])
+        given = ", ".join(f"{key}={value}".lower() for key, value in spec.settings.items() if f"{key}=" not in name)
+        usual = "the grid's winner in each repeat" if "grid" in result else given or "default settings"
+        alike.setdefault(usual, []).append(name)
+    f1 = {name: round(result["f1"], 3) for name, result in zip(names, results, strict=True) if "f1" in result}
+    best = max(f1.values(), default=None)
+    sizes = {parse_spec(result["detector"]).settings.get("trees") for result in results} - {None}
+    return {
+        "settings": alike,
+        "best": best,
+        "winners": [name for name in f1 if f1[name] == best] * (len(f1) > 1),
+        "sizes": sorted(sizes),
+    }
 
 
 def _curves(axes: Axes, curves: dict[str, tuple[np.ndarray, np.ndarray]], **style: Any) -> None:

@@ -1,21 +1,31 @@
 """The page for `outwood hunt --report`."""
 
-import shlex
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec.structs import replace
 
 from outwood.findings import attack
 from outwood.findings.detail import Detail, RecordsDetail
 from outwood.findings.record import Event, Finding, Severity, Story, Summary
 from outwood.formats.files import PathLike
+from outwood.outputs.html.commands import typed
 from outwood.outputs.html.page import render_page, save_page
 from outwood.outputs.html.pictures import pictures
-from outwood.outputs.text import described, kind_label, parties, period, stories, story_line
+from outwood.outputs.rules import as_toml, rule_for
+from outwood.outputs.text import described, kind_label, parties, period, told
+from outwood.views.people.acts import ACT_NAMED
+
+if TYPE_CHECKING:
+    from outwood.engines.job import Hunt
 
 # These keep the page under 5 MB, however large the logs.
-MOST_LISTED, MOST_DRAWN, MOST_ON_TIMELINE, MOST_STORIES = 150, 25, 20, 10
+MOST_LISTED, MOST_DRAWN, MOST_ON_TIMELINE, MOST_SEARCHABLE_TEXT = 150, 25, 20, 1_500_000
+REASON = "Say why this is expected"
 
 
 class Chapter(NamedTuple):
@@ -29,7 +39,19 @@ class Chapter(NamedTuple):
     """The kinds of finding that the logs could have given."""
     command: Sequence[str]
     """The words that repeat the hunt."""
-    stories: Sequence[Story] = ()
+    stories: Sequence[Story]
+    rule: Callable[[Finding], dict[str, Any]] | None = None
+    """Drafts a finding's allow rule. None where names are masked, since no rule or verdict would then match."""
+
+
+def chapter_of(hunt: "Hunt", command: Sequence[str], title: str = "") -> Chapter:
+    behind = hunt.behind
+
+    def rule(finding: Finding) -> dict[str, Any]:
+        return rule_for(finding, next(each for each in behind.ranking.detections if finding.kind in each.kinds))
+
+    drafter = None if behind.mask.key else rule
+    return Chapter(title, hunt.findings, hunt.summary, behind.details, behind.checked, command, hunt.stories, drafter)
 
 
 def write_report(chapters: Sequence[Chapter], path: PathLike, note: str = "") -> None:
@@ -42,50 +64,98 @@ def render_report(chapters: Sequence[Chapter], template: str = "hunt.html", **ex
     `actions` and `story_actions` name templates to include with each `finding` and `story`.
     """
     counts = sum((Counter(chapter.summary.by_severity) for chapter in chapters), Counter[Severity]())
-    parts = [_part(chapter, MOST_LISTED // len(chapters)) for chapter in chapters]
-    kinds = sorted({card["kind"] for part in parts for card in part["cards"]})
+    parts = [_part(chapter, len(chapters)) for chapter in chapters]
+    stories = sorted(
+        (each for part in parts for each in part["stories"]), key=lambda s: -s["told"].story.severity.level
+    )
+    for number, each in enumerate(stories, 1):
+        each["number"] = number
+        for card, (label, _) in zip(each["cards"], each["told"].numbered(number), strict=True):
+            card["number"] = label
     return render_page(
         template,
         parts=parts,
+        stories=stories,
         counts={each: counts[each] for each in reversed(Severity)},
-        kinds=kinds,
+        kinds=sorted({card["kind"] for part in parts for card in part["cards"]}),
         **{"note": "", **extra},
     )
 
 
-def _part(chapter: Chapter, most: int) -> dict[str, Any]:
-    listed, summary = chapter.findings[:most], chapter.summary
-    details = dict(enumerate(chapter.details(listed[:MOST_DRAWN]))) if listed else {}
-    cards = [_card(finding, details.get(place), chapter) for place, finding in enumerate(listed)]
+def _part(chapter: Chapter, sharing: int) -> dict[str, Any]:
+    listed, summary = chapter.findings[: MOST_LISTED // sharing], chapter.summary
+    details = chapter.details(list(map(_led_by_its_kind, listed))) if listed else []
+    cards = {
+        finding.id: _card(finding, detail, chapter, drawn=place < MOST_DRAWN)
+        for place, (finding, detail) in enumerate(zip(listed, details, strict=True))
+    }
+    stories = [
+        {
+            "told": each,
+            "cards": [cards[step.id] for step in each.steps],
+            "known": _pattern({*each.story.hosts, *each.story.users}.union(*map(_named, each.steps))),
+        }
+        for each in told(chapter.stories, listed)
+    ]
+    on_timeline = {finding.id for finding in listed[:MOST_ON_TIMELINE]}
     return {
         "title": chapter.title,
         "summary": summary,
         "period": f"{period(summary.first_seen, summary.last_seen)} {summary.timezone}",
         "ends": [moment[:16].replace("T", " ") for moment in (summary.first_seen, summary.last_seen)],
         "checked": ", ".join(kind_label(kind).lower().replace("dns", "DNS") for kind in chapter.checked),
-        "cards": cards,
-        "ids": {finding.id for finding in listed},
-        "told": chapter.stories,
-        "stories": [
-            (story_line(story), [cards[listed.index(finding)] for finding in story])
-            for story in [each for each in stories(listed) if len(each) > 1][:MOST_STORIES]
-        ],
-        "timeline": cards[:MOST_ON_TIMELINE],
+        "cards": list(cards.values()),
+        "stories": stories,
+        "timeline": [card for each in stories for card in each["cards"] if card["finding"].id in on_timeline],
         "unlisted": summary.findings - len(listed),
-        "undrawn": len(listed) - len(details),
+        "undrawn": max(len(listed) - MOST_DRAWN, 0),
+        "unsearchable": _share_out(list(cards.values()), MOST_SEARCHABLE_TEXT // sharing),
     }
 
 
-def _card(finding: Finding, detail: Detail | None, chapter: Chapter) -> dict[str, Any]:
+def _led_by_its_kind(finding: Finding) -> Finding:
+    """A case is drawn by its first reason, which should be the act that gave the case its name."""
+    if not finding.concerns:
+        return finding
+    own = {name for name, act in ACT_NAMED.items() if act.concern and act.concern.name == finding.kind}
+    return replace(finding, reasons=sorted(finding.reasons, key=lambda reason: reason.feature not in own))
+
+
+def _share_out(cards: list[dict[str, Any]], room: int) -> int:
+    """Gives each card the text by which its hosts are found, the shortest first. Counts those that had to be cut."""
+    cut = 0
+    for place, card in enumerate(sorted(cards, key=lambda card: len(card["everyone"]))):
+        whole, share = "\n".join(card["everyone"]), room // (len(cards) - place)
+        card["searchable"] = whole if len(whole) <= share else whole[:share].rpartition("\n")[0]
+        room -= len(card["searchable"])
+        cut += len(whole) > share
+    return cut
+
+
+def _named(finding: Finding) -> list[str]:
+    listed = [*finding.sources, *finding.via, *finding.destinations, *finding.domains, *finding.names.values()]
+    return [each for each in (finding.destination, finding.user, *listed) if each]
+
+
+def _pattern(values: set[str]) -> re.Pattern[str]:
+    """Finds these values in a sentence, but not inside a longer address or name."""
+    choices = "|".join(map(re.escape, sorted(values, key=len, reverse=True))) or "(?!)"
+    return re.compile(rf"(?<![\w.-])({choices})(?![\w-]|\.\w)")
+
+
+def _card(finding: Finding, detail: Detail, chapter: Chapter, drawn: bool) -> dict[str, Any]:
     start, end, first, last = (
         datetime.fromisoformat(moment).timestamp()
         for moment in (chapter.summary.first_seen, chapter.summary.last_seen, finding.first_seen, finding.last_seen)
     )
     left, right = (100 * min(max((moment - start) / max(end - start, 1), 0), 1) for moment in (first, last))
+    others = detail.parties if isinstance(detail, RecordsDetail) else ()
     return {
         "finding": finding,
         "kind": kind_label(finding.kind),
         "parties": parties(finding, "\u2192"),
+        "known": _pattern(set(_named(finding))),
+        "everyone": dict.fromkeys([*_named(finding), *others]),
         "period": period(finding.first_seen, finding.last_seen),
         "first": first,
         "hosts": [
@@ -102,24 +172,30 @@ def _card(finding: Finding, detail: Detail | None, chapter: Chapter) -> dict[str
             f"{each.technique} {attack.name_of(each.technique)} ({attack.name_of(each.tactic)})"
             for each in finding.attack
         ],
-        "pictures": pictures(finding, detail) if detail else [],
+        "pictures": pictures(finding, detail) if drawn else [],
         "evidence": _evidence(finding, detail),
-        "command": " ".join(map(_shell_word, [*chapter.command, "--records", finding.id])),
+        "command": typed([*chapter.command, "--records", finding.id]),
+        **_dismissal(finding, chapter),
     }
 
 
-def _shell_word(word: str) -> str:
-    """Quoted so that a shell takes it as it is. Control characters are spelled out, which quotes alone would not do."""
-    if word.isprintable():
-        return shlex.quote(word)
-    return "$'" + "".join(f"\\x{byte:02x}" for byte in word.encode(errors="surrogateescape")) + "'"
+def _dismissal(finding: Finding, chapter: Chapter) -> dict[str, str]:
+    if chapter.rule is None:
+        return {"mark": "", "rule": ""}
+    outwood, rule = takewhile(lambda word: word != "hunt", chapter.command), chapter.rule(finding)
+    narrow = bool(rule.keys() & {"source", "destination", "user"})
+    return {
+        "mark": typed([*outwood, "mark", finding.id, "benign", "--why", REASON]),
+        "rule": as_toml({"why": REASON, **rule}) * narrow,
+    }
 
 
-def _evidence(finding: Finding, detail: Detail | None) -> tuple[list[str], list[list[str]]]:
-    if events := [each for each in finding.evidence if isinstance(each, Event)]:
-        rows = [
-            [each.time[:19].replace("T", " "), each.log, each.pc or "", each.detail or "", each.id or ""]
-            for each in events
-        ]
-        return ["Time", "Log", "Machine", "Detail", "Id"], rows
-    return detail.examples if isinstance(detail, RecordsDetail) else (["uid"], [[str(uid)] for uid in finding.evidence])
+def _evidence(finding: Finding, detail: Detail) -> tuple[list[str], list[list[str]]]:
+    if isinstance(detail, RecordsDetail):
+        return detail.examples
+    rows = [
+        [each.time[:19].replace("T", " "), each.log, each.pc or "", each.detail or "", each.id or ""]
+        for each in finding.evidence
+        if isinstance(each, Event)
+    ]
+    return ["Time", "Log", "Machine", "Detail", "Id"], rows

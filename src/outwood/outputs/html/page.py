@@ -31,7 +31,7 @@ def render_page(template: str, **context: Any) -> str:
     environment.filters |= {
         "counted": units.counted,
         "number": units.number,
-        "whole": escape,
+        "whole": lambda text: escape("\n".join(map(printable, text.split("\n")))),
         "unread_line": unread_line,
     }
     style, script = (

@@ -17,7 +17,10 @@ from outwood.outputs.html.charts import ALERT, FAINT, INK, MAIN, QUIET, Chart, c
 
 MOST_POINTS = 300
 MOST_BARS = 72
-MOST_WEEKS = 78
+MOST_WEEKS, WEEKS_BEFORE, WEEKS_AFTER = 78, 16, 4
+# For ticks a year, month, day, hour, minute or second apart. A bare day of the month would read as an hour.
+TICKS = ["%Y", "%b", "%b %d", "%H:%M", "%H:%M", "%H:%M:%S"]
+FIRST_TICKS = ["%Y", "%b %Y", "%b %d", "%b %d", "%H:%M", "%H:%M:%S"]
 SECOND = 1_000_000
 BAR_SECONDS = (1, 5, 15, 60, 300, 900, 3600, 4 * 3600, 86_400, 7 * 86_400, 30 * 86_400, 365 * 86_400, 3650 * 86_400)
 MEASURES: dict[str, Callable[[float], str]] = {
@@ -30,8 +33,8 @@ MEASURES: dict[str, Callable[[float], str]] = {
 def pictures(finding: Finding, detail: Detail) -> list[Chart]:
     if isinstance(detail, CaseDetail):
         return [
-            chart("Daily scores", partial(_calendar, detail.days), 9.4, 1.7),
-            chart(f"{detail.act.capitalize()} a day", partial(_against_past, detail.days), 9.4, 2.1),
+            chart("Daily scores", partial(_calendar, detail.days), height=2.1),
+            chart(f"{detail.act.capitalize()} a day", partial(_against_past, detail.days)),
         ]
     # A few events need no chart of their times beside another.
     chosen = [each for each in detail.pictures if each != Picture.OVER_TIME or len(detail.records) >= 10]
@@ -54,7 +57,7 @@ def _picture(picture: Picture, finding: Finding, detail: RecordsDetail) -> Chart
             title = f"{measure.capitalize()}, against the host's other traffic"
             return chart(title, partial(_against_usual, detail, measure))
         case Picture.LOOKUPS:
-            return chart("Lookups over time", partial(_over_time, rows, "Lookups", "No such name"))
+            return chart("Lookups over time", partial(_over_time, rows, "Lookups", "Answered", "No such name"))
         case Picture.NAME_LENGTHS:
             return chart("Characters before the domain", partial(_lengths, rows))
         case Picture.SPANS:
@@ -64,7 +67,8 @@ def _picture(picture: Picture, finding: Finding, detail: RecordsDetail) -> Chart
         case Picture.SIZES:
             return chart(f"Size of each connection{sampled}", partial(_sizes, rows))
         case Picture.OVER_TIME:
-            return chart(f"{noun} over time", partial(_over_time, rows, noun, "Refused or silent"))
+            outcomes = ("Answered", "Refused or silent") if "conn_state" in rows else ("Succeeded", "Failed")
+            return chart(f"{noun} over time", partial(_over_time, rows, noun, *outcomes))
 
 
 def _times(microseconds: np.ndarray | pl.Series) -> np.ndarray:
@@ -78,8 +82,11 @@ def _time_axis(axes: Axes, label: str = "UTC") -> None:
         axes.set_xlim((low + high) / 2 - 10 / 86_400, (low + high) / 2 + 10 / 86_400)
     locator = AutoDateLocator(minticks=3, maxticks=7)
     axes.xaxis.set_major_locator(locator)
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(locator, show_offset=not label))
-    axes.set_xlabel(label and f"{label}, from {num2date(axes.dataLim.x0):%Y-%m-%d}")
+    axes.xaxis.set_major_formatter(
+        ConciseDateFormatter(locator, None, TICKS, zero_formats=FIRST_TICKS, show_offset=False)
+    )
+    start = f"{num2date(axes.dataLim.x0):%Y-%m-%d}"
+    axes.set_xlabel(f"{label}, from {start}" if label else f"From {start}")
 
 
 def _value_axis(axes: Axes, label: str, unit: Callable[[float], str] = units.number) -> None:
@@ -113,10 +120,10 @@ def _tried(rows: pl.DataFrame, value: pl.Expr, label: str, axes: Axes) -> None:
     legend_above(axes)
 
 
-def _over_time(rows: pl.DataFrame, what: str, failed: str, axes: Axes) -> None:
+def _over_time(rows: pl.DataFrame, what: str, worked: str, failed: str, axes: Axes) -> None:
     edges, per = _bars(rows["ts"][0], rows["ts"][-1])
     every, answered = (np.histogram(part["ts"], edges)[0] for part in (rows, rows.filter("answered")))
-    axes.stairs(answered, _times(edges), fill=True, color=MAIN, label="Answered")
+    axes.stairs(answered, _times(edges), fill=True, color=MAIN, label=worked)
     if (every > answered).any():
         axes.stairs(
             every,
@@ -191,13 +198,16 @@ def _against_usual(detail: RecordsDetail, measure: str, axes: Axes) -> None:
 
 
 def _around_the_case(days: pl.DataFrame) -> pl.DataFrame:
-    end = min(days["day"][-1], days.filter("in_case")["day"][-1] + timedelta(weeks=8))
-    return days.filter(pl.col("day").is_between(end - timedelta(weeks=MOST_WEEKS), end))
+    case = days.filter("in_case")["day"]
+    end = min(days["day"][-1], case[-1] + timedelta(weeks=WEEKS_AFTER))
+    start = max(end - timedelta(weeks=MOST_WEEKS), case[0] - timedelta(weeks=WEEKS_BEFORE))
+    return days.filter(pl.col("day").is_between(start, end))
 
 
 def _calendar(days: pl.DataFrame, axes: Axes) -> None:
     days = _around_the_case(days).with_columns(week=pl.col("day").dt.truncate("1w"), weekday=pl.col("day").dt.weekday())
     raised = pl.col("score") > pl.col("score").min() + 0.05
+    size = min(5.5, 240 / days["week"].n_unique())
     sorts = [
         ("Ordinary day", ~pl.col("in_case") & ~raised, "s", FAINT),
         ("Raised score", ~pl.col("in_case") & raised, "o", MAIN),
@@ -206,12 +216,12 @@ def _calendar(days: pl.DataFrame, axes: Axes) -> None:
     for label, condition, marker, colour in sorts:
         part = days.filter(condition)
         scores = f" ({part['score'].min():.2f} to {part['score'].max():.2f})" if len(part) and colour != FAINT else ""  # type: ignore[str-bytes-safe]
-        axes.plot(part["week"].to_numpy(), part["weekday"], marker, color=colour, markersize=5.5, label=label + scores)
+        axes.plot(part["week"].to_numpy(), part["weekday"], marker, color=colour, markersize=size, label=label + scores)
     axes.set_yticks([1, 3, 5, 7], ["Mon", "Wed", "Fri", "Sun"])
     axes.set_ylim(7.8, 0.2)
     axes.grid(False)
     _time_axis(axes, "")
-    legend_above(axes)
+    legend_above(axes, columns=2)
 
 
 def _against_past(days: pl.DataFrame, axes: Axes) -> None:
@@ -228,4 +238,4 @@ def _against_past(days: pl.DataFrame, axes: Axes) -> None:
     axes.plot(days["day"].to_numpy(), days["peers"], color=INK, linestyle=":", label="Their peers")
     _value_axis(axes, "")
     _time_axis(axes, "")
-    legend_above(axes, columns=4)
+    legend_above(axes, columns=2)

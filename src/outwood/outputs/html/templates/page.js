@@ -8,41 +8,68 @@ document.getElementById("theme").addEventListener("click", () => {
 const filters = document.getElementById("filters");
 if (filters) {
   const list = document.getElementById("findings");
-  const levels = ["critical", "high", "medium", "low"];
-  const findings = [...list.children].sort((a, b) => levels.indexOf(a.dataset.severity) - levels.indexOf(b.dataset.severity));
-  const hostsOf = (finding) => finding.dataset.hosts.split(" ");
+  const levels = ["low", "medium", "high", "critical"];
+  const stories = [...list.children];
+  const stepsOf = (story) => [...story.querySelectorAll(".finding")];
+  const findings = stories.flatMap(stepsOf);
   const field = (name) => filters.elements[name];
-  const texts = new Map(findings.map((finding) => [finding, finding.textContent.toLowerCase()]));
+  const parties = new Map(findings.map((finding) => [finding, finding.dataset.parties.split("\n")]));
+
+  // Cells are kept apart, or an address and the port after it would read as another address.
+  const textOf = (node) =>
+    node.nodeType === Node.TEXT_NODE ? node.data
+    : node.matches?.("svg, .pull, .dismiss") ? ""
+    : [...node.childNodes].map(textOf).join(" ");
+  const texts = new Map(findings.map((finding) => [finding, `${finding.dataset.parties} ${textOf(finding)}`.toLowerCase()]));
 
   const offer = (name, values) => {
     const distinct = [...new Set(values)].filter(Boolean).sort(new Intl.Collator("en", { numeric: true }).compare);
-    field(name).append(...distinct.map((value) => new Option(value, value)));
+    for (const value of distinct) field(name).append(new Option(value, value));
     field(name).parentElement.hidden = !distinct.length;
   };
-  offer("host", findings.flatMap(hostsOf));
-  offer("user", findings.map((finding) => finding.dataset.user));
+  // A longer menu would be of no use. The search finds the rest.
+  const mostOfferedEach = 1024;
+  const users = new Set(findings.map((finding) => finding.dataset.user));
+  offer("host", [...parties.values()].flatMap((each) => each.slice(0, mostOfferedEach)).filter((each) => !users.has(each)));
+  offer("user", users);
+
+  const wholeAddress = /^(\d+\.){3}\d+$|^[\da-f]*(:[\da-f]*){1,6}:[\da-f]+$/;
+  const holds = (text, word) =>
+    wholeAddress.test(word) ? new RegExp(`(?<![\\w.])${word.replaceAll(".", "\\.")}(?!\\w)`).test(text) : text.includes(word);
 
   const matches = (finding) =>
-    ["severity", "kind", "user"].every((name) => ["", finding.dataset[name]].includes(field(name).value)) &&
-    ["", ...hostsOf(finding)].includes(field("host").value) &&
-    field("text").value.toLowerCase().split(/\s+/).every((word) => texts.get(finding).includes(word));
+    ["kind", "user"].every((name) => ["", finding.dataset[name]].includes(field(name).value)) &&
+    levels.indexOf(finding.dataset.severity) >= levels.indexOf(field("severity").value) &&
+    (!field("host").value || parties.get(finding).includes(field("host").value)) &&
+    field("text").value.toLowerCase().split(/\s+/).every((word) => holds(texts.get(finding), word));
 
   const apply = () => {
     const key = field("sort").value;
-    const sign = key === "time" ? 1 : -1;
-    list.append(...(key === "rank" ? findings : [...findings].sort((a, b) => sign * (a.dataset[key] - b.dataset[key]))));
+    const place = (story) => Math.min(...stepsOf(story).map((step) => step.dataset[key] * (key === "time" ? 1 : -1)));
+    const order = key === "rank" ? stories : [...stories].sort((a, b) => place(a) - place(b));
+    if (order.some((story, n) => story !== list.children[n])) list.append(...order);
     for (const finding of findings) finding.hidden = !matches(finding);
+    for (const story of stories) story.hidden = stepsOf(story).every((step) => step.hidden);
     const shown = findings.filter((finding) => !finding.hidden).length;
     document.getElementById("shown").textContent = `Showing ${shown} of ${findings.length}.`;
+    // Each entry of the history keeps its own filters, for Back.
+    history.replaceState(Object.fromEntries(new FormData(filters)), "");
   };
 
-  const follow = (hash) => {
-    const finding = findings.find((each) => `#${each.id}` === hash);
+  const restore = () => {
+    for (const [name, value] of Object.entries(history.state ?? {})) field(name).value = value;
+    apply();
+  };
+
+  const clear = () => {
+    filters.reset();
+    apply();
+  };
+
+  const follow = () => {
+    const finding = findings.find((each) => `#${each.id}` === location.hash);
     if (!finding) return;
-    if (finding.hidden) {
-      filters.reset();
-      apply();
-    }
+    if (finding.hidden) clear();
     finding.open = true;
     finding.scrollIntoView();
     finding.querySelector("summary").focus({ preventScroll: true });
@@ -50,9 +77,12 @@ if (filters) {
 
   filters.addEventListener("input", apply);
   filters.addEventListener("submit", (event) => event.preventDefault());
-  addEventListener("hashchange", () => follow(location.hash));
+  document.getElementById("clear").addEventListener("click", clear);
+  addEventListener("popstate", restore);
+  addEventListener("hashchange", follow);
   document.addEventListener("click", (event) => {
-    if (event.target.matches("a")) follow(event.target.hash);
+    // A link to where the page already is changes no hash.
+    if (event.target.closest("a")?.href === location.href) follow();
     if (!event.target.matches(".copy")) return;
     // The clipboard may be refused to a page from disk. Then the selection is there to copy by hand.
     const command = event.target.previousElementSibling;
@@ -67,6 +97,8 @@ if (filters) {
   });
   addEventListener("afterprint", () => opened.forEach((finding) => (finding.open = false)));
 
-  apply();
-  follow(location.hash);
+  const returning = history.state;
+  restore();
+  // On a return, the filters that the reader left count for more than the link that they came by.
+  if (!returning || !document.getElementById(location.hash.slice(1))?.hidden) follow();
 }
