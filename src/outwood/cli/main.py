@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from outwood.cli import allow, demo, evaluate, hunt, learn, watch
+from outwood.cli import allow, demo, evaluate, hunt, learn, mark, review, show, watch
 from outwood.cli.ending import exit_code
 
 app = typer.Typer(
@@ -18,8 +18,11 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(hunt.hunt)
+app.command()(show.show)
+app.command()(review.review)
 app.command()(learn.learn)
 app.command()(watch.watch)
+app.command()(mark.mark)
 app.command()(allow.allow)
 app.command()(evaluate.evaluate)
 app.command()(demo.demo)

@@ -1,0 +1,75 @@
+"""`outwood show`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from outwood.cli.allow import remember
+from outwood.cli.options import (
+    BaselineFile,
+    Config,
+    Detector,
+    Intel,
+    Paths,
+    Pseudonymize,
+    Seed,
+    Since,
+    Until,
+    settings_file,
+    warn,
+)
+from outwood.cli.progress import progress_bar
+
+# A table that is piped should keep each row on one line.
+PIPED_WIDTH = 200
+Leavers = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="People who are leaving, each with an optional last day.")
+]
+
+
+def show(
+    what: Annotated[str, typer.Argument(metavar="WHAT", help="An address, a network, a name or an account.")],
+    paths: Paths,
+    output: Annotated[
+        Literal["table", "json", "csv"],
+        typer.Option("--format", case_sensitive=False, help="How to print; csv prints its records."),
+    ] = "table",
+    since: Since = None,
+    until: Until = None,
+    baseline: BaselineFile = None,
+    detector: Detector = None,
+    seed: Seed = 0,
+    config: Config = None,
+    leavers: Leavers = None,
+    intel: Intel = None,
+    pseudonymize: Pseudonymize = False,
+) -> None:
+    """Print all about one address, network, name or account."""
+    with progress_bar() as progress:
+        from outwood.engines.local import hunt
+        from outwood.pivot.index import Pivot
+
+        result = hunt(
+            paths, top=0, since=since, until=until, detector=detector, seed=seed, config=settings_file(config),
+            baseline=baseline, leavers=leavers, intel=intel, pseudonymize=pseudonymize, progress=progress,
+        )  # fmt: skip
+        pivot = Pivot(result)
+    warn(result.summary.warnings)
+    if output == "csv":
+        from outwood.outputs.records import records_as_csv
+
+        sys.stdout.write(records_as_csv(pivot.records(what)))
+    elif output == "json":
+        print(json.dumps(pivot.profile(what).to_dict(), indent=2))
+    else:
+        from rich.console import Console
+
+        from outwood.outputs.profile import print_profile
+
+        profile = pivot.profile(what)
+        print_profile(profile, Console(highlight=False, width=None if sys.stdout.isatty() else PIPED_WIDTH))
+        if not pseudonymize:
+            remember(result.findings, config, result.behind.ranking)

@@ -1,0 +1,103 @@
+"""All about one address, network, name or account, for a person at a terminal."""
+
+from math import ceil
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from outwood import units
+from outwood.findings.profile import Dealings, Peer, Profile
+from outwood.outputs.terminal import STYLES
+from outwood.outputs.text import period, printable
+
+BARS, PLAIN_BARS = " ▁▂▃▄▅▆▇█", " .:-=+*#@"
+MOST_FINDINGS, MOST_ALIASES = 20, 5
+
+
+def overview(profile: Profile) -> str:
+    if not profile.first_seen or not profile.last_seen:
+        return "No record holds this name; its addresses have the records."
+    logs = ", ".join(f"{count:,} {log}" for log, count in profile.records.items())
+    total = units.counted(sum(profile.records.values()), "record")
+    return f"{total} ({logs}), {period(profile.first_seen, profile.last_seen)} {profile.timezone}."
+
+
+def more_aliases(profile: Profile) -> str:
+    more = len(profile.aliases) - MOST_ALIASES
+    return f" and {more:,} more" * (more > 0)
+
+
+def legend(profile: Profile) -> str:
+    since = profile.new_since and period(profile.new_since, profile.new_since)
+    new = f"New: first dealt with after {since}." if since else "Its records span too short a time to say what is new."
+    return f"{new} Rare: only one host or account in these logs dealt with it."
+
+
+def pace(profile: Profile) -> str:
+    activity = profile.activity
+    step, most = units.duration(activity.step_seconds), units.counted(max(activity.records), "record")
+    return f"Each bar is {step}, and the tallest is {most}."
+
+
+def print_profile(profile: Profile, console: Console) -> None:
+    def say(text: str, style: str = "") -> None:
+        console.print(Text(printable(text), style))
+
+    def heading(text: str) -> None:
+        console.print()
+        say(text, "bold underline")
+
+    say(f"{profile.subject} ({', '.join(filter(None, [profile.kind, profile.role]))})", "bold")
+    if profile.aliases:
+        say(f"Also known as {', '.join(profile.aliases[:MOST_ALIASES])}{more_aliases(profile)}.")
+    say(overview(profile))
+    heading(units.counted(len(profile.findings), "finding") if profile.findings else "No findings")
+    for finding in profile.findings[:MOST_FINDINGS]:
+        console.print(Text.assemble((f"{finding.severity:<9}", STYLES[finding.severity]), (finding.id, "dim")))
+        console.print(Padding(Text(printable(finding.title)), (0, 0, 0, 2), expand=False))
+    if (more := len(profile.findings) - MOST_FINDINGS) > 0:
+        say(f"{more:,} more not shown; --format json lists all.")
+    if not profile.records:
+        return
+    heading("Activity")
+    bars, most = PLAIN_BARS if console.options.ascii_only else BARS, max(profile.activity.records)
+    console.print(
+        Text(f"|{''.join(bars[ceil(count / most * (len(bars) - 1))] for count in profile.activity.records)}|"),
+        soft_wrap=True,
+    )
+    say(f"{period(profile.activity.start, profile.activity.end)}. {pace(profile)}", "dim")
+    for each in profile.dealings:
+        heading(f"{each.title} ({each.count:,})")
+        console.print(_table(each))
+    console.print()
+    say(legend(profile), "dim")
+
+
+def _table(dealings: Dealings) -> Table:
+    peers = [*dealings.busiest, *dealings.unusual]
+    cells = [peer_cells(each) for each in peers]
+    headings = [name for name in cells[0] if any(row[name] for row in cells)]
+    table = Table(box=None, pad_edge=False, padding=(0, 1, 0, 0))
+    for name in ("", *headings):
+        # An address that is cut short is of no use.
+        table.add_column(name, overflow="fold", justify="right" if name in ("Records", "Sent", "Received") else "left")
+    for peer, row in zip(peers, cells, strict=True):
+        party = f"{peer.party} ({peer.name})" if peer.name else peer.party
+        table.add_row(*(Text(printable(cell)) for cell in (party, *map(row.__getitem__, headings))))
+    if (more := dealings.count - len(peers)) > 0:
+        table.add_row(Text(f"and {more:,} more", "dim"))
+    return table
+
+
+def peer_cells(peer: Peer) -> dict[str, str]:
+    moved = bool(peer.sent or peer.received)
+    return {
+        "Note": peer.remark,
+        "Records": units.number(peer.records),
+        "Sent": units.size(peer.sent) * moved,
+        "Received": units.size(peer.received) * moved,
+        "Ports": ", ".join(peer.services),
+        "First": peer.first_seen[:16].replace("T", " "),
+    }

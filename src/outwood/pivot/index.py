@@ -1,0 +1,161 @@
+"""Answers questions about one hunt. All that needs every record is done once, so that each answer is quick."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+import polars.selectors as cs
+
+from outwood.engines.job import Hunt
+from outwood.errors import InputError
+from outwood.events.kind import Events
+from outwood.findings.profile import Activity, Profile
+from outwood.findings.record import Finding, iso_time
+from outwood.formats.times import MICROSECONDS
+from outwood.pivot.contacts import PARTIES, batches, contacts, kept_events
+from outwood.pivot.dealings import RELATIONS, dealings, rare_places
+from outwood.pivot.parties import Parties, Subject
+from outwood.views.people.events import shown_events
+from outwood.views.records import MEASURES, as_shown
+from outwood.views.traffic.network import survey
+
+HOUR = 3600 * MICROSECONDS
+DAY, WEEK = 24 * HOUR, 168 * HOUR
+STEPS = (HOUR // 60, HOUR // 12, HOUR // 4, HOUR, 3 * HOUR, 6 * HOUR, DAY, WEEK)
+MOST_STEPS = 96
+# In logs longer than this, a day is too short a time to call new.
+LONG_LOGS = 4 * WEEK
+
+
+class Pivot:
+    def __init__(self, result: Hunt) -> None:
+        """`result` must have kept its records, on this machine. Give it every finding, with `top=0`."""
+        self._result, self._events = result, kept_events(result)
+        rows, hosts = contacts(result), result.behind.ranking.scene.once(survey).hosts
+        self._hosts = hosts
+        self._names = pl.concat(
+            table.select("address", "name").cast(pl.String) for table in (hosts.background["leases"], hosts.names)
+        ).unique(maintain_order=True)
+        self._parties = Parties(rows, result.behind.mask, [*self._names["name"], *self._names["address"]])
+        self._contacts = rows.with_columns(self._parties.account.column(rows["user"]))
+        self._spans = rows.group_by("log").agg(first=pl.min("ts"), last=pl.max("ts"))
+        self._rare = rare_places(self._contacts)
+        self._mentions = pl.concat(self._mentioned()).drop_nulls().unique()
+
+    def profile(self, what: str) -> Profile:
+        subject, own = self._find(what)
+        first, last = own.select(first=pl.min("ts"), last=pl.max("ts")).row(0)
+        # Logs of different kinds may cover very different times, so only those that hold the subject count.
+        spans = self._spans.filter(pl.col("log").is_in(own["log"].unique().implode())) if len(own) else self._spans
+        start, end = spans.select(pl.min("first"), pl.max("last")).row(0)
+        recent = end - (WEEK if end - start > LONG_LOGS else DAY)
+        new_since = recent if len(own) and first < recent - DAY / 2 else None
+        aliases = sorted(map(self._parties.shown, self._aliases(subject)))
+        peers = (dealings(each, own, self._rare, new_since, self._described, self._moment) for each in RELATIONS)
+        return Profile(
+            subject=self._parties.shown(subject.text, subject.kind == "account"),
+            kind=subject.kind,
+            role=self._hosts.roles_of([subject.text]).get(subject.text),
+            aliases=aliases,
+            records={self._events[log].name: count for log, count in own["log"].value_counts().sort("log").rows()},
+            first_seen=self._moment(first) if len(own) else None,
+            last_seen=self._moment(last) if len(own) else None,
+            timezone=self._result.summary.timezone,
+            new_since=self._moment(new_since) if new_since else None,
+            findings=self._findings(subject),
+            dealings=[each for each in peers if each.count],
+            activity=self._activity(own["ts"], start, end),
+        )
+
+    def records(self, what: str) -> pl.DataFrame:
+        """In time order, with the columns that a finding's records have, and the kind of event in `log`."""
+        parts = []
+        for (log,), own in self._find(what)[1].sort("log").partition_by("log", as_dict=True).items():
+            events, wanted = self._events[log], own.partition_by("batch", as_dict=True)
+            rows = pl.concat(
+                batch[wanted[place,]["row"]].with_columns(moment=wanted[place,]["ts"])
+                for place, batch in enumerate(batches(self._result, events))
+                if (place,) in wanted
+            )
+            rows = rows.sort("ts", maintain_order=True)
+            parts.append(self._as_shown(events, rows.drop("moment")).with_columns(rows["moment"]))
+        if not parts:
+            raise InputError("No record holds that name. Ask for one of its addresses, which the table lists.")
+        parts.sort(key=len, reverse=True)
+        together = pl.concat(parts, how="diagonal_relaxed").sort("moment", maintain_order=True)
+        return together.drop("moment").with_columns(cs.categorical().cast(pl.String))
+
+    def _as_shown(self, events: Events, rows: pl.DataFrame) -> pl.DataFrame:
+        mask = self._result.behind.mask
+        if "uid" in rows:
+            shown = as_shown(events, rows.with_columns(**dict.fromkeys(MEASURES)), mask)
+            return shown.with_columns(log=pl.lit(events.name))
+        timed = rows.rename({"ts": "time"}).cast({"time": pl.Datetime("us")})
+        return shown_events(events.name, timed.with_columns(person=self._parties.account.column(rows["user"])), mask)
+
+    def _find(self, what: str) -> tuple[Subject, pl.DataFrame]:
+        subject = self._parties.find(what)
+        if subject.values.is_empty():
+            if not (addresses := self._aliases(subject)):
+                asked = "that stand-in" if self._result.behind.mask.key else repr(what.strip())
+                raise InputError(f"No record in these logs mentions {asked}.")
+            # A lease names a machine that the other logs know only by its address.
+            if subject.kind == "name" and len(addresses) == 1:
+                subject = Subject(addresses[0], "address", pl.Series(addresses))
+        values, is_account = subject.values.cast(pl.Categorical).implode(), subject.kind == "account"
+        places = {
+            f"is_{each}": pl.col(each).is_in(values).fill_null(False) if (each == "user") == is_account else False
+            for each in PARTIES
+        }
+        return subject, self._contacts.lazy().with_columns(**places).filter(pl.any_horizontal(list(places))).collect()
+
+    def _aliases(self, subject: Subject) -> list[str]:
+        own, other = ("address", "name") if subject.kind == "address" else ("name", "address")
+        return self._names.filter(pl.col(own).str.to_lowercase() == subject.text.lower())[other].to_list()
+
+    def _described(self, value: str, is_account: bool) -> tuple[str, str | None]:
+        names = self._names.filter(address=value)["name"]
+        return self._parties.shown(value, is_account), self._parties.shown(names[0]) if len(names) == 1 else None
+
+    def _moment(self, ts: int) -> str:
+        return iso_time(ts, self._result.summary.timezone)
+
+    def _mentioned(self) -> Iterator[pl.DataFrame]:
+        """A finding lists only its first few parties, so the rest come from its behaviours."""
+        ranking, schema = self._result.behind.ranking, {"rank": pl.Int64, "value": pl.String}
+        for judged, found in ranking.found_in(ranking.order):
+            routes = (
+                judged.behaviours.routes(found.select(*judged.behaviours.view.key, "rank"))
+                if "source" in found
+                else found
+            )
+            for table in (found, routes):
+                for column in set(PARTIES) & set(table.columns):
+                    values = table[column].cast(pl.String)
+                    values = self._parties.account.column(values) if column == "user" else values
+                    yield table.select(pl.col("rank").cast(pl.Int64), value=values)
+        listed = [
+            (each.rank, self._parties.real(value))
+            for each in self._result.findings
+            for value in (*each.sources, *each.destinations, *each.domains, *each.via, *filter(None, [each.user]))
+        ]
+        yield pl.DataFrame(listed, schema, orient="row")
+
+    def _findings(self, subject: Subject) -> list[Finding]:
+        value = pl.col("value")
+        meant = value.is_in(subject.values.implode()) | (value == subject.text)
+        ranks = set(self._mentions.filter(meant)["rank"])
+        return [each for each in self._result.findings if each.rank in ranks]
+
+    def _activity(self, times: pl.Series, first: int, last: int) -> Activity:
+        span = last - first
+        step = next((each for each in STEPS if span < each * MOST_STEPS), (span // (WEEK * MOST_STEPS) + 1) * WEEK)
+        start = first - first % min(step, DAY)
+        steps = (last - start) // step + 1
+        counts = np.bincount(((times - start) // step).to_numpy(), minlength=steps)
+        return Activity(
+            start=self._moment(start),
+            end=self._moment(start + steps * step),
+            step_seconds=step // MICROSECONDS,
+            records=counts.tolist(),
+        )

@@ -1,0 +1,1 @@
+"""One hunt as pages on this machine: its report, a profile of each party, verdicts, and exports."""
