@@ -1,4 +1,4 @@
-"""`outwood allow`, and the short memory of findings that lets it work from an id alone."""
+"""`outwood allow`, and the short memory of findings that lets it and `mark` work from an id alone."""
 
 import json
 import os
@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
+import msgspec
 import typer
 
 from outwood.cli.options import default_settings, settings_file
@@ -18,6 +19,10 @@ from outwood.outputs.rules import as_toml, rule_for
 from outwood.settings import load_settings, own_folder
 from outwood.storage.atomic import replacing
 from outwood.storage.locking import taking_turns
+from outwood.verdicts.recording import subjects
+
+if TYPE_CHECKING:
+    from outwood.ranking.pipeline import Ranking
 
 MOST_REMEMBERED = 2000
 
@@ -29,14 +34,25 @@ def _recent() -> dict[str, Any]:
         return {}
 
 
-def remember(findings: Sequence[Finding], config: Path | None) -> None:
-    """A hunt must not fail for want of a home folder, so this does what it can."""
+def recalled(finding_id: str, needed: bool = True) -> dict[str, Any]:
+    draft: dict[str, Any] = _recent().get(finding_id.strip().lower(), {})
+    if needed and not draft:
+        raise InputError(
+            f"No recent finding has the id {finding_id!r}; run this as the account that found it,"
+            " or hunt again without --pseudonymize."
+        )
+    return draft
+
+
+def remember(findings: Sequence[Finding], config: Path | None, ranking: "Ranking | None" = None) -> None:
+    """A hunt must not fail for want of a home folder, so this does what it can. `mark` needs the `ranking`."""
     from outwood.catalogue import load_catalogue
 
     detection_of = load_catalogue(load_settings(settings_file(config))).detection_of
     settings = config and str(config.resolve())
+    known = msgspec.to_builtins(subjects(ranking, findings[:MOST_REMEMBERED])) if ranking else {}
     drafts = {
-        each.id: {"rule": rule_for(each, detection_of(each.kind)), "config": settings}
+        each.id: {"rule": rule_for(each, detection_of(each.kind)), "config": settings, "subject": known.get(each.id)}
         for each in findings[:MOST_REMEMBERED]
     }
     with suppress(OSError, RuntimeError, InputError):
@@ -55,12 +71,8 @@ def allow(
         Path | None, typer.Option(metavar="FILE", help="By default, the file that the hunt used.")
     ] = None,
 ) -> None:
-    """Mark a finding's behaviour as expected."""
-    if not (draft := _recent().get(finding_id.strip().lower())):
-        raise InputError(
-            f"No recent finding has the id {finding_id!r}; run this as the account that found it,"
-            " or hunt again without --pseudonymize."
-        )
+    """Add a rule that hides a finding's behaviour as expected."""
+    draft = recalled(finding_id)
     if not draft["rule"].keys() & {"source", "destination", "user"}:
         raise InputError("That finding has too many hosts to list; write a rule for their networks under [[allow]].")
     if expires and expires.date() < date.today():

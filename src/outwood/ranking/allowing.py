@@ -14,17 +14,21 @@ from outwood.settings import Rule, is_network, several
 from outwood.views.behaviours import Behaviours
 from outwood.views.history import busiest_days
 
+CEILING = pl.Struct({"of": pl.String, "amount": pl.Float64, "limit": pl.Float64})
+
 
 def expected_behaviours(
     rules: Sequence[Rule], behaviours: Behaviours, detections: Sequence[Detection], named: pl.DataFrame, hosts: Hosts
-) -> pl.Series:
-    """Whether some rule covers each named behaviour: all of its routes, and its volume."""
-    view, expected = behaviours.view, pl.repeat(False, len(named), eager=True)
+) -> pl.DataFrame:
+    """Adds `expected`: some rule covers all of a behaviour's routes, and its volume. Where a rule covers all but the
+    volume, `ceiling` tells how."""
+    view, named = behaviours.view, named.with_columns(expected=False, ceiling=pl.lit(None, CEILING))
+    named = _with_ceilings_of_days(rules, named) if "events" in named and "day" in view.key else named
     kinds = {rule: is_of_kind(detections, partial(_names, rule)) for rule in rules if rule.in_force}
     placed = named.with_row_index("place")
     keys = placed.select(*view.key, "kind", "place").filter(pl.any_horizontal(False, *kinds.values()))
     if keys.is_empty():
-        return expected
+        return named
     routes = behaviours.routes(keys)
     for rule, of_its_kind in kinds.items():
         if (rows := routes.filter(of_its_kind)).is_empty():
@@ -39,11 +43,29 @@ def expected_behaviours(
         fitting = placed.join(rows.filter(fits), on="place", how="semi").join(
             rows.filter(~fits), on="place", how="anti"
         )
-        modest = busiest_days(view.key[0], fitting.unique(view.key)).filter(
-            _at_most(pl.col("peak_count"), rule.max_records_a_day), _at_most(pl.col("peak_bytes"), rule.max_bytes_a_day)
+        peaks = busiest_days(view.key[0], fitting.unique(view.key)).select(
+            view.key[0],
+            broken=pl.coalesce(
+                _past("bytes", "peak_bytes", rule.max_bytes_a_day),
+                _past("records", "peak_count", rule.max_records_a_day),
+            ),
         )
-        expected = expected.scatter(fitting.join(modest, on=view.key[0])["place"], True)
-    return expected
+        met = fitting.join(peaks, on=view.key[0]).select("place", "broken", within=pl.col("broken").is_null())
+        met = placed.select("place").join(met, on="place", how="left", maintain_order="left")
+        named = named.with_columns(
+            pl.col("expected") | met["within"].fill_null(False), pl.coalesce("ceiling", met["broken"])
+        )
+    return named
+
+
+def _with_ceilings_of_days(rules: Sequence[Rule], days: pl.DataFrame) -> pl.DataFrame:
+    """The view of people's days applies the rules itself, and has a column for each concern."""
+    for rule in (each for each in rules if each.in_force and each.user):
+        concerned = pl.any_horizontal(False, *(pl.col(kind) > 0 for kind in several(rule.kind) if kind in days))
+        fits = concerned & _users_fit(days["user"], several(rule.user))
+        broken = pl.when(fits).then(_past("records", "events", rule.max_records_a_day))
+        days = days.with_columns(pl.coalesce("ceiling", broken))
+    return days
 
 
 def _names(rule: Rule, detection: Detection) -> bool:
@@ -57,8 +79,9 @@ def _users_fit(users: pl.Series, allowed: Sequence[str]) -> pl.Series:
     return people.column(users).is_in(list(map(people, allowed)))
 
 
-def _at_most(amount: pl.Expr, ceiling: float | None) -> pl.Expr:
-    return pl.lit(True) if ceiling is None else amount <= ceiling
+def _past(of: str, column: str, ceiling: float | None) -> pl.Expr:
+    amount, limit = pl.col(column).cast(pl.Float64), pl.lit(ceiling, pl.Float64)
+    return pl.when(amount > limit).then(pl.struct(of=pl.lit(of), amount=amount, limit=limit))
 
 
 def _hosts_fit(addresses: pl.Series, allowed: Sequence[str], names: pl.DataFrame) -> pl.Series:

@@ -1,23 +1,28 @@
 """Takes summaries to ranked findings, the same way for every view."""
 
+import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
+from msgspec import structs
 
 from outwood.catalogue import Catalogue
 from outwood.detections.detection import Detection
 from outwood.detectors.spec import Spec
 from outwood.errors import InputError
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import Finding, Story
+from outwood.findings.record import HIGH, Finding, Story
 from outwood.ranking import entities, ordering, scoring
 from outwood.ranking.allowing import expected_behaviours
+from outwood.ranking.remarks import remarks
 from outwood.ranking.retelling import told_once
+from outwood.ranking.teaching import Lessons
 from outwood.stories.cast import Cast
 from outwood.stories.explaining import explain, steps_by_story
 from outwood.stories.joining import with_stories
 from outwood.stories.titles import stories_of
+from outwood.verdicts.book import Verdict, verdicts_in_force
 from outwood.views.baseline import Baseline
 from outwood.views.behaviours import Behaviours, Health
 from outwood.views.model import Model, fit
@@ -44,6 +49,7 @@ class Ranking:
     order: pl.DataFrame
     """For each `finding`: its `rank`, `kind` (a place in `detections`), `severity`, `score` and story."""
     allowed: int
+    verdicts: Sequence[Verdict] = ()
 
     def ids(self, mask: Mask, shown: pl.DataFrame | None = None) -> list[str]:
         behaviours = {each.behaviours.view: each.behaviours for each in self.views}
@@ -69,7 +75,11 @@ class Ranking:
             for each, found in self.found_in(shown)
             for finding in explain(shown, found, each.behaviours, each.model, self.detections, steps, hosts, mask)
         ]
-        return sorted(findings, key=lambda finding: finding.rank)
+        by_rank = {finding.rank: finding for finding in findings}
+        for _, found in self.found_in(shown):
+            for rank, reason in remarks(found, self.verdicts, mask):
+                by_rank[rank] = structs.replace(by_rank[rank], reasons=[*by_rank[rank].reasons, reason])
+        return sorted(by_rank.values(), key=lambda finding: finding.rank)
 
     def stories(self, findings: Sequence[Finding], mask: Mask) -> list[Story]:
         """Those that hold some of these findings."""
@@ -100,7 +110,11 @@ class Ranking:
         return [each.behaviours.view for each in self.views]
 
     def baseline(self, detector: str) -> Baseline:
-        parts = [each.behaviours.remembered(each.sample) for each in self.views]
+        control = ordering.is_of_kind(self.detections, lambda kind: kind.stage == "control")
+        parts = [
+            each.behaviours.remembered(each.sample, each.found.filter(control, pl.col("severity") >= HIGH))
+            for each in self.views
+        ]
         tables, note = (
             {name: value for part in side for name, value in part.items()} for side in zip(*parts, strict=True)
         )
@@ -114,11 +128,19 @@ class Pipeline:
     catalogue: Catalogue
     spec: Spec
     seed: int
+    learning: bool = field(default=False, kw_only=True)
+    """The logs are to be added to the baseline, which may not have met their kind."""
     _saved_models: dict[BaseView, Model] = field(default_factory=dict)
+    _made: list["weakref.ref[Ranking]"] = field(default_factory=list)
+
+    @property
+    def latest(self) -> Ranking | None:
+        """The last ranking, for as long as its caller holds it."""
+        return self._made[0]() if self._made else None
 
     def __call__(self, scene: Scene) -> Ranking:
         views = [view for view in self.catalogue.views if any(each.name in scene.summaries for each in view.digests)]
-        if scene.baseline and not any(view.is_in(scene.baseline) for view in views):
+        if scene.baseline and not self.learning and not any(view.is_in(scene.baseline) for view in views):
             known = [view.digests[0].events for view in self.catalogue.views if view.is_in(scene.baseline)]
             logs = " and ".join(sorted({"activity" if each.local_time else "network" for each in known}))
             raise InputError(f"The baseline was learned from {logs} logs unlike these; learn one from logs like them.")
@@ -130,14 +152,15 @@ class Pipeline:
             )
             fitted[view] = behaviours, sample, self._model(behaviours, sample)
             named = scoring.named(fitted[view][2], detections, candidates)
-            expected = expected_behaviours(
+            tables[view] = expected_behaviours(
                 scene.settings.allow, behaviours, detections, named, scene.once(survey).hosts
             )
-            tables[view] = named.with_columns(expected=expected)
-        tables = ordering.absorbed(detections, tables)
+        # Read at each call, so that a watch learns from a verdict without a restart.
+        lessons = Lessons(verdicts_in_force(scene.settings), detections, scene.once(survey).network.inside)
+        tables = lessons.raised(ordering.absorbed(detections, tables))
         folded = {
             view: ordering.folded(view, detections, table)
-            for view, table in told_once(detections, entities.graded(detections, tables)).items()
+            for view, table in lessons.lowered(told_once(detections, entities.graded(detections, tables))).items()
         }
         allowed = sum(
             fitted[view][0].allowed + table.filter("expected")["finding"].n_unique() for view, table in folded.items()
@@ -146,7 +169,9 @@ class Pipeline:
         judged = [Judged(*fitted[view], found[view]) for view in views]
         site = scene.once(survey)
         order = with_stories(ordering.ranked(found), found, detections, Cast(site.hosts, site.network.inside))
-        return Ranking(scene, detections, judged, order, allowed)
+        ranking = Ranking(scene, detections, judged, order, allowed, lessons.verdicts)
+        self._made[:] = [weakref.ref(ranking)]
+        return ranking
 
     def _model(self, behaviours: Behaviours, sample: pl.DataFrame) -> Model:
         view, baseline = behaviours.view, behaviours.scene.baseline

@@ -61,28 +61,25 @@ class Traits:
         machines, is harmless only for who does it, so there the host or account is part of the peer."""
         actor, *rest = (name for name in self.detection.view.key if self.rows.schema[name] != pl.Date)
         words = {name: f"{name}=" + pl.col(name).cast(pl.String).fill_null("") for name in (actor, *rest)}
-        anyone = pl.lit(bool(rest) and self.detection.stage == "control")
+        anyone = pl.lit(bool(rest) and actor == "source" and self.detection.stage == "control")
         if "destination" in rest:
-            anyone |= ~pl.lit(self.inside(self.rows["destination"])).fill_null(True)
+            inside = self.inside.among(self.rows["destination"]).implode()
+            anyone |= ~pl.col("destination").is_in(inside).fill_null(True)
         parts = [pl.when(~anyone).then(words[actor]), *(words[name] for name in rest)]
         return self.rows.select(peer=pl.concat_str(parts, separator=" ", ignore_nulls=True)).to_series()
 
-    def patterns(self) -> list[Pattern]:
-        """In the order of the rows."""
-        places = self._peers.to_frame().with_row_index().group_by("peer", maintain_order=True).agg("index")
-        volumes, names = self._volumes.to_dict(), [each.name for each in self._weights]
-        return [
-            Pattern(
-                peer=peer,
-                grades={
-                    name: round(float(grade), 3)
-                    for name, grade in zip(names, self._grades[rows].max(axis=0), strict=True)
-                    if grade > 0
-                },
-                volumes={name: round(float(each.to_numpy()[rows].max()), 1) for name, each in volumes.items()},
-            )
-            for peer, rows in places.head(MOST_PATTERNS).iter_rows()
-        ]
+    def patterns(self, by: str) -> dict[int, list[Pattern]]:
+        """For each value of that column, in the order of the rows."""
+        volumes, names = self._volumes.columns, [each.name for each in self._weights]
+        table = self.rows.select(by, peer=self._peers).hstack([*self._volumes])
+        table = table.hstack(pl.DataFrame(self._grades, [f"grade {name}" for name in names], orient="row"))
+        most = table.group_by(by, "peer", maintain_order=True).max()
+        patterns: dict[int, list[Pattern]] = {}
+        for row in most.filter(pl.int_range(pl.len()).over(by) < MOST_PATTERNS).iter_rows(named=True):
+            grades = {name: grade for name in names if (grade := round(row[f"grade {name}"], 3)) > 0}
+            pattern = Pattern(peer=row["peer"], grades=grades, volumes={name: round(row[name], 1) for name in volumes})
+            patterns.setdefault(row[by], []).append(pattern)
+        return patterns
 
     def likeness(self, verdicts: Sequence[Verdict], wanted: str) -> tuple[np.ndarray, np.ndarray]:
         """From 0 to 1, to the nearest of the `wanted` verdicts; and that one's place."""

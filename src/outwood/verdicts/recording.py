@@ -31,10 +31,10 @@ def subjects(ranking: "Ranking", findings: Sequence[Finding]) -> dict[str, Subje
 
     by_rank, inside, told = {each.rank: each for each in findings}, ranking.scene.once(survey).network.inside, {}
     for _, found in ranking.found_in(ranking.order.filter(pl.col("rank").is_in(list(by_rank)))):
-        for (rank,), rows in found.sort("score", "own", descending=True).partition_by("rank", as_dict=True).items():
-            finding, detection = by_rank[rank], ranking.detections[rows["kind"][0]]
-            patterns = Traits(detection, rows, inside).patterns()
-            told[finding.id] = Subject(
-                title=finding.title, kind=detection.name, view=detection.view.name, patterns=patterns
-            )
+        for (kind,), rows in found.sort("score", "own", descending=True).partition_by("kind", as_dict=True).items():
+            detection = ranking.detections[kind]
+            for rank, patterns in Traits(detection, rows, inside).patterns("rank").items():
+                told[by_rank[rank].id] = Subject(
+                    title=by_rank[rank].title, kind=detection.name, view=detection.view.name, patterns=patterns
+                )
     return told

@@ -1,0 +1,59 @@
+"""`outwood mark`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+import typer
+
+from outwood.cli.allow import recalled
+from outwood.cli.options import settings_file
+from outwood.errors import InputError
+from outwood.outputs.text import printable
+from outwood.settings import command_settings
+from outwood.verdicts.book import Subject, add_verdict, undo_verdict, verdicts_file, verdicts_in_force
+
+
+def mark(
+    finding_id: Annotated[
+        str | None, typer.Argument(metavar="ID", help="The id of a finding from a recent hunt or watch.")
+    ] = None,
+    verdict: Annotated[
+        Literal["benign", "threat"] | None, typer.Argument(metavar="benign|threat", case_sensitive=False)
+    ] = None,
+    why: Annotated[str, typer.Option(metavar="TEXT", help="What you found out.")] = "",
+    undo: Annotated[bool, typer.Option("--undo", help="Take back the verdict on this finding.")] = False,
+    listing: Annotated[bool, typer.Option("--list", help="List the verdicts in force.")] = False,
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Settings; by default, those that the hunt used.")
+    ] = None,
+) -> None:
+    """Record a verdict on a finding. Like behaviour then sinks or rises."""
+    if [bool(verdict), undo, listing].count(True) != 1 or listing == bool(finding_id):
+        raise InputError("Give an id and `benign` or `threat`; or an id and --undo; or --list alone.")
+    key = (finding_id or "").strip().lower()
+    draft = recalled(key, needed=bool(verdict))
+    settings = command_settings(settings_file(config or (Path(draft["config"]) if draft.get("config") else None)))
+    try:
+        path = verdicts_file(settings)
+    except RuntimeError:
+        raise InputError("This account has no home to keep verdicts in; set `verdicts` in a --config file.") from None
+    if listing:
+        verdicts = verdicts_in_force(settings)
+        for each in verdicts:
+            print(printable(f"{each.id}  {each.verdict}  {each.time:%Y-%m-%d %H:%M %Z}  {each.author}"))
+            for line in filter(None, [each.subject and each.subject.title, each.why and f"Why: {each.why}"]):
+                print(f"  {printable(line)}")
+        if not verdicts:
+            print(f"No verdicts are in force in {path}.")
+    elif verdict:
+        if not draft.get("subject"):
+            raise InputError(f"Too little is remembered of the finding {key}; hunt again, and then mark it.")
+        subject = msgspec.convert(draft["subject"], Subject)
+        add_verdict(path, key, verdict, why, subject)
+        way = "sink" if verdict == "benign" else "rise"
+        print(f"Marked {verdict} in {path}:\n  {printable(subject.title)}")
+        print(f"Like behaviour will {way}. To take this back, run: outwood mark {key} --undo")
+    else:
+        undo_verdict(path, key, why)
+        print(f"Took back the verdict on {key} in {path}.")
