@@ -19,7 +19,7 @@ from outwood.views.model import Model
 from outwood.views.people.acts import ACT_NAMED, AFTER_LEAVING, CONCERNS, IDLE, LEAVER, Act
 from outwood.views.people.events import masked_detail
 from outwood.views.people.grading import NOTABLE
-from outwood.views.people.standing import DRIFT_DAYS, SETTLED_DAYS, SIGNALS, Angle, Standing
+from outwood.views.people.standing import DRIFT_DAYS, FEATURE_OF, SETTLED_DAYS, SIGNALS, Angle, Standing
 from outwood.views.people.view import DAYS, Days
 
 # The strongest days are told, and with them the peak of each concern.
@@ -94,7 +94,7 @@ class CaseWriter:
         )
 
     def _acts_on(self, row: int) -> list[Act]:
-        signals = self.book.signals[row]
+        signals = self.book.history.strengths[row]
         return list(dict.fromkeys(SIGNALS[i].act for i in np.argsort(-signals, kind="stable") if signals[i] > 0))
 
     def _day(self, day: dict[str, Any]) -> Day:
@@ -106,9 +106,8 @@ class CaseWriter:
         best: dict[Act, tuple[float, int]] = {}
         for row in rows:
             for act in self._acts_on(row):
-                credit = sum(
-                    float(share) for signal, share in zip(SIGNALS, credits[row], strict=True) if signal.act is act
-                )
+                places = {place for signal, place in zip(SIGNALS, FEATURE_OF, strict=True) if signal.act is act}
+                credit = sum(float(credits[row][place]) for place in sorted(places))
                 best[act] = max(best.get(act, (credit, row)), (credit, row))
         acts = sorted(best, key=lambda act: -best[act][0])
         leading = {act.concern: act for act in reversed(acts)}.values()
@@ -120,7 +119,7 @@ class CaseWriter:
         if act not in self._standings:
             self._standings[act] = history.standing(act)
         s = Standing(*(column[row] for column in self._standings[act]))
-        strength = {signal.angle: self.book.signals[row, i] for i, signal in enumerate(SIGNALS) if signal.act is act}
+        strength = {signal.angle: history.strengths[row, i] for i, signal in enumerate(SIGNALS) if signal.act is act}
         day, peers = history.counts["day"][row], f"peers {units.rate(float(s.peers_usual))}"
         usual = (
             f"usually {units.rate(float(s.usual))} a day; {peers}"

@@ -11,7 +11,16 @@ import polars as pl
 from outwood.views.people.acts import ACTS, AFTER_LEAVING, IDLE, MACHINES, WATCHED, Act
 from outwood.views.people.feeds import Gap, gaps_in
 from outwood.views.people.peers import CHANCE_COMPANY, DAYS, WEEK, Groups
-from outwood.views.people.standing import ABSENCE_DAYS, SIGNALS, Angle, History, Signal, Standing, doublings
+from outwood.views.people.standing import (
+    ABSENCE_DAYS,
+    SIGNALS,
+    Angle,
+    History,
+    Signal,
+    Standing,
+    as_features,
+    doublings,
+)
 
 # A signal starts to shrink when the first share of a group did the same that week, and is gone at the second.
 SHARED_BY_EVERYONE, SHARED_BY_ROLE = (0.08, 0.16), (0.2, 0.4)
@@ -82,6 +91,11 @@ class Context:
         return Standing(*columns)
 
     def signals(self) -> np.ndarray:
+        """As the detector sees them."""
+        return as_features(self.strengths)
+
+    @property
+    def strengths(self) -> np.ndarray:
         """A column for each of `SIGNALS`: 0 on most days, about 1 when notable, and growing by doublings."""
         return self._judgement[0]
 
@@ -170,6 +184,8 @@ def _trend(act: Act, history: History, raised: np.ndarray) -> tuple[Trend, list[
     own = role.began > everyone.began + ABSENCE_DAYS
     slot = history.everyone.slot
     today = _between((np.bincount(slot, raised) - CHANCE_COMPANY) / np.bincount(slot), *SHARED_TODAY)[slot]
+    # Those at work on a day off all did that, whatever the rest of the company did.
+    today *= act.name != "logons_on_days_off"
     return Trend(
         np.max([everyone.shared, role.shared, today], axis=0), np.where(own, role.began, everyone.began)
     ), changes

@@ -43,7 +43,7 @@ def gaps_in(counts: pl.DataFrame, log: str) -> Iterator[Gap]:
         span = (resumed, resumed + FIRST_WEEK) if run == 0 else (first - RATE_DAYS, first)
         near = pl.col("day").is_between(*span, closed="left")
         usual = days.filter(near)
-        rate = usual["seen"].sum() / max(usual["person"].sum(), 1)
+        rate = int(usual["seen"].sum()) / max(int(usual["person"].sum()), 1)
         # A weekend's few workers need not use every log.
         if rate * at_work < FEWEST_MISSING or 2 * fullest < usual["person"].max():
             continue

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from outwood.views.people.acts import WATCHED, Act
+from outwood.views.people.acts import ACT_NAMED, ACTS, WATCHED, Act
 from outwood.views.people.peers import CHANCE_COMPANY, DAYS, Groups, running
 
 # The last days are left out of a person's history, so that a spell of misuse does not become its own norm.
@@ -61,6 +61,17 @@ def _angles(act: Act) -> tuple[Angle, ...]:
 
 
 SIGNALS = tuple(Signal(act, angle) for act in WATCHED for angle in _angles(act))
+# Signals beyond the counts are so rare that a fit seldom meets one, and a feature that it never saw vary isolates
+# nothing. So the detector sees them in the feature for an account that is where it should not be.
+FEATURES = tuple(signal for signal in SIGNALS if signal.act in ACTS)
+_OUT_OF_PLACE = FEATURES.index(Signal(ACT_NAMED["logons_elsewhere"], Angle.EXCESS))
+FEATURE_OF = (*range(len(FEATURES)), *[_OUT_OF_PLACE] * (len(SIGNALS) - len(FEATURES)))
+
+
+def as_features(signals: np.ndarray) -> np.ndarray:
+    features = signals[:, : len(FEATURES)].copy()
+    features[:, _OUT_OF_PLACE] = signals[:, np.equal(FEATURE_OF, _OUT_OF_PLACE)].max(axis=1)
+    return features
 
 
 class Standing(NamedTuple):

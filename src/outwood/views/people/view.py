@@ -27,7 +27,7 @@ from outwood.views.people.days import UserDays, mail_domains, settle, summariser
 from outwood.views.people.events import own_events, shown_events
 from outwood.views.people.grading import suspicious_days
 from outwood.views.people.notes import notes_on
-from outwood.views.people.standing import FEWEST_DAYS, SIGNALS
+from outwood.views.people.standing import FEATURES, FEWEST_DAYS
 from outwood.views.view import BaseView, Digest, Scene
 
 WATCHED_DAYS = 200
@@ -79,7 +79,7 @@ class DayView(BaseView):
             raise InputError(NOTHING_IN_PERIOD)
         signals = history.signals()
         rules = [replace(rule, user=tuple(map(user_days.people, several(rule.user)))) for rule in scene.settings.allow]
-        suspicious, allowed = suspicious_days(history.whole, signals, reported, rules)
+        suspicious, allowed = suspicious_days(history.whole, history.strengths, reported, rules)
         held = Whole({self.name: suspicious.hstack(self.table(signals[suspicious["row"].to_numpy()]))})
         days = history.counts.with_row_index("row").filter(reported).select("row", "user", "day")
         return Days(
@@ -129,6 +129,7 @@ class Days(Behaviours):
     user_days: UserDays = field(repr=False)
     history: Context
     signals: np.ndarray
+    """A column for each feature."""
     days: pl.DataFrame
     """Every reported user-day, with its `row` in the signals."""
 
@@ -156,7 +157,7 @@ class Days(Behaviours):
         warnings |= notes_on(self.history, self.days.select(pl.min("day")).item())
         return Health(warnings, unjudged=warnings["young"] if young == len(self.days) else None)
 
-    def remembered(self, sample: pl.DataFrame) -> tuple[Tables, dict[str, Any]]:
+    def remembered(self, sample: pl.DataFrame, suspects: pl.DataFrame) -> tuple[Tables, dict[str, Any]]:
         tables = {
             "counts": self.user_days.counts.drop("fresh"),
             "machine_use": self.user_days.machine_use,
@@ -204,5 +205,5 @@ class Days(Behaviours):
 
 
 DAYS = DayView(
-    "user", ("user", "day"), tuple(Feature(each.name, pl.col(each.name), 0, 1, "", graded=True) for each in SIGNALS)
+    "user", ("user", "day"), tuple(Feature(each.name, pl.col(each.name), 0, 1, "", graded=True) for each in FEATURES)
 )
