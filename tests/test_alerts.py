@@ -128,6 +128,7 @@ def test_a_bad_url_is_refused_without_being_shown(caplog):
     assert SECRET not in str(refusal.value) + caplog.text
 
 
+@pytest.mark.slow
 def test_the_command_alerts_receivers_from_its_options_and_its_settings(small, serve, cli, tmp_path):
     small.write(tmp_path / "logs")
     named, settled = serve(refusals=1), serve()

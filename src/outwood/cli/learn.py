@@ -25,6 +25,9 @@ from outwood.outputs.text import printable
 def learn(
     paths: Paths,
     output: Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="The baseline to write.")],
+    update: Annotated[
+        bool, typer.Option("--update", help="Add to the baseline, or start it. Old days drop out.")
+    ] = False,
     since: Since = None,
     until: Until = None,
     detector: Detector = None,
@@ -41,14 +44,19 @@ def learn(
 
         check_output(output, "--output", [], paths)
         result = local.learn(
-            paths, output, since=since, until=until, detector=detector or "eif", seed=seed,
+            paths, output, update=update, since=since, until=until, detector=detector, seed=seed,
             config=settings_file(config), progress=progress, engine=engine, master=master,
         )  # fmt: skip
     summary = result.summary
     warn(summary.warnings)
     print(printable(f"Learned from {summary.records:,} records, {summary.first_seen} to {summary.last_seen}: {output}"))
     if serious := summary.by_severity[Severity.CRITICAL] + summary.by_severity[Severity.HIGH]:
-        print(f"\nThese logs hold serious findings ({serious:,}). If they are attacks, learn from a cleaner period.")
+        advice = (
+            "Beacons and tunnels will not become routine, but the rest may."
+            if update
+            else "If they are attacks, learn from a cleaner period."
+        )
+        print(f"\nThese logs hold serious findings ({serious:,}). {advice}")
         for finding in result.findings[:serious]:
             print(printable(f"  {finding.severity}  {finding.id}  {finding.title}"))
         if serious > len(result.findings):

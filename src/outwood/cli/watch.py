@@ -31,7 +31,7 @@ from outwood.cli.options import (
 from outwood.errors import InputError
 from outwood.findings.record import Finding, Severity
 from outwood.outputs.text import printable
-from outwood.settings import command_settings, own_folder
+from outwood.settings import command_settings, own_folder, several
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 

@@ -44,7 +44,7 @@ def run_hunt(job: Job) -> Hunt:
     if job.filters.new and not job.baseline:
         _check_past(count)
     job.progress("Scoring", 0, 0)
-    ranking = Pipeline(job.catalogue, job.spec, job.seed)(scene)
+    ranking = Pipeline(job.catalogue, job.spec, job.seed, learning=job.learning)(scene)
     passed = job.filters.passed(ranking)
     findings = ranking.findings(passed.head(job.top or len(passed)), job.mask)
     stories = ranking.stories(findings, job.mask)

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Iterable
-from datetime import datetime
+from contextlib import nullcontext
+from datetime import date, datetime
+from pathlib import Path
 from typing import Any, Literal
 
 import polars as pl
@@ -20,7 +22,11 @@ from outwood.findings.record import Severity
 from outwood.formats.files import LogFile, PathLike, find_files
 from outwood.ranking.filters import Filters
 from outwood.settings import Settings, load_settings
+from outwood.storage.hdfs import HdfsPath
+from outwood.storage.locking import taking_turns
+from outwood.storage.places import locate
 from outwood.views.baseline import load_baseline
+from outwood.views.rolling import rolled
 
 Logs = PathLike | Iterable[PathLike] | Any
 
@@ -45,6 +51,7 @@ def hunt(
     keep_records: bool = True,
     engine: Literal["local", "spark"] = "local",
     master: str | None = None,
+    _learning: bool = False,
 ) -> Hunt:
     """Find what stands out in logs of any mix: a path, several paths, or a polars or pandas frame.
 
@@ -76,17 +83,43 @@ def hunt(
         found, settings, parse_spec(detector or (saved.detector if saved else "eif")), top,
         seed, since, until, leaving, mask,
         partitions, progress, keep_records, saved, engine=engine, master=master, indicators=indicators,
-        filters=Filters(Severity(min_severity), new),
+        filters=Filters(Severity(min_severity), new), learning=_learning,
     )  # fmt: skip
     with mask.withholding(job.file_names):
         return run_hunt(job)
 
 
-def learn(logs: Logs, path: PathLike, *, detector: str = "eif", **options: Any) -> Hunt:
-    """Save what is normal in these logs as a baseline. Takes `hunt`'s options, and returns the hunt of them."""
-    result = hunt(logs, detector=detector, keep_records=False, **options)
-    result.behind.ranking.baseline(detector).save(path)
+def learn(logs: Logs, path: PathLike, *, detector: str | None = None, update: bool = False, **options: Any) -> Hunt:
+    """Save what is normal in these logs as a baseline. Takes `hunt`'s options, and returns the hunt of them.
+
+    With `update`, they are added to the baseline at `path` if there is one, and its oldest days drop out.
+    """
+    if not update:
+        result = hunt(logs, detector=detector or "eif", keep_records=False, **options)
+        result.behind.ranking.baseline(detector or "eif").save(path)
+        return result
+    place = locate(path)
+    with taking_turns(place) if isinstance(place, Path) and place.parent.is_dir() else nullcontext():
+        start = path if _exists(place) else None
+        result = hunt(logs, baseline=start, detector=detector, keep_records=False, _learning=True, **options)
+        ranking = result.behind.ranking
+        old = ranking.scene.baseline
+        # A record with a date in the future must not age the whole baseline.
+        newest = min(date.fromisoformat(result.summary.last_seen[:10]), date.today())
+        learned = ranking.baseline(detector or (old.detector if old else "eif"))
+        rolled(old, learned, [each.behaviours.view for each in ranking.views], newest).save(path)
     return result
+
+
+def _exists(place: Path | HdfsPath) -> bool:
+    """Any other failure is raised, so that a baseline which is only out of reach is not started afresh."""
+    try:
+        place.stat() if isinstance(place, Path) else place.size()
+    except FileNotFoundError:
+        return False
+    except OSError as error:
+        raise InputError(f"Cannot read {place}: {error.strerror}.") from None
+    return True
 
 
 def files_or_frame(logs: Logs) -> list[LogFile] | Any:

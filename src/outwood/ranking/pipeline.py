@@ -12,7 +12,7 @@ from outwood.detections.detection import Detection
 from outwood.detectors.spec import Spec
 from outwood.errors import InputError
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import HIGH, Finding, Story
+from outwood.findings.record import Finding, Story
 from outwood.ranking import entities, ordering, scoring
 from outwood.ranking.allowing import expected_behaviours
 from outwood.ranking.remarks import remarks
@@ -25,6 +25,7 @@ from outwood.stories.titles import stories_of
 from outwood.verdicts.book import Verdict, verdicts_in_force
 from outwood.views.baseline import Baseline
 from outwood.views.behaviours import Behaviours, Health
+from outwood.views.history import with_emerging
 from outwood.views.model import Model, fit
 from outwood.views.traffic.network import survey
 from outwood.views.view import BaseView, Scene
@@ -111,10 +112,7 @@ class Ranking:
 
     def baseline(self, detector: str) -> Baseline:
         control = ordering.is_of_kind(self.detections, lambda kind: kind.stage == "control")
-        parts = [
-            each.behaviours.remembered(each.sample, each.found.filter(control, pl.col("severity") >= HIGH))
-            for each in self.views
-        ]
+        parts = [each.behaviours.remembered(each.sample, each.found.filter(control)) for each in self.views]
         tables, note = (
             {name: value for part in side for name, value in part.items()} for side in zip(*parts, strict=True)
         )
@@ -166,6 +164,8 @@ class Pipeline:
             fitted[view][0].allowed + table.filter("expected")["finding"].n_unique() for view, table in folded.items()
         )
         found = {view: table.filter(~pl.col("expected")) for view, table in folded.items()}
+        if baseline := scene.baseline:
+            found = {view: with_emerging(table, view.key, baseline.past(view)) for view, table in found.items()}
         judged = [Judged(*fitted[view], found[view]) for view in views]
         site = scene.once(survey)
         order = with_stories(ordering.ranked(found), found, detections, Cast(site.hosts, site.network.inside))

@@ -19,6 +19,9 @@ from outwood.views.view import BaseView
 
 FORMAT, VERSION = "Outwood baseline", 2
 SAMPLE, PAST = "sample-", "past-"
+# What an update needs besides: the days that the past sums up, and the hashes that the sample was chosen by.
+BY_DAY, MARKS_OF = "days-", "marks-"
+MARKS = ("chance", "entity", "peer", "shape")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +36,11 @@ class Baseline:
     def past(self, view: BaseView) -> pl.DataFrame | None:
         """Each behaviour's key, its largest day, and how many days were like that."""
         return self.tables.get(PAST + view.name)
+
+    def check_ins(self, view: BaseView) -> pl.DataFrame | None:
+        """The key and `moments` of each day on which a behaviour was sparse."""
+        days = self.tables.get(BY_DAY + view.name)
+        return None if days is None else days.select(*view.key, "moments").drop_nulls("moments")
 
     def recalled(self, view: BaseView, with_past: bool = True) -> Iterator[tuple[str, pl.DataFrame]]:
         if (sample := self.sample(view)) is None:

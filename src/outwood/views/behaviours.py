@@ -14,8 +14,9 @@ from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, Sensor, finding_id
 from outwood.shards import Shards, T, Tables
 from outwood.views import evidence, records
-from outwood.views.baseline import PAST, SAMPLE
-from outwood.views.history import remembered
+from outwood.views.baseline import BY_DAY, MARKS, MARKS_OF, PAST, SAMPLE
+from outwood.views.days import days_of, past_of
+from outwood.views.history import NO_ALARM
 from outwood.views.model import Model, merged_sample, offered_sample
 from outwood.views.view import BaseView, Scene
 
@@ -76,13 +77,23 @@ class Behaviours:
     def health(self, mask: Mask, until: int) -> Health:
         return Health({})
 
-    def remembered(self, sample: pl.DataFrame) -> tuple[Tables, dict[str, Any]]:
-        """Its tables for a baseline, and what it adds to the baseline's note."""
-        view, memorable = self.view, self.memorable
-        tables = {SAMPLE + view.name: sample.drop("chance", "entity", "peer", "shape").cast(pl.Float32)}
+    def by_day(self) -> pl.DataFrame:
+        key, summaries = self.view.key, self.scene.summaries[self.view.digests[0].name]
+        read = summaries.reader(self.view.digests[0])
+        return pl.concat(summaries.shards.gather(lambda tables: days_of(key, read(tables))))
+
+    def remembered(self, sample: pl.DataFrame, suspects: pl.DataFrame) -> tuple[Tables, dict[str, Any]]:
+        """Its tables for a baseline, and what it adds to the baseline's note. `suspects` were found to be control."""
+        name, key, memorable = self.view.name, self.view.key, self.memorable
+        tables = {SAMPLE + name: sample.drop(MARKS).cast(pl.Float32), MARKS_OF + name: sample.select(MARKS)}
         if memorable is not None:
-            pasts = self.held.gather(lambda held: remembered(view.key, held[view.name].filter(memorable)))
-            tables[PAST + view.name] = pl.concat(pasts)
+            days = self.by_day()
+            types = days.select(key).schema
+            kept = pl.concat(self.held.gather(lambda held: held[name].filter(memorable).select(key))).cast(types)
+            marked = suspects.cast(types).group_by(key).agg(alarm=pl.max("severity").cast(pl.Int8))
+            days = days.join(kept, key, "semi", nulls_equal=True).join(marked, key, "left", nulls_equal=True)
+            tables[BY_DAY + name] = days = days.with_columns(pl.col("alarm").fill_null(NO_ALARM))
+            tables[PAST + name] = past_of(key, days)
         return tables, {}
 
     def own_scores(self, model: Model, mask: Mask) -> pl.DataFrame | None:

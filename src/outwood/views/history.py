@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 import polars.selectors as cs
 
+from outwood.findings.record import HIGH
 from outwood.formats.times import MICROSECONDS
 from outwood.views.view import BUCKET_SECONDS, SPAN
 
@@ -22,6 +23,9 @@ DAY_SECONDS = 86_400
 SHORTEST_PAST_SECONDS = DAY_SECONDS + SLACK_HOURS * BUCKET_SECONDS
 
 REMEMBERED = {"daily_count": pl.Float32, "daily_sent": pl.Float32, "days_alike": pl.UInt32}
+# A behaviour's `alarm` is the worst severity that it had as a sign of control, when it was learned.
+NO_ALARM = -1
+_SUSPECT = pl.col("alarm") >= HIGH
 
 NEW, RECURRING, CHANGED = ((pl.col("history") == each).fill_null(False) for each in HISTORIES.categories)
 HABITUAL = ((pl.col("habit").cast(pl.Float32) - 1) / 2).clip(0, 1)
@@ -30,7 +34,9 @@ HABITUAL = ((pl.col("habit").cast(pl.Float32) - 1) / 2).clip(0, 1)
 
 def remembered(key: Sequence[str], behaviours: pl.DataFrame) -> pl.DataFrame:
     text = cs.categorical() | cs.enum()
-    return behaviours.select(*key, *REMEMBERED).cast(pl.Schema(REMEMBERED)).with_columns(text.cast(pl.String))
+    alarm = pl.col("alarm") if "alarm" in behaviours else pl.lit(NO_ALARM)
+    past = behaviours.with_columns(alarm=alarm.cast(pl.Int8)).select(*key, *REMEMBERED, "alarm")
+    return past.cast(pl.Schema(REMEMBERED)).with_columns(text.cast(pl.String))
 
 
 def with_history(
@@ -122,13 +128,27 @@ def _against_baseline(rows: pl.LazyFrame, key: Sequence[str], past: pl.DataFrame
         rows.join(known, on=key, how="left", nulls_equal=True, suffix="_then", maintain_order="left")
         .with_columns(history=_history(count_then.is_null(), _grown(count, sent, count_then, sent_then), pl.lit(True)))
         .with_columns(
-            habit=pl.when(RECURRING)
+            habit=pl.when(RECURRING, ~_SUSPECT)
             .then(pl.col("days_alike") + pl.col("days_alike_then"))
             .otherwise(0)
             .clip(0, 255)
             .cast(pl.UInt8),
             sent_before=pl.when(CHANGED).then(sent_then),
         )
+    )
+
+
+def with_emerging(found: pl.DataFrame, key: Sequence[str], past: pl.DataFrame | None) -> pl.DataFrame:
+    """A slow beacon takes days to show, by when it is no longer new. So each rise in its severity is a change."""
+    if past is None or not {"check_ins", "requests", "history"} <= set(found.columns):
+        return found
+    known = past.select(*key, "alarm").cast({name: found.schema[name] for name in key})
+    runs_on = pl.col("check_ins") > pl.col("count") + pl.col("requests")
+    risen = RECURRING & runs_on & (pl.col("severity") > pl.col("alarm"))
+    return (
+        found.join(known, on=key, how="left", nulls_equal=True, maintain_order="left")
+        .with_columns(history=pl.when(risen).then(pl.lit("changed", HISTORIES)).otherwise("history"))
+        .drop("alarm")
     )
 
 
@@ -156,11 +176,13 @@ def with_clients(
     """Adds `new_service`, and how many hosts use each service and the network, past and present."""
     if past is None:
         return conversations.with_columns(clients=pl.len().over(peer), local_clients=local_clients, new_service=False)
-    known = past.group_by(peer).agg(past_clients=pl.len()).cast({name: conversations.schema[name] for name in peer})
+    # Hosts that share a controller do not make it an established service.
+    known = past.group_by(peer).agg(past_clients=pl.len(), vouched=~_SUSPECT.any())
+    known = known.cast({name: conversations.schema[name] for name in peer})
     return conversations.join(known, on=peer, how="left", nulls_equal=True).with_columns(
         clients=pl.col("past_clients").fill_null(0) + NEW.sum().over(peer),
         local_clients=max(local_clients, past.to_series().n_unique()),
-        new_service=pl.col("past_clients").is_null(),
+        new_service=~pl.col("vouched").fill_null(False),
     )
 
 

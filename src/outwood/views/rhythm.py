@@ -9,6 +9,7 @@ import math
 import numpy as np
 import polars as pl
 
+from outwood.formats.times import MICROSECONDS
 from outwood.views.view import BUCKET_SECONDS
 
 FEWEST_EVENTS = 4
@@ -21,6 +22,8 @@ EXACT = 0.03
 # Gaps as short as these say only that something is busy.
 SHORTEST_PERIOD = 3
 EPOCH_SECONDS = 2**34
+# A day with no more events than this says little alone, so a baseline keeps their times.
+MOST_SPARSE = 20
 
 COLUMNS = ("check_ins", "period", "surprise", "evenness", "exact")
 
@@ -83,11 +86,33 @@ def _reading(gaps: pl.LazyFrame, lag: int) -> pl.LazyFrame:
     )  # fmt: skip
 
 
-def with_rhythms(table: pl.DataFrame, hours: pl.DataFrame, key: tuple[str, ...], wanted: pl.Expr) -> pl.DataFrame:
-    """Adds `COLUMNS`, which are null where there are too few events to tell."""
+def _continued(own: pl.DataFrame, before: pl.LazyFrame) -> pl.DataFrame:
+    """The hours of the rows that have earlier `moments`, with those put before them."""
+    moment = pl.col("moments")
+    hours = (
+        before.select("row", "first", moment)
+        .explode("moments")
+        .filter(moment < pl.col("first") // MICROSECONDS)
+        .select("row", bucket=moment // BUCKET_SECONDS, seconds=pl.concat_list(moment % BUCKET_SECONDS))
+        .cast(own.schema)
+        .collect()
+    )
+    return pl.concat([hours, own.filter(pl.col("row").is_in(hours["row"].unique().implode()))])
+
+
+def with_rhythms(
+    table: pl.DataFrame, hours: pl.DataFrame, key: tuple[str, ...], wanted: pl.Expr, earlier: pl.DataFrame | None = None
+) -> pl.DataFrame:
+    """Adds `COLUMNS`, which are null where there are too few events to tell. `earlier` is a baseline's check-ins."""
     rows = table.lazy().with_row_index("row")
     busy = hours.lazy().join(rows.filter(wanted).select(*key, "row"), on=key, nulls_equal=True)
-    found = rhythms(busy.select("row", "bucket", "seconds").collect()).lazy()
+    own = busy.select("row", "bucket", "seconds").collect()
+    found = rhythms(own).lazy()
+    if earlier is not None:
+        known = earlier.lazy().cast({name: table.schema[name] for name in key})
+        before = known.join(rows.filter(wanted).select(*key, "row", "first"), on=key, nulls_equal=True)
+        readings = pl.concat([found, rhythms(_continued(own, before)).lazy()])
+        found = readings.sort("surprise", "check_ins").unique("row", keep="last")
     # Only the few new columns are joined, since copying the whole table would cost more than all the rest.
     return table.hstack(
         rows.select("row").join(found, on="row", how="left", maintain_order="left").select(COLUMNS).collect()

@@ -13,7 +13,7 @@ Queues = dict[str, list[Alert]]
 POLL_SECONDS = 0.1
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 30
 # How long a watch that was told to stop goes on sending.
-PARTING_SECONDS = 5
+PARTING_SECONDS, PARTING_TRIES = 5, 2
 
 
 class Outbox:
@@ -49,7 +49,7 @@ class Outbox:
 
     @contextmanager
     def sending(self, stop: threading.Event) -> Iterator[None]:
-        """On the way out, each receiver is sent what is left, until it fails."""
+        """On the way out, each receiver is sent what is left, until it has failed twice more."""
         threads = [threading.Thread(target=self._serve, args=[each], daemon=True) for each in self.receivers]
         for thread in threads:
             thread.start()
@@ -65,11 +65,11 @@ class Outbox:
                     deadline = time.monotonic() + PARTING_SECONDS
 
     def _serve(self, receiver: Receiver) -> None:
-        queue, failures = self._queues[receiver.key], 0
+        queue, failures, tries_left = self._queues[receiver.key], 0, PARTING_TRIES
         while True:
-            last_try = self._closing.is_set()
+            closing = self._closing.is_set()
             if not queue:
-                if last_try:
+                if closing:
                     return
                 self._closing.wait(POLL_SECONDS)
             # Each retry takes the next alert, so that one which is always refused does not block the rest.
@@ -81,7 +81,8 @@ class Outbox:
             else:
                 if not failures:
                     self.tell(f"warning: An alert did not reach {receiver.name}. It is kept, and will be sent again.")
-                if last_try:
+                tries_left -= closing
+                if not tries_left:
                     return
                 self._closing.wait(min(FIRST_RETRY_SECONDS * 2**failures, LONGEST_RETRY_SECONDS))
                 failures += 1

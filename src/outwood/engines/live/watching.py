@@ -160,8 +160,8 @@ class Watch:
                     progress, tables = from_version_1(progress, tables)
                 self.progress = checked_progress(progress, type(self.progress))
                 unused = self.memory.restore(self.progress.clocks, tables)
-            self.outbox.restore(self.progress.alerts)
             self.tell(f"Resuming after {units.counted(self._records, 'record')}, from {self.state}.")
+            self.outbox.restore(self.progress.alerts)
             if unused:
                 self.tell(f"warning: No view reads {units.listed(unused)} any more, so that past is forgotten.")
         elif self.warm_up_seconds:

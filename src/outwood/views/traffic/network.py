@@ -23,6 +23,7 @@ from outwood.settings import is_network
 from outwood.shards import ROWS, Shards, Tables, Whole
 from outwood.views.baseline import Baseline, require
 from outwood.views.behaviours import Behaviours, Health, Points
+from outwood.views.days import days_of
 from outwood.views.evidence import EVIDENCE, TOTALS
 from outwood.views.history import with_history
 from outwood.views.rhythm import FEWEST_EVENTS, with_rhythms
@@ -37,7 +38,7 @@ from outwood.views.traffic.sensor import check_sensor
 from outwood.views.traffic.summaries import CONNECTIONS, CONVERSATION
 from outwood.views.view import ROUTES, SUMMARIES, BaseView, Digest, Scene
 
-PULSE, SPANS, VISITED = "pulse", "spans", "visited"
+PULSE, SPANS, VISITED, CHECK_INS = "pulse", "spans", "visited", "check-ins"
 HOST_SPAN = {"host_first": pl.col("first").min().over("source"), "host_last": pl.col("last").max().over("source")}
 # Strangers who visit once are too many to keep, and say nothing of tomorrow.
 MEMORABLE = (pl.col("owner") == "conversation") & (~INBOUND | (pl.col("count") >= 10))
@@ -95,6 +96,7 @@ def survey(scene: Scene) -> Survey:
         network = replace(Network.unknown(inside), **told)
         return Survey(network, Hosts(scene.background, network.census.roles))
     past = {view.name: scene.baseline.past(view) if scene.baseline else None for view in VIEWS}
+    past[CHECK_INS] = scene.baseline.check_ins(CONVERSATIONS) if scene.baseline else None
     directory = Directory.of(scene.background["sightings"], inside)
     first = partial(_by_source, summaries.reader(CONNECTIONS), inside, directory, Clues.of(scene.background), past)
     by_source, moved = summaries.shards.regroup(first, "destination", (ROWS, ROUTES))
@@ -146,7 +148,8 @@ def _by_source(
     summaries, routes = by_peer(summaries, local, directory)
     table = with_owners(networks.with_directions(with_routes(conversations(summaries), routes), local))
     busy = (pl.col("count") + pl.col("requests") >= FEWEST_EVENTS) & (pl.col("owner") == CONVERSATIONS.name)
-    table = with_guesses_before(with_rhythms(table, summaries, CONVERSATION, busy), summaries).with_columns(**HOST_SPAN)
+    table = with_rhythms(table, summaries, CONVERSATION, busy, past[CHECK_INS])
+    table = with_guesses_before(table, summaries).with_columns(**HOST_SPAN)
     table = context.among_own(with_clues(with_bulk_began(table, summaries), summaries, clues), directory.explained)
     hours = summaries.lazy().select(*CONVERSATION, "bucket", "count", "sent")
     probers = {view.name: probing.probers(view, table, hours, past[view.name]) for view in (SCANNERS, SWEEPERS)}
@@ -190,7 +193,7 @@ class TrafficView(BaseView):
             return Behaviours(self, scene, stages[1], *stages, None)
         # They are few, and are compared with one another.
         rows = pl.concat(stages[0].gather(lambda held: held[self.name])).with_columns(sweepers=pl.len().over("port"))
-        return Behaviours(self, scene, Whole({self.name: rows.with_columns(self.values)}), *stages)
+        return Probers(self, scene, Whole({self.name: rows.with_columns(self.values)}), *stages)
 
     def members(self, keys: pl.DataFrame, tables: Tables) -> pl.DataFrame:
         return tables[ROWS].filter(pl.col("owner") == self.name).drop("owner").join(keys, on=self.key)
@@ -205,8 +208,36 @@ class TrafficView(BaseView):
         return baseline.recalled(self, with_past=self != TARGETS)
 
 
+def _conversation_days(scene: Scene) -> pl.DataFrame:
+    """Only `learn` needs these, so they are worked out again from the summaries, and cost a hunt nothing."""
+    summaries, inside = scene.summaries[CONNECTIONS.name], scene.once(survey).network.inside
+    read, directory = summaries.reader(CONNECTIONS), Directory.of(scene.background["sightings"], inside)
+
+    def days(tables: Tables) -> pl.DataFrame:
+        hours = read(tables)
+        hours, _ = by_peer(hours, inside.among(hours["source"], hours["destination"]), directory)
+        return days_of(CONVERSATION, hours, timed=True)
+
+    return pl.concat(summaries.shards.gather(days))
+
+
+class Probers(Behaviours):
+    def by_day(self) -> pl.DataFrame:
+        name, days = self.view.name, self.scene.once(_conversation_days)
+        owned = pl.concat(self.by_peer.gather(lambda held: held[ROWS].filter(owner=name).select(CONVERSATION)))
+        return (
+            days.join(owned.cast(days.select(CONVERSATION).schema), CONVERSATION, "semi", nulls_equal=True)
+            .group_by(*self.view.key, "day")
+            .agg(pl.sum("count", "sent"), pl.col("hours").bitwise_or())
+            .with_columns(moments=pl.lit(None, days.schema["moments"]))
+        )
+
+
 class Conversations(Behaviours):
     """These speak for the traffic as a whole too."""
+
+    def by_day(self) -> pl.DataFrame:
+        return self.scene.once(_conversation_days)
 
     def offer(self, points: Points, faint: float, weak: float) -> tuple[pl.DataFrame, pl.DataFrame]:
         sample, chosen = super().offer(points, faint, weak)
@@ -219,9 +250,9 @@ class Conversations(Behaviours):
         sensor, faults = check_sensor(pulses, self.scene.background["losses"], found.network.inside, mask)
         return Health(faults, sensor)
 
-    def remembered(self, sample: pl.DataFrame) -> tuple[Tables, dict[str, Any]]:
+    def remembered(self, sample: pl.DataFrame, suspects: pl.DataFrame) -> tuple[Tables, dict[str, Any]]:
         inside = self.scene.once(survey).network.inside
-        tables = super().remembered(sample)[0] | {"inside": inside.flagged.to_frame("address")}
+        tables = super().remembered(sample, suspects)[0] | {"inside": inside.flagged.to_frame("address")}
         return tables, {"networks": inside.networks, "assumed": inside.assumed}
 
 
