@@ -31,12 +31,18 @@ class Pivot:
     def __init__(self, result: Hunt) -> None:
         """`result` must have kept its records, on this machine. Give it every finding, with `top=0`."""
         self._result, self._events = result, kept_events(result)
-        rows, hosts = contacts(result), result.behind.ranking.scene.once(survey).hosts
-        self._hosts = hosts
+        rows, site = contacts(result), result.behind.ranking.scene.once(survey)
+        self._hosts = hosts = site.hosts
         self._names = pl.concat(
             table.select("address", "name").cast(pl.String) for table in (hosts.background["leases"], hosts.names)
         ).unique(maintain_order=True)
-        self._parties = Parties(rows, result.behind.mask, [*self._names["name"], *self._names["address"]])
+        others = [
+            *self._names["name"],
+            *self._names["address"],
+            *site.network.inside.networks,
+            *site.network.inside.guessed,
+        ]
+        self._parties = Parties(rows, result.behind.mask, others)
         self._contacts = rows.with_columns(self._parties.account.column(rows["user"]))
         self._spans = rows.group_by("log").agg(first=pl.min("ts"), last=pl.max("ts"))
         self._rare = rare_places(self._contacts)

@@ -26,7 +26,7 @@ class Subject(NamedTuple):
 
 class Parties:
     def __init__(self, contacts: pl.DataFrame, mask: Mask, others: Iterable[str]) -> None:
-        """`others` are names that a page may show, though no record holds them."""
+        """`others` are names and networks that a page may show, though no record holds them."""
         self._mask = mask
         users, self._machines = _distinct(contacts["user"]), set(_distinct(contacts.filter("at_machine")["source"]))
         self.account = Spellings.of(account_parts, users)
@@ -40,6 +40,7 @@ class Parties:
             names = {*places, *others}
             names |= {".".join(each.split(".")[-labels:]) for each in names for labels in range(2, MOST_LABELS + 1)}
             self._real = {mask(kind, each): each for each in names for kind in ("host", "site")}
+            self._real |= {mask("network", each): each for each in names if "/" in each}
             self._real |= {mask("pc", each): each for each in self._machines}
             self._real |= {mask("user", each): each for each in users}
 
@@ -49,6 +50,8 @@ class Parties:
     def shown(self, value: str, is_account: bool = False) -> str:
         if is_account:
             return self._mask("user", value)
+        if "/" in value and is_network(value):
+            return self._mask("network", value)
         return self._mask("pc", value) if value in self._machines else self._mask.peer(value)
 
     def find(self, what: str) -> Subject:
