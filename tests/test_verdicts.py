@@ -31,10 +31,11 @@ def mark_all(network, verdict, settings):
     result = hunt(network.connections())
     for finding in result.findings:
         record_verdict(result, finding, verdict, "Asked Zoë", settings)
+    return result.findings
 
 
 def test_a_benign_call_sinks_from_any_host_and_excuses_nothing_else(small, settings):
-    mark_all(small, "benign", settings)
+    marked = mark_all(small, "benign", settings)
     later = Network(seed=3)
     later.beacon(OTHER, period=900)
     later.scan(OTHER, BACKUP_SERVER, ports=200)
@@ -51,7 +52,7 @@ def test_a_benign_call_sinks_from_any_host_and_excuses_nothing_else(small, setti
         assert (finding.severity == "low") == ("marked benign" in finding.reasons[-1].text) == (key in moved)
     masked = json.dumps([f.to_dict() for f in found(later, settings, pseudonymize=True).values()], ensure_ascii=False)
     assert "marked benign" in masked
-    assert not [word for word in ("Zoë", *(f.id for f in found(small).values())) if word in masked]
+    assert not [word for word in ("Zoë", *(f.id for f in marked)) if word in masked]
 
 
 def test_a_much_larger_upload_is_not_like_a_benign_one_and_names_the_ceiling_it_broke(settings):
@@ -69,9 +70,8 @@ def test_a_much_larger_upload_is_not_like_a_benign_one_and_names_the_ceiling_it_
 def test_a_threat_raises_a_faint_call_to_its_peer_and_outweighs_a_benign_verdict(small, settings):
     faint = Network(seed=4)
     faint.beacon(OTHER, period=900, start=14 * 3600)
-    [before] = found(faint).values()
     mark_all(small, "threat", settings)
-    mark_all(faint, "benign", settings)
+    [before] = mark_all(faint, "benign", settings)
     [after] = found(faint, settings).values()
     assert after.severity.level > before.severity.level
     assert after.reasons[-1].text.startswith("raised because")

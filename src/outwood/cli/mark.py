@@ -42,7 +42,7 @@ def mark(
         verdicts = verdicts_in_force(settings)
         for each in verdicts:
             print(printable(f"{each.id}  {each.verdict}  {each.time:%Y-%m-%d %H:%M %Z}  {each.author}"))
-            for line in filter(None, [each.subject and each.subject.title, each.why and f"Why: {each.why}"]):
+            for line in filter(None, [each.subject.title if each.subject else "", each.why and f"Why: {each.why}"]):
                 print(f"  {printable(line)}")
         if not verdicts:
             print(f"No verdicts are in force in {path}.")
