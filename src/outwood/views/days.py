@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
+from typing import Any
 
 import polars as pl
 
@@ -10,7 +11,7 @@ from outwood.views.rhythm import MOST_SPARSE
 from outwood.views.view import BUCKET_SECONDS
 
 WHOLE_DAY = 2**24 - 1
-COLUMNS = {
+COLUMNS: dict[str, Any] = {
     "day": pl.Date, "count": pl.Float64, "sent": pl.Float64,
     # A bit for each hour of the day, and the seconds since 1970 of a sparse day's check-ins.
     "hours": pl.UInt32, "moments": pl.List(pl.Int64),
