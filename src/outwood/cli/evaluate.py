@@ -66,6 +66,8 @@ def evaluate(
         from outwood.evaluation import trials
         from outwood.formats.files import find_files
         from outwood.outputs.records import check_output
+        from msgspec.structs import replace
+
         from outwood.settings import load_settings
 
         if report:
@@ -75,6 +77,8 @@ def evaluate(
             detector or [], test_share, flag_share, repeats, sweep, grid,
         )  # fmt: skip
         files, settings = find_files(paths), load_settings(settings_file(config))
+        # Verdicts are labels of a kind, and would flatter the figures.
+        settings = replace(settings, verdicts=None)
         result = trials.evaluate(Job(files, settings, seed=seed, progress=progress, engine=engine, master=master), plan)
         if report:
             from outwood.evaluation.maps import score_maps
