@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 # These keep the page under 5 MB, however large the logs.
 MOST_LISTED, MOST_DRAWN, MOST_ON_TIMELINE, MOST_SEARCHABLE_TEXT = 150, 25, 20, 1_500_000
+# How many characters of a table fit across A4.
+PAPER_WIDTH = 115
 REASON = "Say why this is expected"
 
 
@@ -149,6 +151,7 @@ def _card(finding: Finding, detail: Detail, chapter: Chapter, drawn: bool) -> di
         for moment in (chapter.summary.first_seen, chapter.summary.last_seen, finding.first_seen, finding.last_seen)
     )
     left, right = (100 * min(max((moment - start) / max(end - start, 1), 0), 1) for moment in (first, last))
+    header, rows = _evidence(finding, detail)
     others = detail.parties if isinstance(detail, RecordsDetail) else ()
     return {
         "finding": finding,
@@ -173,7 +176,8 @@ def _card(finding: Finding, detail: Detail, chapter: Chapter, drawn: bool) -> di
             for each in finding.attack
         ],
         "pictures": pictures(finding, detail) if drawn else [],
-        "evidence": _evidence(finding, detail),
+        "evidence": (header, rows),
+        "wide": sum(max(map(len, column)) + 1 for column in zip(header, *rows, strict=True)) > PAPER_WIDTH,
         "command": typed([*chapter.command, "--records", finding.id]),
         **_dismissal(finding, chapter),
     }

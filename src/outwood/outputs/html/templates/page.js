@@ -12,6 +12,7 @@ if (filters) {
   const stories = [...list.children];
   const stepsOf = (story) => [...story.querySelectorAll(".finding")];
   const findings = stories.flatMap(stepsOf);
+  const rows = [...document.querySelectorAll(".timeline > div")];
   const field = (name) => filters.elements[name];
   const parties = new Map(findings.map((finding) => [finding, finding.dataset.parties.split("\n")]));
 
@@ -53,11 +54,11 @@ if (filters) {
     const shown = findings.filter((finding) => !finding.hidden).length;
     document.getElementById("shown").textContent = `Showing ${shown} of ${findings.length}.`;
     // Each entry of the history keeps its own filters, for Back.
-    history.replaceState(Object.fromEntries(new FormData(filters)), "");
+    history.replaceState({ ...history.state, chosen: Object.fromEntries(new FormData(filters)) }, "");
   };
 
   const restore = () => {
-    for (const [name, value] of Object.entries(history.state ?? {})) field(name).value = value;
+    for (const [name, value] of Object.entries(history.state?.chosen ?? {})) field(name).value = value;
     apply();
   };
 
@@ -78,11 +79,18 @@ if (filters) {
   filters.addEventListener("input", apply);
   filters.addEventListener("submit", (event) => event.preventDefault());
   document.getElementById("clear").addEventListener("click", clear);
-  addEventListener("popstate", restore);
-  addEventListener("hashchange", follow);
+  addEventListener("hashchange", () => {
+    restore();
+    // A finding that was opened has moved the timeline, so the position that the browser kept is wrong.
+    const row = rows[history.state.row];
+    if (row) requestAnimationFrame(() => row.scrollIntoView({ block: "center" }));
+    else follow();
+  });
   document.addEventListener("click", (event) => {
+    const link = event.target.closest("a");
     // A link to where the page already is changes no hash.
-    if (event.target.closest("a")?.href === location.href) follow();
+    if (link?.href === location.href) follow();
+    else if (link) history.replaceState({ ...history.state, row: rows.findIndex((row) => row.contains(link)) }, "");
     if (!event.target.matches(".copy")) return;
     // The clipboard may be refused to a page from disk. Then the selection is there to copy by hand.
     const command = event.target.previousElementSibling;
