@@ -35,7 +35,7 @@ def test_a_day_counts_once_and_drops_out_after_thirty(small, tmp_path):
     rows, path = small.connections(), tmp_path / "normal"
     learn(rows, path, update=True)
     once = tables(path)[0]
-    learn(rows, path, update=True, partitions=2)
+    learn(rows, path, update=True)
     assert tables(path)[0] == once
     other = rows.with_columns(pl.col("id.orig_h").str.replace("10.0.0", "10.0.9"))
     for days, remembered in ((29, True), (30, False)):
