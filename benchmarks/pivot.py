@@ -12,7 +12,7 @@ from outwood.review.app import review_app
 
 ROWS = int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000
 # About what one generated host makes in these days.
-DAYS, CONNECTIONS_A_HOST, ROUNDS = 3, 2500, 3
+DAYS, CONNECTIONS_A_HOST, ROUNDS = 3, 2000, 3
 
 with tempfile.TemporaryDirectory() as folder:
     company(hosts=ROWS // CONNECTIONS_A_HOST, days=DAYS).write(Path(folder))
@@ -29,10 +29,11 @@ subjects = {
     "every record": "0.0.0.0/0",
 }
 for label, what in subjects.items():
-    seconds = []
+    seconds, processor = [], time.process_time()
     for _ in range(ROUNDS):
         start = time.perf_counter()
         answer = client.get("/token/show", query_string={"what": what})
         seconds.append(time.perf_counter() - start)
         assert answer.status_code == 200, answer.text
-    print(f"{label:20}median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
+    work = (time.process_time() - processor) / ROUNDS
+    print(f"{label:20}median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s, processor {work:.2f} s")

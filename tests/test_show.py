@@ -7,12 +7,14 @@ import re
 
 import polars as pl
 import pytest
+from rich.console import Console
 from typer.testing import CliRunner
 
 from outwood import InputError, hunt
 from outwood.cli.main import app
 from outwood.demo.network import CONTROLLER, Network
 from outwood.demo.traffic import HOUR, write_zeek_log
+from outwood.outputs.profile import print_profile
 from outwood.pivot.index import Pivot
 
 START, DAY = 1_700_006_400, 24 * HOUR
@@ -103,10 +105,10 @@ def test_what_is_absent_or_mistyped_is_refused(pivot, what, message):
         pivot.profile(what)
 
 
-def test_the_command_keeps_a_logs_text_inert(logs):
-    table, records = (
-        CliRunner().invoke(app, ["show", "10.0.0.3", str(logs), *more]).stdout for more in ([], ["--format", "csv"])
-    )
+def test_the_command_keeps_a_logs_text_inert(logs, pivot):
+    records = CliRunner().invoke(app, ["show", "10.0.0.3", str(logs), "--format", "csv"]).stdout
+    print_profile(pivot.profile("10.0.0.3"), Console(file=(printed := io.StringIO()), width=200))
+    table = printed.getvalue()
     assert "=cmd\\x1b[2j[bold].evil.example" in table
     rows = list(csv.DictReader(io.StringIO(records)))
     assert [row["log"] for row in rows] == ["flow", "dns", "flow", "flow", "flow"]

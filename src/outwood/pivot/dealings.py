@@ -66,6 +66,8 @@ def dealings(
         )
         .collect()
     )
+    if peers.is_empty():
+        return Dealings(title=relation.title, count=0, busiest=[], unusual=[])
     busiest = _busiest(peers)
     unusual = _busiest(peers.filter(pl.col("new") | pl.col("rare")).join(busiest, on="peer", how="anti"))
     services = _services(rows.filter(pl.col("peer").is_in(pl.concat([busiest, unusual])["peer"].implode())))

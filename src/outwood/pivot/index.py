@@ -36,6 +36,7 @@ class Pivot:
         self._names = pl.concat(
             table.select("address", "name").cast(pl.String) for table in (hosts.background["leases"], hosts.names)
         ).unique(maintain_order=True)
+        self._only_name = dict(self._names.unique("address", keep="none").iter_rows())
         others = [
             *self._names["name"],
             *self._names["address"],
@@ -120,8 +121,8 @@ class Pivot:
         return self._names.filter(pl.col(own).str.to_lowercase() == subject.text.lower())[other].to_list()
 
     def _described(self, value: str, is_account: bool) -> tuple[str, str | None]:
-        names = self._names.filter(address=value)["name"]
-        return self._parties.shown(value, is_account), self._parties.shown(names[0]) if len(names) == 1 else None
+        name = self._only_name.get(value)
+        return self._parties.shown(value, is_account), name and self._parties.shown(name)
 
     def _moment(self, ts: int) -> str:
         return iso_time(ts, self._result.summary.timezone)
