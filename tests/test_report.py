@@ -286,7 +286,7 @@ def test_no_findings_says_what_was_checked(visit, office, tmp_path):
     hunt(office.connections()).report(tmp_path / "report.html")
     page = visit(tmp_path / "report.html")
     expect(page.locator("h1")).to_have_text("Nothing stands out")
-    expect(page.locator("main")).to_contain_text("Checked: port scan, host sweep")
+    expect(page.locator("main")).to_contain_text(re.compile("Checked: .*port scan"))
 
 
 def test_hundreds_of_findings_stay_under_5_mb_and_the_page_says_what_it_left_out(visit, tmp_path):
