@@ -194,3 +194,10 @@ def test_the_enterprise_intrusion_is_told_in_order(data):
     assert "aisha.johnson" in story.users
     serious = {host for each in result.stories if each.severity in ("high", "critical") for host in each.hosts}
     assert {"10.10.3.10", "10.10.2.30"} <= serious and not {"10.10.1.36", "10.10.1.31"} & serious
+
+
+def test_pseudonyms_cover_the_machine_in_a_windows_events_uid(data):
+    result = hunt(data / "identity/password-spray.evtx", pseudonymize="key")
+    first = result.findings[0]
+    told = [json.dumps(first.to_dict()), result.records(first).write_csv(), result.scores().write_csv()]
+    assert all(":security:" in each and "desktop-" not in each.lower() for each in told)

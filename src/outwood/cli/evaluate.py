@@ -62,12 +62,12 @@ def evaluate(
     """Measure detectors against labels."""
     check_engine(engine, master)
     with progress_bar() as progress:
+        from msgspec.structs import replace
+
         from outwood.engines.job import Job
         from outwood.evaluation import trials
         from outwood.formats.files import find_files
         from outwood.outputs.records import check_output
-        from msgspec.structs import replace
-
         from outwood.settings import load_settings
 
         if report:

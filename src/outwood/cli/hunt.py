@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Mapping
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -17,6 +16,7 @@ from outwood.cli.options import (
     Detector,
     Engine,
     Intel,
+    Leavers,
     Master,
     MinSeverity,
     New,
@@ -26,13 +26,12 @@ from outwood.cli.options import (
     Since,
     Until,
     check_engine,
-    settings_file,
+    settings_for,
     warn,
 )
 from outwood.cli.progress import progress_bar
 from outwood.errors import InputError
 from outwood.findings.record import Severity
-from outwood.settings import command_settings
 
 if TYPE_CHECKING:
     from outwood.engines.job import Hunt
@@ -73,9 +72,7 @@ def hunt(
         typer.Option(case_sensitive=False, help="Exit 1 if a finding is at least this severe."),
     ] = None,
     config: Config = None,
-    leavers: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="People who are leaving, each with an optional last day.")
-    ] = None,
+    leavers: Leavers = None,
     intel: Intel = None,
     pseudonymize: Pseudonymize = False,
     report: Annotated[str | None, typer.Option(metavar="FILE.html", help="Also write one offline page.")] = None,
@@ -101,7 +98,7 @@ def hunt(
                     records.check_output(path, option, suffixes, paths)
         result = local.hunt(
             paths, top=0 if records_of else top, since=since, until=until, detector=detector, seed=seed,
-            config=command_settings(settings_file(config)), baseline=baseline,
+            config=settings_for(config), baseline=baseline,
             min_severity=Severity.LOW if records_of else min_severity, new=new and not records_of,
             leavers=leavers, intel=intel, pseudonymize=pseudonymize, progress=progress,
             keep_records=bool(scores or report or records_of), engine=engine, master=master,
@@ -122,7 +119,7 @@ def hunt(
                 "--engine": engine if engine != "local" else None,
                 "--master": None if pseudonymize else master,
             }
-            result.report(report, _command(paths, options, pseudonymize))
+            result.report(report, repeating_command(paths, options, pseudonymize))
     if records_of:
         if not (chosen := [finding for finding in result.findings if finding.id == records_of.strip().lower()]):
             raise InputError(f"No finding in these logs has the id {records_of!r}.")
@@ -135,7 +132,7 @@ def hunt(
         raise SevereFinding
 
 
-def _command(paths: list[str], options: Mapping[str, object], pseudonymize: bool) -> list[str]:
+def repeating_command(paths: list[str], options: Mapping[str, object], pseudonymize: bool) -> list[str]:
     """The words that repeat this hunt from any folder. Paths may name people, so a masked report has none."""
     from outwood.outputs.html.commands import program
     from outwood.storage.places import URL

@@ -14,7 +14,7 @@ from outwood.cli.options import (
     Since,
     Until,
     check_engine,
-    settings_file,
+    settings_for,
     warn,
 )
 from outwood.cli.progress import progress_bar
@@ -45,7 +45,7 @@ def learn(
         check_output(output, "--output", [], paths)
         result = local.learn(
             paths, output, update=update, since=since, until=until, detector=detector, seed=seed,
-            config=settings_file(config), progress=progress, engine=engine, master=master,
+            config=settings_for(config), progress=progress, engine=engine, master=master,
         )  # fmt: skip
     summary = result.summary
     warn(summary.warnings)

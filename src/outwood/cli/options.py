@@ -11,7 +11,7 @@ import typer
 from outwood.errors import InputError
 from outwood.findings.record import Severity
 from outwood.outputs.text import printable
-from outwood.settings import own_folder
+from outwood.settings import Settings, command_settings, own_folder
 
 Paths = Annotated[
     list[str],
@@ -34,6 +34,9 @@ BaselineFile = Annotated[str | None, typer.Option(metavar="FILE", help="Judge ag
 Intel = Annotated[
     list[Path] | None,
     typer.Option(metavar="FILE", help="Known-bad addresses, networks, domains, URLs and hashes. May be repeated."),
+]
+Leavers = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="People who are leaving, each with an optional last day.")
 ]
 Pseudonymize = Annotated[
     bool, typer.Option("--pseudonymize", help="Replace people, machines and addresses with stand-ins.")
@@ -60,6 +63,10 @@ def settings_file(config: Path | None) -> Path | None:
     with suppress(RuntimeError, PermissionError):
         return config or (default_settings() if default_settings().exists() else None)
     return None
+
+
+def settings_for(config: Path | None) -> Settings:
+    return command_settings(settings_file(config))
 
 
 def warn(warnings: Iterable[str]) -> None:

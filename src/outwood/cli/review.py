@@ -5,22 +5,22 @@ from typing import Annotated
 import typer
 
 from outwood.cli.allow import remember
-from outwood.cli.hunt import _command
+from outwood.cli.hunt import repeating_command
 from outwood.cli.options import (
     BaselineFile,
     Config,
     Detector,
     Intel,
+    Leavers,
     Paths,
     Pseudonymize,
     Seed,
     Since,
     Until,
-    settings_file,
+    settings_for,
     warn,
 )
 from outwood.cli.progress import progress_bar
-from outwood.cli.show import Leavers
 
 
 def review(
@@ -46,7 +46,7 @@ def review(
     with listen(port) as listener:
         with progress_bar() as progress:
             result = hunt(
-                paths, top=0, since=since, until=until, detector=detector, seed=seed, config=settings_file(config),
+                paths, top=0, since=since, until=until, detector=detector, seed=seed, config=settings_for(config),
                 baseline=baseline, leavers=leavers, intel=intel, pseudonymize=pseudonymize, progress=progress,
             )  # fmt: skip
             progress("Drawing", 0, 0)
@@ -54,7 +54,7 @@ def review(
                 "--since": since, "--until": until, "--config": config, "--seed": seed, "--detector": detector,
                 "--baseline": baseline, "--intel": intel,
             }  # fmt: skip
-            address, serve = prepare(result, _command(paths, options, pseudonymize), listener)
+            address, serve = prepare(result, repeating_command(paths, options, pseudonymize), listener)
         warn(result.summary.warnings)
         if not pseudonymize:
             remember(result.findings, config, result.behind.ranking)

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -13,21 +12,19 @@ from outwood.cli.options import (
     Config,
     Detector,
     Intel,
+    Leavers,
     Paths,
     Pseudonymize,
     Seed,
     Since,
     Until,
-    settings_file,
+    settings_for,
     warn,
 )
 from outwood.cli.progress import progress_bar
 
 # A table that is piped should keep each row on one line.
 PIPED_WIDTH = 200
-Leavers = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="People who are leaving, each with an optional last day.")
-]
 
 
 def show(
@@ -53,7 +50,7 @@ def show(
         from outwood.pivot.index import Pivot
 
         result = hunt(
-            paths, top=0, since=since, until=until, detector=detector, seed=seed, config=settings_file(config),
+            paths, top=0, since=since, until=until, detector=detector, seed=seed, config=settings_for(config),
             baseline=baseline, leavers=leavers, intel=intel, pseudonymize=pseudonymize, progress=progress,
         )  # fmt: skip
         pivot = Pivot(result)

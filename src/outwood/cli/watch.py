@@ -19,19 +19,20 @@ from outwood.cli.options import (
     Detector,
     Engine,
     Intel,
+    Leavers,
     Master,
     MinSeverity,
     New,
     Pseudonymize,
     Seed,
     check_engine,
-    settings_file,
+    settings_for,
     warn,
 )
 from outwood.errors import InputError
 from outwood.findings.record import Finding, Severity
 from outwood.outputs.text import printable
-from outwood.settings import command_settings, own_folder, several
+from outwood.settings import own_folder, several
 
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -68,6 +69,7 @@ def watch(
     detector: Detector = None,
     seed: Seed = 0,
     config: Config = None,
+    leavers: Leavers = None,
     intel: Intel = None,
     pseudonymize: Pseudonymize = False,
     engine: Engine = "local",
@@ -87,6 +89,7 @@ def watch(
     from outwood.engines.live.watching import Watch
     from outwood.engines.spark.streaming import SparkWatch
     from outwood.entities.indicator_files import read_indicators
+    from outwood.entities.leavers import read_leavers
     from outwood.findings.pseudonyms import make_mask
     from outwood.outputs.alerts import receivers_at
     from outwood.outputs.stream import FindingStream
@@ -96,13 +99,14 @@ def watch(
     form = form or (Format.TABLE if sys.stdout.isatty() and not output else Format.JSONL)
     if output and form is Format.TABLE:
         raise InputError("--output takes --format jsonl or ocsf, which a restart can read back.")
-    settings = command_settings(settings_file(config))
+    settings = settings_for(config)
     receivers = receivers_at([*(notify or []), *several(settings.notify)])
     views = load_catalogue(settings).views
     saved = load_baseline(baseline, views) if baseline else None
     spec = parse_spec(detector or (saved.detector if saved else "eif"))
     mask = make_mask(pseudonymize)
     with mask.withholding():
+        leaving = read_leavers(leavers, settings) if leavers else {}
         indicators = read_indicators(intel)
     warn(mask.message(warning, []) for warning in indicators.warnings)
     job = Job(
@@ -110,6 +114,7 @@ def watch(
         settings,
         spec,
         seed=seed,
+        leavers=leaving,
         mask=mask,
         baseline=saved,
         engine=engine,

@@ -120,6 +120,7 @@ def _summary(job: Job, account: Account, count: Count, ranking: Ranking, passed:
         findings=len(passed),
         by_severity={each: int((passed["severity"] == each.level).sum()) for each in reversed(Severity)},
         allowed=ranking.allowed,
+        filtered=left_out,
         unjudged=unjudged,
         warnings=[job.mask.message(warning, job.file_names) for warning in warnings],
         sensor=health.sensor,

@@ -26,13 +26,20 @@ class Scores:
     cards: list[tuple[Scorecard, Shards]]
     tables: list[pl.DataFrame]
     """Those that are not of single records."""
+    mask: Mask
 
     @property
     def padding(self) -> Callable[[pl.DataFrame], pl.DataFrame]:
         """Gives a part the columns of all."""
         names = [*["uid"] * bool(self.cards), *(name for table in self.tables for name in table.columns[:-1])]
         layout = pl.DataFrame(schema={**dict.fromkeys(names, pl.String), "score": pl.Float64})
-        return lambda part: pl.concat([layout, part.cast({"score": pl.Float64})], how="diagonal")
+        mask = self.mask
+
+        def padded(part: pl.DataFrame) -> pl.DataFrame:
+            part = part.with_columns(mask.uids(part["uid"])) if "uid" in part else part
+            return pl.concat([layout, part.cast({"score": pl.Float64})], how="diagonal")
+
+        return padded
 
 
 class KeptEvents(Kept, Protocol):
@@ -79,7 +86,7 @@ class Behind:
 
     def _scores(self) -> Scores:
         own = (each.behaviours.own_scores(each.model, self.mask) for each in self.ranking.views)
-        return Scores(list(scorecards(self.ranking)), [table for table in own if table is not None])
+        return Scores(list(scorecards(self.ranking)), [table for table in own if table is not None], self.mask)
 
     def records(self, finding: Finding) -> pl.DataFrame:
         [(judged, found)] = self.ranking.found_in(self.ranking.order.filter(rank=finding.rank))

@@ -42,6 +42,14 @@ class Mask:
         text = pl.col(names.name).cast(pl.String)
         return text.replace({name: self(kind, name) for name in names.unique().drop_nulls()}) if self.key else text
 
+    def uids(self, uids: pl.Series) -> pl.Series:
+        """They stay, so that a finding can be traced. But a Windows event's begins with its machine's name."""
+        if self.key is None:
+            return uids
+        machines = uids.str.extract(r"^([^:]*):")
+        stand_ins = machines.replace({name: self.peer(name) for name in machines.unique().drop_nulls()})
+        return (stand_ins + uids.str.extract(r"(:.*)")).fill_null(uids).alias(uids.name)
+
     def message(self, text: str, files: Sequence[str]) -> str:
         """A warning or an error, without what it quotes from the logs. Files may be named for people."""
         if self.key is None:

@@ -196,6 +196,8 @@ class Summary(Record, frozen=True, kw_only=True):
     by_severity: dict[Severity, int]
     allowed: int = 0
     """Findings that allow rules hid."""
+    filtered: int = 0
+    """Findings that `--min-severity` or `--new` left out."""
     unjudged: str | None = None
     """Why nothing could be judged, if that is so."""
     warnings: list[str]

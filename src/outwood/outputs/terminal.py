@@ -71,6 +71,7 @@ def _wrapped(text: Text, console: Console, width: int) -> list[Text]:
 def _headline(summary: Summary) -> str:
     tally = ", ".join(f"{count:,} {severity}" for severity, count in summary.by_severity.items() if count)
     found = f"{units.counted(summary.findings, 'finding')} ({tally})" if tally else "Nothing stands out"
+    found = "No finding passes the filters" if summary.filtered and not tally else found
     found = "Could not judge anything" if summary.unjudged else found
     skipped = f", {summary.skipped:,} skipped" * (summary.skipped > 0)
     assumed = "; private addresses assumed inside" * bool(

@@ -84,7 +84,7 @@ def explain(
             count=fact["count"],
             reasons=reasons,
             attack=attack,
-            evidence=fact["evidence"],
+            evidence=mask.uids(pl.Series(fact["evidence"], dtype=pl.String)).to_list(),
             reasons_for=_label(lead, kind.view) if lead["members"] > 1 else None,
             bytes=fact["sent"] + fact["received"],
             peak_count=lead["peak_count"],

@@ -55,6 +55,7 @@ def masked(events: Events, rows: pl.DataFrame, mask: Mask) -> pl.DataFrame:
     rows = rows.sort("ts", "uid").drop(hidden)
     free = [name for name in rows.select(pl.col(pl.String, pl.Categorical)).columns if name not in (*_STAND_INS, "uid")]
     return rows.with_columns(
+        mask.uids(rows["uid"]),
         *(mask.column(kind, rows[name]) for name, kind in _STAND_INS.items() if name in rows),
         *(pl.lit(None, pl.String).alias(name) for name in free if mask.key),
     )
@@ -81,7 +82,9 @@ def detail(events: Events, finding: Finding, rows: pl.DataFrame, usual: pl.DataF
     cells["Note"] = lambda row: "the largest" * row["outsize"]
     columns = {heading: [cell(row) for row in examples] for heading, cell in cells.items()}
     filled = {heading: column for heading, column in columns.items() if any(column)}
-    named = (rows[name].drop_nulls().unique(maintain_order=True) for name in _STAND_INS if name in rows)
+    # Only in connections is `name` a site's.
+    parties = [name for name in _STAND_INS if name != "name" or events.labelled]
+    named = (rows[name].drop_nulls().unique(maintain_order=True) for name in parties if name in rows)
     table = list(filled), [list(row) for row in zip(*filled.values(), strict=True)]
     return RecordsDetail(rows, usual, table, parties=tuple(chain.from_iterable(named)))
 
