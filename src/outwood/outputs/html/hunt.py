@@ -91,7 +91,7 @@ def _part(chapter: Chapter, sharing: int) -> dict[str, Any]:
         finding.id: _card(finding, detail, chapter, drawn=place < MOST_DRAWN)
         for place, (finding, detail) in enumerate(zip(listed, details, strict=True))
     }
-    stories = [
+    stories: list[dict[str, Any]] = [
         {
             "told": each,
             "cards": [cards[step.id] for step in each.steps],
