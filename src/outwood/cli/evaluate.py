@@ -85,7 +85,7 @@ def evaluate(
             from outwood.outputs.html.evaluation import write_evaluation
 
             progress("Drawing", 0, 0)
-            write_evaluation(result.record, result.samples, score_maps(), report)
+            write_evaluation(result.record, result.samples, score_maps(), report, paths, tactic)
     warn(result.record["setup"]["warnings"])
     if output is Format.JSON:
         print(json.dumps(result.record, indent=2))
