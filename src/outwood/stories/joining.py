@@ -10,14 +10,16 @@ import polars as pl
 from outwood.detections.detection import Detection
 from outwood.detections.evidence import Impact
 from outwood.entities.spellings import account_parts
-from outwood.findings.record import HIGH, MEDIUM
+from outwood.findings.record import HIGH, LOW, MEDIUM
 from outwood.stories.cast import HOUR, Cast
 from outwood.views.view import BaseView
 
 # A finding about more hosts or accounts than this would tie together stories that have nothing else in common.
 MOST_PARTIES = 3
-# A host that was reached goes on to act within this long, and clocks differ by the second.
-FOLLOWS, SLACK = 3 * HOUR, HOUR // 12
+# By a finding's severity: how long it may still explain what follows. Weak ones meet by chance, so they need to be close.
+FOLLOWS = (3 * HOUR, 24 * HOUR, 7 * 24 * HOUR, 7 * 24 * HOUR)
+# Machines' clocks differ.
+SLACK = HOUR // 12
 # A story ranks by its strongest few findings, so that a long one gains nothing by being long.
 MOST_COUNTED = 3
 
@@ -160,7 +162,7 @@ def _by_actor(findings: list[Told]) -> dict[Party, list[Told]]:
             acts[actor].append(each)
     for actor, own in acts.items():
         start = min((each.began for each in own if each.severity >= MEDIUM), default=0)
-        acts[actor] = [each for each in own if each.severity >= MEDIUM or each.began >= start - FOLLOWS]
+        acts[actor] = [each for each in own if each.severity >= MEDIUM or each.began >= start - FOLLOWS[LOW]]
     return acts
 
 
@@ -176,7 +178,7 @@ def _ways_in(findings: list[Told], acts: dict[Party, list[Told]], cast: Cast) ->
             fitting = (
                 (way, reach)
                 for way, reach in ways
-                if way is not act and act.began - FOLLOWS <= reach.first <= act.began + SLACK
+                if way is not act and act.began - FOLLOWS[way.severity] <= reach.first <= act.began + SLACK
             )
             for way, reach in [*fitting][:1]:
                 # It enters this story when it reached this host, whatever it did elsewhere before.
@@ -193,7 +195,9 @@ def _at_the_keyboard(acts: dict[Party, list[Told]], cast: Cast) -> Iterator[tupl
         for act in (each for each in own if each.severity >= MEDIUM and not host.is_account):
             if user := cast.account_at(host.name, act.began):
                 act.present.append(Party(True, user))
-                near = (each for each in acts.get(Party(True, user), []) if abs(each.began - act.began) <= 8 * FOLLOWS)
+                near = (
+                    each for each in acts.get(Party(True, user), []) if abs(each.began - act.began) <= FOLLOWS[MEDIUM]
+                )
                 yield from ((act, each) for each in near)
 
 
