@@ -87,7 +87,7 @@ def test_every_format_has_the_right_row_count(data):
     copied = {"rita-json-epoch-path.conn.log": 1, "zeek-cut-m-reordered.txt": 5}
     for path in files:
         rows = len(data_lines(path)) - 2 * (path.suffix == ".txt")
-        if path.name.endswith((".ssl.log", ".http.log")):
+        if path.name.endswith(".ssl.log"):
             with pytest.raises(InputError, match=f"only {rows} "):
                 hunt(path)
         else:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from outwood.errors import InputError
+from outwood.events.kind import ZEEK_NAMES
 from outwood.formats.batches import Vocabulary, plain
 from outwood.formats.files import LogFile
 from outwood.formats.reading import Opening, opening_of
@@ -45,12 +46,13 @@ class Recogniser:
 
 
 def _check_mapping(settings: Settings) -> None:
-    for name in settings.columns:
-        if (
+    ends = ZEEK_NAMES.values()
+    for name, theirs in settings.columns.items():
+        if (theirs in ends and name not in ends) or (
             plain(name) not in map(plain, zeek_columns.NAMES)
             and cert_columns.without_log(name) not in cert_columns.SPELLINGS
         ):
             raise InputError(
-                f"The columns setting maps {name!r}, which is not a column that Outwood uses;"
+                f"The columns setting maps {name!r}, which is not a column that Outwood uses there;"
                 ' put Outwood\'s name on the left, as in "id.orig_h" = "src" or user = "account".'
             )

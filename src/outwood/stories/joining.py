@@ -16,7 +16,7 @@ from outwood.views.view import BaseView
 
 # A finding about more hosts or accounts than this would tie together stories that have nothing else in common.
 MOST_PARTIES = 3
-# By a finding's severity: how long it may still explain what follows. Weak ones meet by chance, so they need to be close.
+# By severity: how long a finding may still explain what follows. Weak ones meet by chance, so they must be close.
 FOLLOWS = (3 * HOUR, 24 * HOUR, 7 * 24 * HOUR, 7 * 24 * HOUR)
 # Machines' clocks differ.
 SLACK = HOUR // 12
