@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -57,6 +58,11 @@ def attacked_network(seed=0):
     network.guess(intruder, BACKUP_SERVER, succeed=True)
     network.upload(leaker)
     return network
+
+
+def text_of(report):
+    """With its sentences whole, where the page marks the hosts in them."""
+    return re.sub(r"</?(?:span|wbr)\b[^>]*>", "", report.read_text())
 
 
 class Result:

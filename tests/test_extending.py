@@ -8,7 +8,7 @@ import sys
 
 import polars as pl
 import pytest
-from conftest import ROOT
+from conftest import ROOT, text_of
 
 from outwood import InputError, hunt, learn
 from outwood.catalogue import load_catalogue
@@ -58,7 +58,7 @@ def test_the_example_has_findings_records_scores_and_a_report(logs, config, tmp_
     scores = result.scores()
     assert len(scores) == 280 and set(scores.filter(pl.col("score") >= 0.2)["uid"]) == set(records["uid"])
     result.report(tmp_path / "report.html")
-    page = re.sub(r"</?(?:span|wbr|a)\b[^>]*>", "", (tmp_path / "report.html").read_text())
+    page = text_of(tmp_path / "report.html")
     assert found.title in page and "/.env" in page and "whether any of these requests succeeded" in page
 
 

@@ -7,7 +7,7 @@ import sys
 
 import polars as pl
 import pytest
-from conftest import ROOT
+from conftest import ROOT, text_of
 from msgspec.structs import replace
 
 from outwood import hunt, learn
@@ -61,7 +61,7 @@ def test_scores_keep_each_layout_and_a_mix_has_the_columns_of_both(hunts, tmp_pa
 
 def test_one_report_holds_both(hunts, tmp_path):
     hunts[0].report(tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text()
+    page = text_of(tmp_path / "report.html")
     assert all(f.id in page and f.title in page for f in hunts[0].findings)
 
 

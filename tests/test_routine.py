@@ -73,7 +73,7 @@ def test_software_on_a_few_hosts_is_medium_and_makes_no_scan_critical():
 
 def test_a_folded_finding_that_gains_a_member_has_changed(week):
     for day, host in zip((0, 0, 3), week.workstations, strict=False):
-        week.upload(host, size=3e8 * (1 + day / 10), at=day * DAY + 10 * HOUR)
+        week.upload(host, size=1.8e8, at=day * DAY + 10 * HOUR)
     assert brief(week.connections()) == [("large-upload", "low", "changed")]
 
 

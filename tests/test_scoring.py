@@ -164,7 +164,7 @@ def test_weak_signs_add_up_by_host():
     def found(sources):
         network = Network(seed=1, hosts=4).ordinary_life()
         for n, source in enumerate(sources):
-            network.connect(network.at_work(12), source, STRANGERS[n], 4400 + n, duration=900 * (1 + (n == 0)))
+            network.connect(network.at_work(12), source, STRANGERS[n], 4400 + n, duration=700 * (1 + (n == 0)))
         return hunt(network.connections()).findings
 
     apart, together = found([f"10.0.1.{n}" for n in range(10, 14)]), found([HOST] * 4)
@@ -184,7 +184,7 @@ def test_what_is_commonplace_here_scores_lower():
 
 def test_a_baseline_from_before_these_features_still_judges_soundly(office):
     office.beacon(HOST)
-    found = brief(office.connections(), baseline=Path(__file__).parent / "saved" / "zeek-1.baseline")
+    found = brief(office.connections(), baseline=Path(__file__).parent / "saved" / "office-1.baseline")
     assert found == [("beacon", "high")]
 
 
@@ -204,4 +204,4 @@ def test_the_corpus_of_real_captures(data):
         if answer["sources"]:
             levels.append(max(f.severity.level for f in found if is_true(f, answer)))
         false += sum(f.severity.level >= 2 and not is_true(f, answer) for f in found if not answer.get("unsure"))
-    assert sum(level >= 2 for level in levels) >= 15 and false <= 1
+    assert sum(level >= 2 for level in levels) >= 16 and false <= 1

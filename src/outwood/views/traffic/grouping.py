@@ -16,9 +16,10 @@ from outwood.views.view import SPAN
 
 OWNERS = pl.Enum(["conversation", "scanner", "sweeper", "target", "echo"])
 
-# Fewer ports or hosts than these are tried by ordinary clients that fall back from one to the next.
-SCAN_PORTS = 15
-SWEEP_HOSTS_INSIDE = 15
+# Fewer ports or hosts than these are tried by ordinary clients that fall back from one to the next. These
+# are also too few for a finding, so that no severity jumps here.
+SCAN_PORTS = 11
+SWEEP_HOSTS_INSIDE = 11
 SWEEP_HOSTS_OUTSIDE = 8
 # A few ports on each of several inside hosts add up to a scan too.
 BLOCK_PORTS, BLOCK_PROBES = 4, 40
