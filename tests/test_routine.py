@@ -127,7 +127,7 @@ def test_a_story_follows_the_intruder_to_the_next_machine(office, cli, tmp_path)
     assert all((f.story, [step.id for step in f.steps]) == (HOST, [each.id for each in story]) for f in story)
     assert (apart.source, apart.story, apart.steps) == ("10.0.1.19", None, [])
     printed = cli("hunt", tmp_path).out
-    assert f"{HOST}: beacon, then port scan" in printed
+    assert f"{HOST} and {NEIGHBOUR}: beacon, then port scan" in printed
     assert sorted(story, key=lambda f: printed.index(f.id)) == story
 
 

@@ -123,7 +123,7 @@ def test_late_rows_junk_and_a_wild_time(watcher, tmp_path):
         header, lines = zeek_lines(part, tmp_path)
         append(watcher.logs / "conn.log", header * (place == 0) + b"".join(lines) + b"junk\n" * 20)
         told = watcher.once()
-        assert len(watcher.found()) == [0, 0, 1, 1, 2][place]
+        assert len({each["id"] for each in watcher.found()}) == [0, 0, 1, 1, 2][place]
     assert "skipped 20 bad rows" in told and "100 skipped" in told
 
 

@@ -148,7 +148,9 @@ def test_no_flood_pushes_out_a_slow_beacon(site, monkeypatch, sources, targets, 
     assert "window is full" in site.watch(first, second, flood.connections())
     assert len(site.saved()[1][SUMMARIES]) <= window.MOST_SUMMARIES
     site.watch(third, *rest)
-    assert ("beacon", "10.0.0.5", first["id.resp_h"][0]) in site.found("kind", "source", "destination")
+    # Where the host itself floods on a timer, the beacon leads the finding that all its calls fold into.
+    led = [(kind, source, peers[0]) for kind, source, peers in site.found("kind", "source", "destinations")]
+    assert ("beacon", "10.0.0.5", first["id.resp_h"][0]) in led
     held = site.saved()[1]
     calls = (pl.col("source") == "10.0.0.5") & (pl.col("destination") == first["id.resp_h"][0])
     assert held[SUMMARIES].filter(calls)["count"].sum() + len(held[UNLABELLED].filter(calls)) == sum(map(len, beacon()))
