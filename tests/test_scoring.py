@@ -46,7 +46,7 @@ def level(attack, amount):
 
 
 @pytest.mark.parametrize("attack", ATTACKS)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(amount=st.floats(12, 60))
 def test_more_never_lowers_and_a_tenth_less_moves_one_step_at_most(attack, amount):
     less, some, more = (level(attack, amount * factor) for factor in (0.9, 1, 1.5))

@@ -23,10 +23,10 @@ SLACK = HOUR // 12
 # A story ranks by its strongest few findings, so that a long one gains nothing by being long.
 MOST_COUNTED = 3
 
-STORY = {
-    "finding": pl.String, "story": pl.String, "of_account": pl.Boolean, "story_rank": pl.UInt32, "step": pl.UInt32,
-    "began": pl.Int64, "hosts": pl.List(pl.String), "users": pl.List(pl.String),
-}  # fmt: skip
+STORY = pl.Schema({
+    "finding": pl.String(), "story": pl.String(), "of_account": pl.Boolean(), "story_rank": pl.UInt32(),
+    "step": pl.UInt32(), "began": pl.Int64(), "hosts": pl.List(pl.String), "users": pl.List(pl.String),
+})  # fmt: skip
 
 
 class Party(NamedTuple):
