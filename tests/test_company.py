@@ -16,7 +16,7 @@ def planted_ranks(findings, planted):
 def test_two_thousand_hosts(tmp_path):
     network = company(seed=5, days=3)
     network.write(tmp_path)
-    serious = [f for f in hunt(tmp_path, keep_records=False).findings if f.severity in ("high", "critical")]
+    serious = [f for f in hunt(tmp_path, top=0, keep_records=False).findings if f.severity in ("high", "critical")]
     assert None not in planted_ranks(serious, network.planted).values()
     assert sum(not any(known.acts_in(f) for known in network.planted.values()) for f in serious) <= 5
 
