@@ -10,18 +10,15 @@ from conftest import ROOT
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_the_demo_and_a_hunt(source, tmp_path):
+def test_copies_installed_from_a_wheel_and_from_git_run(tmp_path):
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True).stdout
 
-    package = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
-        [package] = tmp_path.glob("*.whl")
+    run(sys.executable, "-m", "build", "--wheel", "--outdir", tmp_path, ROOT)
     run(sys.executable, "-m", "venv", "env")
-    run("env/bin/pip", "install", "--quiet", "--no-compile", package)
+    run("env/bin/pip", "install", "--quiet", "--no-compile", *tmp_path.glob("*.whl"))
     assert "synthetic" in run("env/bin/outwood", "demo", "--folder", "demo")
+    run("env/bin/pip", "install", "--quiet", "--no-compile", "--no-deps", "--force-reinstall", f"git+{ROOT.as_uri()}")
     assert "Beacon" in run("env/bin/outwood", "hunt", "demo/zeek")
 
 

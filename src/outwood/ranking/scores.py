@@ -37,7 +37,8 @@ class Scorecard:
             digest.linked(rows).join(scored, on=digest.link, nulls_equal=True).select("row", "score")
             for digest, scored in [(self.digest, links), *self.raised]
         )
-        best = scores.group_by("row").agg(pl.max("score"))
+        # The last bit of a score depends on how its rows lay in memory.
+        best = scores.group_by("row").agg(pl.max("score").round(9))
         return rows.join(best, on="row", how="left", maintain_order="left").select("uid", pl.col("score").fill_null(0))
 
 
