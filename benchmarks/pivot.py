@@ -12,7 +12,7 @@ from outwood.review.app import review_app
 
 ROWS = int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000
 # About what one generated host makes in these days.
-DAYS, CONNECTIONS_A_HOST, ROUNDS = 3, 2000, 3
+DAYS, CONNECTIONS_A_HOST, ROUNDS = 3, 850, 3
 
 with tempfile.TemporaryDirectory() as folder:
     company(hosts=ROWS // CONNECTIONS_A_HOST, days=DAYS).write(Path(folder))
