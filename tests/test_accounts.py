@@ -4,6 +4,7 @@ import json
 
 import polars as pl
 import pytest
+from conftest import text_of
 
 from outwood import hunt, learn
 from outwood.demo.network import Network
@@ -98,6 +99,7 @@ def test_each_act_is_found_at_its_own_severity_in_any_shards(tenant):
     }  # fmt: skip
     assert {("u1", "unusual-logon"), ("u2", "new-privileges"), ("u6", "new-action")} <= set(found)
     assert tenant.hunt(partitions=3).findings == result.findings
+    assert {each.first_seen[:10] for each in result.findings if each.kind == "mass-access"} == {"2025-04-14"}
     [rule] = [each for each in result.findings if each.kind == "mail-rule"]
     assert result.records(rule)["action"].to_list() == ["New-InboxRule"]
     [story] = [each for each in result.stories if rule.id in each.findings]
@@ -137,6 +139,17 @@ def test_pseudonyms_cover_accounts_and_what_they_touched(tenant):
     told += "".join(result.records(each).write_csv() for each in result.findings)
     assert len(result.findings) >= 2
     assert not [secret for secret in ("u1", "elsewhere", "203.0.113.9") if secret in told]
+
+
+def test_a_report_and_a_watch_tell_of_accounts(tenant, cli, tmp_path):
+    take_over(tenant, day=39)
+    result = tenant.hunt()
+    result.report(tmp_path / "report.html")
+    assert all(each.title in text_of(tmp_path / "report.html") for each in result.findings)
+    mappings = json.dumps(SETTINGS["sources"]).replace('": ', '" = ')
+    (tmp_path / "settings.toml").write_text(f"sources = {mappings}")
+    watched = cli("watch", tenant.folder, "--once", "--config", tmp_path / "settings.toml")
+    assert ("mail-rule", "u1") in {(each["kind"], each["user"]) for each in map(json.loads, watched.out.splitlines())}
 
 
 def test_an_intrusion_across_logons_and_connections_is_one_story(tmp_path):

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+import polars as pl
+
 from outwood.detections.detection import Detection
 from outwood.detections.evidence import Evidence
 from outwood.views.accounts import context, volumes
@@ -17,7 +19,7 @@ def _volume(
     evidence = Evidence(signs, {volumes.GREW: 1.5, context.IS_NEW: 1.0, **support}, _DOUBTS | dict(doubts))
     return Detection(
         name, volumes.VOLUMES, evidence, title=title, attack=(technique,), next_steps=next_steps, order=71,
-        stage="action",
+        stage="action", dated=pl.col("busiest_at"),
     )  # fmt: skip
 
 

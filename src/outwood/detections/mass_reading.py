@@ -1,5 +1,7 @@
 """A host reads a share wholesale."""
 
+import polars as pl
+
 from outwood import units
 from outwood.detections.detection import Detection, Fold
 from outwood.detections.evidence import Evidence
@@ -19,4 +21,5 @@ MASS_READING = Detection(
     folds=(Fold(("source",), least=2),),
     order=31,
     stage="action",
+    dated=pl.col("busiest_at"),
 )

@@ -1,5 +1,7 @@
 """Many files on a share are renamed or replaced, as ransomware leaves them."""
 
+import polars as pl
+
 from outwood import units
 from outwood.detections.detection import Detection, Fold, Wording
 from outwood.detections.evidence import Evidence
@@ -25,4 +27,5 @@ MASS_RENAMING = Detection(
     absorbs=("large-upload",),
     order=30,
     stage="action",
+    dated=pl.col("busiest_at"),
 )

@@ -35,6 +35,10 @@ _AMOUNTS = ("failed", "sent", "received")
 _OWN = ("count", "first", "last", "bucket", "obscurity", *EVIDENCE)
 
 
+BUSIEST_AT = pl.col("first").sort_by("count", "first").last()
+"""About when a behaviour's busiest hour began. A burst is dated so, and not by the ordinary work before it."""
+
+
 def share(condition: pl.Expr) -> pl.Expr:
     """Of a behaviour's events."""
     return how_many(condition) / pl.col("count").sum()

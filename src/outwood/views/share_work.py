@@ -5,7 +5,7 @@ import polars as pl
 from outwood import units
 from outwood.events.share_file import SHARE_FILE
 from outwood.views.feature import Feature, fact, ramp
-from outwood.views.grouped import View
+from outwood.views.grouped import BUSIEST_AT, View
 from outwood.views.history import CHANGED, HABITUAL, NEW
 from outwood.views.traffic.network import Network
 from outwood.views.traffic.terms import SERVER
@@ -80,5 +80,6 @@ SHARE_WORK = View(
     (RENAMED, REPLACED, READ, UNLIKE_BEFORE, HABIT, BACKS_UP, COMMON),
     events=SHARE_FILE,
     derive=_acts,
+    totals={"busiest_at": BUSIEST_AT},
     among_peers=_with_peers,
 )

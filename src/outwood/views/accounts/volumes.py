@@ -7,7 +7,7 @@ from outwood.events import action
 from outwood.events.action import ACTION
 from outwood.views.accounts.context import IS_NEW, IS_ROBOT, ROBOT, ROUTINE, with_actors
 from outwood.views.feature import Feature, fact, ramp
-from outwood.views.grouped import View
+from outwood.views.grouped import BUSIEST_AT, View
 from outwood.views.history import CHANGED
 from outwood.views.traffic.network import Network
 from outwood.views.traffic.terms import MB
@@ -78,6 +78,7 @@ VOLUMES = View(
     derive=_derived,
     totals={
         "peak": _HOURLY.max(),
+        "busiest_at": BUSIEST_AT,
         "variety": pl.col("action").n_unique().over("bucket").max(),
         "by_hand": _in_busiest_hour("browser"),
         "of_accounts": _in_busiest_hour("about_accounts"),
