@@ -84,7 +84,7 @@ def test_every_format_has_the_right_row_count(data):
     files = sorted((data / "zeek" / "formats").iterdir())
     assert len(files) >= 18
     # These hold the same rows twice, uid and all.
-    copied = {"rita-json-epoch-path.conn.log": 1, "zeek-cut-m-reordered.txt": 5}
+    copied = {"rita-json-epoch-path.conn.log": 1, "zeek-cut-m-reordered.txt": 5, "zat-bro-tsv.http.log": 26}
     for path in files:
         rows = len(data_lines(path)) - 2 * (path.suffix == ".txt")
         if path.name.endswith(".ssl.log"):

@@ -14,8 +14,8 @@ from outwood.views.model import Model
 MOST_REASONS, MOST_DOUBTS = 5, 2
 # A further reason must do at least this much for the score, beside the strongest.
 TELLING_SHARE = 0.15
-# A doubt, or the host's other findings, must move the points by this share to be mentioned.
-NOTABLE_SHARE = 0.1
+# A doubt, and the host's other findings, must move the points by these shares to be mentioned.
+NOTABLE_SHARE, NOTABLE_COMPANY = 0.1, 0.05
 # About how much of a strong finding's points come from the detector's finding it rare.
 DETECTORS_PART = 0.4
 
@@ -75,7 +75,7 @@ def _without(lead: dict[str, Any], factor: float) -> float:
 
 
 def _company(lead: dict[str, Any]) -> list[Reason]:
-    if lead["company"] < NOTABLE_SHARE:
+    if lead["company"] < NOTABLE_COMPANY:
         return []
     contribution = round(_without(lead, 1 + lead["company"]), 4)
     return [Reason("other_signs", round(lead["company"], 4), 0, "the source shows other signs too", contribution)]
