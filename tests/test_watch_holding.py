@@ -148,9 +148,9 @@ def test_no_flood_pushes_out_a_slow_beacon(site, monkeypatch, sources, targets, 
     assert "window is full" in site.watch(first, second, flood.connections())
     assert len(site.saved()[1][SUMMARIES]) <= window.MOST_SUMMARIES
     site.watch(third, *rest)
-    # Where the host itself floods on a timer, the beacon leads the finding that all its calls fold into.
-    led = [(kind, source, peers[0]) for kind, source, peers in site.found("kind", "source", "destinations")]
-    assert ("beacon", "10.0.0.5", first["id.resp_h"][0]) in led
+    # Where the host itself calls hundreds of peers each hour, its hourly beacon folds into one finding with them.
+    peer = first["id.resp_h"][0] if sources else None
+    assert ("beacon", "10.0.0.5", peer) in site.found("kind", "source", "destination")
     held = site.saved()[1]
     calls = (pl.col("source") == "10.0.0.5") & (pl.col("destination") == first["id.resp_h"][0])
     assert held[SUMMARIES].filter(calls)["count"].sum() + len(held[UNLABELLED].filter(calls)) == sum(map(len, beacon()))
