@@ -10,7 +10,7 @@ from outwood.events.activity import MAIL
 from outwood.events.dns import DNS
 from outwood.events.enrichment import FINGERPRINT_DIGITS, LONGEST_TEXT, certificate, host_name, with_text
 from outwood.events.kind import Events
-from outwood.events.logon import CONSOLE, DESKTOP, KERBEROS, LOGON, PROMPT, TICKET
+from outwood.events.logon import CONSOLE, DESKTOP, KERBEROS, LOGON, PROMPT, TICKET, with_accounts
 from outwood.events.rpc import RPC
 from outwood.events.site import LEASE, LOSS, STAFF
 from outwood.events.tls import CERTIFICATE, TLS
@@ -95,8 +95,8 @@ def _sessions(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     """Logons at a keyboard, a desktop or a shell."""
     text = with_text(rows, "user", "destination", "source", "method", "success").with_columns(rows["ts"])
     present = pl.col("method").is_in([CONSOLE, DESKTOP, "ssh"]) & (pl.col("success") == "true")
-    user = pl.col("user").str.to_lowercase().str.replace(r"^.*\\", "").str.replace(r"(.)@[^@]*$", "$1")
-    return text.filter(present).select("ts", "source", user=user, machine="destination").drop_nulls(["user", "machine"])
+    logons = with_accounts(text.filter(present))
+    return logons.select("ts", "source", "user", machine="destination").drop_nulls(["user", "machine"])
 
 
 def _first_each_hour(sessions: pl.DataFrame) -> pl.DataFrame:

@@ -57,6 +57,9 @@ class Ranking:
         rows = (self.order if shown is None else shown).select("finding", "kind").iter_rows()
         return [behaviours[self.detections[kind].view].finding_id(identity, mask) for identity, kind in rows]
 
+    def _with_ids(self, shown: pl.DataFrame, mask: Mask) -> pl.DataFrame:
+        return shown.with_columns(id=pl.Series(self.ids(mask, shown), dtype=pl.String))
+
     def found_in(self, shown: pl.DataFrame) -> Iterator[tuple[Judged, pl.DataFrame]]:
         """The views that have some of these findings, each with their behaviours and `rank`."""
         for each in self.views:
@@ -66,11 +69,8 @@ class Ranking:
     def findings(self, shown: pl.DataFrame, mask: Mask) -> list[Finding]:
         """`shown` is some of the rows of `order`."""
         told = self.order.filter(pl.col("story_rank").is_in(shown.drop_nulls("story")["story_rank"].implode()))
-        steps = steps_by_story(told.with_columns(id=pl.Series(self.ids(mask, told), dtype=pl.String)), self.detections)
-        shown, hosts = (
-            shown.with_columns(id=pl.Series(self.ids(mask, shown), dtype=pl.String)),
-            self.scene.once(survey).hosts,
-        )
+        steps = steps_by_story(self._with_ids(told, mask), self.detections)
+        shown, hosts = self._with_ids(shown, mask), self.scene.once(survey).hosts
         findings = [
             finding
             for each, found in self.found_in(shown)
@@ -87,9 +87,8 @@ class Ranking:
         ranks = self.order.filter(pl.col("rank").is_in([each.rank for each in findings]))["story_rank"]
         told = self.order.filter(pl.col("story_rank").is_in(ranks.implode()))
         kinds = dict(enumerate(each.name for each in self.detections))
-        told = told.with_columns(
-            id=pl.Series(self.ids(mask, told), dtype=pl.String),
-            name=pl.col("kind").replace_strict(kinds, return_dtype=pl.String),
+        told = self._with_ids(told, mask).with_columns(
+            name=pl.col("kind").replace_strict(kinds, return_dtype=pl.String)
         )
         return list(stories_of(told, findings, self.scene.once(survey).hosts, mask))
 

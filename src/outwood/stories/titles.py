@@ -17,9 +17,7 @@ def stories_of(told: pl.DataFrame, findings: Sequence[Finding], hosts: Hosts, ma
     """`told` is the rows of the order for whole stories, with each finding's `id` and the `name` of its kind."""
     shown = {each.id: each for each in findings}
     for (rank,), steps in told.sort("story_rank", "step").partition_by("story_rank", as_dict=True).items():
-        own, users = (
-            steps[each].explode().drop_nulls().unique(maintain_order=True).to_list() for each in ("hosts", "users")
-        )
+        own, users = _involved(steps, "hosts"), _involved(steps, "users")
         worst = max(steps["severity"])
         if len(steps) == 1:
             title = shown[steps["id"][0]].title
@@ -37,10 +35,12 @@ def stories_of(told: pl.DataFrame, findings: Sequence[Finding], hosts: Hosts, ma
         )
 
 
+def _involved(steps: pl.DataFrame, column: str) -> list[str]:
+    return steps[column].explode().drop_nulls().unique(maintain_order=True).to_list()
+
+
 def _who(steps: pl.DataFrame, hosts: Hosts, mask: Mask) -> str:
-    own, users = (
-        steps[each].explode().drop_nulls().unique(maintain_order=True).to_list() for each in ("hosts", "users")
-    )
+    own, users = _involved(steps, "hosts"), _involved(steps, "users")
     names = hosts.names_at(own, steps["began"][0])
     parties = [
         *(f"{mask('site', names[each])} ({mask.peer(each)})" if each in names else mask.peer(each) for each in own),

@@ -4,6 +4,7 @@ import polars as pl
 
 from outwood import units
 from outwood.formats.times import MICROSECONDS
+from outwood.views.credentials.context import MACHINE_ACCOUNT
 from outwood.views.feature import fact, ramp
 from outwood.views.history import DAY_SECONDS, HABITUAL, NEW
 
@@ -14,7 +15,7 @@ _ACTOR = pl.coalesce("user", pl.col("destination").cast(pl.String) + "$")
 
 def with_actors(rows: pl.DataFrame) -> pl.DataFrame:
     marked = pl.col("robot").fill_null(False) if "robot" in rows else False
-    return rows.with_columns(user=_ACTOR, robot=pl.col("user").str.ends_with("$").fill_null(False) | marked)
+    return rows.with_columns(user=_ACTOR, robot=MACHINE_ACCOUNT | marked)
 
 
 def commonest(name: str) -> pl.Expr:
