@@ -36,6 +36,10 @@ def run(tmp_path):
     return evaluated
 
 
+def untimed(result):
+    return result.record | {"results": [each | {"seconds": None} for each in result.record["results"]]}
+
+
 def test_the_metrics_are_scikit_learns(run, rows):
     result = run(rows, features=["binned"], detectors=SMALL, attack_share=0.3, flag_share=0.7)
     [figures], [(attack, scores)] = result.record["results"], result.samples
@@ -59,7 +63,7 @@ def test_true_labels_give_a_high_score_and_shuffled_ones_chance(run, rows):
 
 def test_the_order_of_rows_decides_nothing(run, rows):
     plan = {"features": ["binned"], "detectors": SMALL, "attack_share": 0.3, "repeats": 2}
-    assert run(rows, **plan).record == run(rows.reverse(), **plan).record
+    assert untimed(run(rows, **plan)) == untimed(run(rows.reverse(), **plan))
 
 
 @pytest.mark.parametrize("features", ["binned", "behaviour"])
@@ -123,9 +127,9 @@ def test_iot_23s_columns_and_a_named_one(run, rows):
     attack = pl.col("label_tactic") != "none"
     iot = rows.with_columns(label=pl.when(attack).then(pl.lit("Malicious")).otherwise(pl.lit("Benign")))
     iot = iot.with_columns(pl.when(attack).then("label_tactic").alias("detailed-label")).drop("label_tactic")
-    expected = run(rows, tactic="Discovery").record
-    assert run(iot, tactic="Discovery").record == expected
-    assert run(iot.drop("label"), label="Detailed-Label", tactic="Discovery").record == expected
+    expected = untimed(run(rows, tactic="Discovery"))
+    assert untimed(run(iot, tactic="Discovery")) == expected
+    assert untimed(run(iot.drop("label"), label="Detailed-Label", tactic="Discovery")) == expected
 
 
 def test_the_bins(rows):
@@ -178,6 +182,7 @@ def test_the_command(cli, rows, tmp_path):
     assert len(results) == 19 and results[0]["detector"].startswith("iforest") and results[1]["spread"]["f1"] >= 0
     table = cli(*sweep, COLUMNS="80")
     assert "Flagging" in table.out and "eif level=17" in table.out and "only 8" in table.err
+    assert "Seconds" in table.out and all(each["seconds"] > 0 for each in results)
     assert cli(*sweep, "--tactic", "Impact").code == cli(*sweep, "--flag-share", 2).code == 2
 
 
@@ -193,3 +198,12 @@ def test_the_command(cli, rows, tmp_path):
 def test_study_a(run, data, tactic, benign, least):
     plan = {"features": ["binned"], "attack_share": 0.3, "tactic": tactic, "fit_on_benign": benign, "repeats": 3}
     assert run(data / "zeek" / "uwf-fall22", **plan).record["results"][0]["f1"] >= least
+
+
+def test_study_as_drop_appears_when_the_attacks_are_one_scan(run, data, tmp_path):
+    rows = pl.concat(map(pl.read_parquet, sorted((data / "zeek" / "uwf-fall22").glob("*.parquet")))).sort("ts", "uid")
+    scan = rows.filter(label_tactic="Discovery").head(1000)
+    pl.concat([rows.filter(label_tactic="none"), scan]).write_parquet(mix := tmp_path / "conn.parquet")
+    detectors = [f"eif:level={level},trees=1000" for level in (0, 17)]
+    low, high = run(mix, features=["binned"], attack_share=0.3, detectors=detectors).record["results"]
+    assert low["f1"] > 0.6 and high["f1"] < 0.3

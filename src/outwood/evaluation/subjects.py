@@ -37,10 +37,14 @@ class Subject:
     """With `attack`, and `group` for rows that must not be parted."""
     features: dict[str, Callable[[Split], Scorer]]
     """Whatever a representation learns, it learns from the split's training rows."""
+    matrices: Callable[[Split], tuple[Matrix, Matrix]]
+    """The training and the judged rows as the published study has them: binned, or counted."""
     notes: list[str] = field(default_factory=list)
 
 
-def _matrix_scorer(training: Matrix, judged: Matrix, split: Split) -> Scorer:
+def _matrix_scorer(matrices: Callable[[Split], tuple[Matrix, Matrix]], split: Split) -> Scorer:
+    training, judged = matrices(split)
+
     def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
         # The studies scale nothing further, and use the forests' usual sizes.
         fitted = spec.build(Forest(scale=False, seed=seed), training.rows.shape[1]).fit(training.rows)
@@ -60,10 +64,10 @@ def connections(job: Job, label: str | None, tactic: str | None) -> Subject:
     rows = rows.with_columns(group=group)
     unlabelled = rows.drop("attack")
 
-    def binned(split: Split) -> Scorer:
+    def binned(split: Split) -> tuple[Matrix, Matrix]:
         bins = Bins.fit(unlabelled[split.training])
         training = binning(bins, unlabelled[split.training])
-        return _matrix_scorer(training, binning(bins, unlabelled[split.judged]) if split.held_out else training, split)
+        return training, binning(bins, unlabelled[split.judged]) if split.held_out else training
 
     def behaviour(split: Split) -> Scorer:
         def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -80,7 +84,12 @@ def connections(job: Job, label: str | None, tactic: str | None) -> Subject:
 
         return score
 
-    return Subject(rows, {"behaviour": behaviour, "binned": binned}, [*account.all_warnings, *notes])
+    return Subject(
+        rows,
+        {"behaviour": behaviour, "binned": partial(_matrix_scorer, binned)},
+        binned,
+        [*account.all_warnings, *notes],
+    )
 
 
 def user_days(job: Job, answers: Path | None) -> Subject:
@@ -103,10 +112,10 @@ def user_days(job: Job, answers: Path | None) -> Subject:
     amounts = days.counts.select(act.name for act in ACTS).to_numpy(order="c").astype(np.float64)
     signals = cache(history.signals)
 
-    def counts(split: Split) -> Scorer:
+    def counts(split: Split) -> tuple[Matrix, Matrix]:
         low, extent = amounts[split.training].min(axis=0), np.ptp(amounts[split.training], axis=0)
         training, judged = ((amounts[part] - low) / np.maximum(extent, 1) for part in (split.training, split.judged))
-        return _matrix_scorer(held_here(training), held_here(judged), split)
+        return held_here(training), held_here(judged)
 
     def behaviour(split: Split) -> Scorer:
         def score(spec: Spec, seed: int) -> tuple[np.ndarray, np.ndarray]:
@@ -117,4 +126,6 @@ def user_days(job: Job, answers: Path | None) -> Subject:
 
         return score
 
-    return Subject(rows, {"counts": counts, "behaviour": behaviour}, account.all_warnings)
+    return Subject(
+        rows, {"counts": partial(_matrix_scorer, counts), "behaviour": behaviour}, counts, account.all_warnings
+    )

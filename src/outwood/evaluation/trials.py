@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -81,6 +82,7 @@ def evaluate(job: Job, plan: Plan) -> Evaluation:
     attack, groups = (subject.rows[name].to_numpy() for name in ("attack", "group"))
     splits = [split(attack, groups, plan.attack_share, plan.held_out_share, job.seed + n) for n in range(plan.repeats)]
     runs: dict[tuple[str, str], list[Figures]] = {entry: [] for entry in entries}
+    seconds: dict[tuple[str, str], list[float]] = {entry: [] for entry in entries}
     samples: dict[tuple[str, str], tuple[np.ndarray, np.ndarray]] = {}
     winners: dict[tuple[str, str], list[Figures]] = {}
     for repeat, rows in enumerate(splits):
@@ -92,13 +94,17 @@ def evaluate(job: Job, plan: Plan) -> Evaluation:
                 choosing = choosing_half(groups[judged], attack[judged], seed)
                 winner, tried = _search_grid(scorers[name], detector, attack[judged], choosing, plan, seed)
                 winners.setdefault((name, detector), []).append({"winner": winner, "f1_on_choosing_rows": tried})
+            started = perf_counter()
             training_scores, scores = scorers[name](parse_spec(winner if plan.grid else detector), seed)
+            seconds[name, detector].append(perf_counter() - started)
             if plan.grid:
                 judged, scores = judged[~choosing], scores[~choosing]
             runs[name, detector].append(_figures(subject, rows, judged, training_scores, scores, plan))
             samples.setdefault((name, detector), (attack[judged], scores))
     results = [
         {"detector": detector, "features": name, **over_repeats(repeats), "spread": over_repeats(repeats, np.std)}
+        # The quickest repeat, because the first also loads compiled code.
+        | {"seconds": min(seconds[name, detector])}
         | ({"grid": winners[name, detector]} if plan.grid else {})
         for (name, detector), repeats in runs.items()
     ]

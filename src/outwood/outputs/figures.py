@@ -76,6 +76,7 @@ def grids(record: dict[str, Any]) -> Iterator[Grid]:
             {"grid": "Winners"},
             lambda result, key: " ".join(each["winner"] for each in result[key]),
         )
+    yield grid("Time to fit and score", {"seconds": "Seconds"}, lambda result, key: f"{result[key]:.3f}")
     if gains := record.get("information_gain"):
         yield Grid("Information gain", ["Attribute", "Bits"], [[name, f"{gain:.3f}"] for name, gain in gains.items()])
 
