@@ -14,24 +14,42 @@ if TYPE_CHECKING:
     from outwood.estimators.forests import ExtendedIsolationForest, IsolationForest
     from outwood.estimators.hybrids import ParallelHybrid, SerialHybrid
     from outwood.estimators.lof import LocalOutlierFactor
+    from outwood.estimators.saving import load
+    from outwood.estimators.variants import (
+        RFEIF,
+        Ensemble,
+        FairCutForest,
+        LayeredForest,
+        MapGuidedForest,
+        SCiForest,
+        TimeSeriesForest,
+    )
     from outwood.findings.record import Finding, Severity, Summary
     from outwood.settings import Settings
 
 __all__ = [
+    "RFEIF",
     "ConnectionBinner",
+    "Ensemble",
     "ExtendedIsolationForest",
+    "FairCutForest",
     "Finding",
     "Hunt",
     "InputError",
     "IsolationForest",
+    "LayeredForest",
     "LocalOutlierFactor",
+    "MapGuidedForest",
     "ParallelHybrid",
+    "SCiForest",
     "SerialHybrid",
     "Settings",
     "Severity",
     "Summary",
+    "TimeSeriesForest",
     "hunt",
     "learn",
+    "load",
 ]
 
 _HOMES = {
@@ -42,6 +60,16 @@ _HOMES = {
     "estimators.forests": ("ExtendedIsolationForest", "IsolationForest"),
     "estimators.hybrids": ("ParallelHybrid", "SerialHybrid"),
     "estimators.lof": ("LocalOutlierFactor",),
+    "estimators.saving": ("load",),
+    "estimators.variants": (
+        "RFEIF",
+        "Ensemble",
+        "FairCutForest",
+        "LayeredForest",
+        "MapGuidedForest",
+        "SCiForest",
+        "TimeSeriesForest",
+    ),
     "findings.record": ("Finding", "Severity", "Summary"),
     "settings": ("Settings",),
 }

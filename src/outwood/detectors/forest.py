@@ -4,16 +4,16 @@ Scores run from 0 to 1: near 1 is anomalous, under 0.5 ordinary. A forest isolat
 it misses anomalies that are the densest cluster.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from outwood.detectors import copies, growing, scoring
 from outwood.detectors.base import Array
-from outwood.detectors.spread import scattered, spreads
+from outwood.detectors.spread import SPREAD_ROWS, factors, scattered
 from outwood.detectors.threads import in_spans
-from outwood.detectors.trees import Trees
+from outwood.detectors.trees import MOST_LEVELS, Guide, Trees
 from outwood.errors import InputError
 
 # Below these, starting a thread costs more than it saves.
@@ -24,8 +24,6 @@ ROWS_AT_ONCE = 2**15
 # Enough rows to judge a column's median and spread, whether float32 can tell its values apart, and
 # whether copies are common enough to be worth looking for.
 PROBE_ROWS = 512
-# A hyperplane's slant depends on the spreads, so they need more rows, heavy tails above all.
-SPREAD_ROWS = 8192
 MOSTLY_DISTINCT = 0.9
 # Nodes a tree beyond which following paths beats evaluating every node.
 LARGEST_SWEPT, LARGEST_SWEPT_PLANES = 2000, 800
@@ -41,7 +39,7 @@ class FittedForest:
     sample: int
     threads: int | None = None
 
-    cut = 0.5
+    floor = None
 
     def score(self, rows: Array) -> Array:
         if rows.ndim != 2 or rows.shape[1] != len(self.centre):
@@ -76,6 +74,7 @@ class Forest:
     """`level` is "classic", or the extension level: a cut uses `level + 1` columns, "full" all.
 
     `scale` brings the columns to one spread. Without it, hyperplanes follow the widest column.
+    With a `guide`, cuts are chosen and not drawn. `deep` trees grow on until every row is alone, and need a guide.
     """
 
     trees: int = 100
@@ -84,6 +83,8 @@ class Forest:
     scale: bool = True
     seed: int = 0
     threads: int | None = None
+    guide: Guide | None = None
+    deep: bool = False
 
     def fit(self, rows: Array) -> FittedForest:
         rows = np.ascontiguousarray(rows, np.float64)
@@ -95,9 +96,12 @@ class Forest:
         centre, factor, precision = _placement(rows, self.scale or terms == 1, terms > 1)
         seeds = np.random.SeedSequence(self.seed).generate_state(self.trees, np.uint64)
 
+        height = (sample - 1).bit_length()
+        cutting = (self.level == "classic", self.guide, MOST_LEVELS - 2 if self.deep and self.guide else height)
+
         def grow_span(start: int, stop: int) -> Trees:
             # Zeroed pages cost nothing until a node is written to them.
-            room = (stop - start) << (sample - 1).bit_length()
+            room = (stop - start) << height
             trees = Trees(
                 sizes=np.zeros(stop - start, np.int32),
                 children=np.zeros((room, 2), np.int32),
@@ -107,13 +111,23 @@ class Forest:
                 weights=np.zeros((room, terms), precision),
             )
             drawn = np.empty((sample, width), precision)
-            growing.grow(rows, centre, factor, seeds[start:stop], drawn, self.level == "classic", *trees)
+            growing.grow(rows, centre, factor, seeds[start:stop], drawn, *cutting, *trees)
             used: list[Array] = [part[: trees.sizes.sum()] for part in trees[1:]]
             return Trees(trees.sizes, *used)
 
         spans = in_spans(grow_span, self.trees, TREES_PER_SPAN, self.threads)
         trees = Trees(*map(np.concatenate, zip(*spans, strict=True)))
         return FittedForest(trees, centre, factor, sample, self.threads)
+
+
+def sciforest(forest: Forest, width: int) -> Forest:
+    """Liu, Ting and Zhou (2010), with their two columns a cut and ten trials."""
+    return replace(forest, level=min(1, width - 1), scale=True, guide=Guide(trials=10, pooled=False))
+
+
+def fair_cut(forest: Forest, width: int) -> Forest:
+    """Cortes (2021)."""
+    return replace(forest, level=min(1, width - 1), scale=True, guide=Guide(trials=1, pooled=True), deep=True)
 
 
 def load_kernels() -> None:
@@ -126,12 +140,7 @@ def _placement(rows: Array, level_columns: bool, planes: bool) -> tuple[Array, A
     """The centre and factor that bring rows near the origin, and the precision that they need there."""
     probe = np.sort(np.asfortranarray(scattered(rows, PROBE_ROWS)), axis=0)
     centre = probe[len(probe) // 2]
-    spread = spreads(scattered(rows, SPREAD_ROWS) if planes else probe, constant=0)
-    for column in np.flatnonzero(spread == 0):
-        spread[column] = spreads(rows[:, column, None], constant=0)[0]
-    if not level_columns:
-        spread[:] = spread.max()
-    factor = 1 / np.where(spread > 0, spread, 1)
+    factor = factors(rows, scattered(rows, SPREAD_ROWS) if planes else probe, level_columns)
     narrowed = ((probe - centre) * factor).astype(np.float32)
     distinct, kept = (np.count_nonzero(values[1:] != values[:-1], axis=0) for values in (probe, narrowed))
     return centre, factor, np.float32 if (kept >= 0.99 * distinct).all() else np.float64

@@ -6,12 +6,12 @@ import numpy as np
 
 from outwood.detectors.base import Array
 from outwood.detectors.compiling import kernel
+from outwood.detectors.drawing import BARE, draw_column, draw_rows, normal, uniform
+from outwood.detectors.guiding import cut_by_gain
 from outwood.detectors.lanes import prefetch
-from outwood.detectors.trees import FARTHEST, LEAF, MOST_LEVELS
+from outwood.detectors.trees import FARTHEST, LEAF, MOST_LEVELS, Guide
 
 PREFETCH_ROWS, NUMBERS_A_LINE = 12, 8
-# These loops allocate nothing and meet no NaN. Counting references to their arrays would double their time.
-_BARE = {"_nrt": False, "fastmath": {"nnan", "nsz"}}
 
 
 @kernel()
@@ -22,67 +22,27 @@ def expected_length(rows: int) -> float:
     return 2.0 * (math.log(rows - 1.0) + np.euler_gamma) - 2.0 * (rows - 1.0) / rows
 
 
-@kernel(**_BARE)
-def _uniform(state: Array) -> float:
-    """SplitMix64. Each tree owns a stream, so threads cannot change a forest."""
-    state[0] += np.uint64(0x9E3779B97F4A7C15)
-    bits = state[0]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
-
-
-@kernel(**_BARE)
-def _normal(state: Array) -> float:
-    """Marsaglia's polar method, which needs no cosine."""
-    while True:
-        x, y = 2 * _uniform(state) - 1, 2 * _uniform(state) - 1
-        square = x * x + y * y
-        if 0 < square < 1:
-            return x * math.sqrt(-2.0 * math.log(square) / square)
-
-
-@kernel(**_BARE)
-def _draw_rows(state: Array, taken: Array, chosen: Array) -> None:
-    """Floyd's sampling without replacement. `taken` is all False before and after."""
-    for i in range(len(chosen)):
-        last = len(taken) - len(chosen) + i
-        row = int(_uniform(state) * (last + 1))
-        chosen[i] = last if taken[row] else row
-        taken[chosen[i]] = True
-    for row in chosen:
-        taken[row] = False
-
-
-@kernel(**_BARE)
-def _draw_column(state: Array, deck: Array, drawn: int) -> int:
-    """A column that is not among the `drawn` already at the front of the deck."""
-    pick = np.uint64(drawn + int(_uniform(state) * (len(deck) - drawn)))
-    deck[drawn], deck[pick] = deck[pick], deck[drawn]
-    return deck[drawn]
-
-
-@kernel(**_BARE)
+@kernel(**BARE)
 def _cut_one_column(
     state: Array, sample: Array, members: Array, deck: Array, classic: bool, projections: Array
 ) -> tuple[int, float]:
     """The column and threshold of an axis-parallel cut. A column past the last means that a classic tree stops."""
     for drawn in range(len(deck)):
-        column = _draw_column(state, deck, drawn)
+        column = draw_column(state, deck, drawn)
         low = high = sample[members[0], column]
         for i in range(len(members)):
             projections[i] = value = sample[members[i], column]
             low, high = min(low, value), max(high, value)
         if low < high:
-            threshold = sample.dtype.type(low + _uniform(state) * (high - low))
+            threshold = sample.dtype.type(low + uniform(state) * (high - low))
             return column, threshold if threshold < high else low
         if not classic:
             # The sign of the normal decides on which side of the value new rows are cut off.
-            return column, low if _uniform(state) < 0.5 else np.nextafter(low, sample.dtype.type(-np.inf))
+            return column, low if uniform(state) < 0.5 else np.nextafter(low, sample.dtype.type(-np.inf))
     return len(deck), sample.dtype.type(0)
 
 
-@kernel(**_BARE)
+@kernel(**BARE)
 def _cut_by_plane(
     state: Array, sample: Array, members: Array, deck: Array, columns: Array, weights: Array, projections: Array
 ) -> float:
@@ -90,15 +50,15 @@ def _cut_by_plane(
     threshold, magnitude, flat = 0.0, 0.0, True
     projections[: len(members)] = 0.0
     for drawn in range(len(columns)):
-        columns[drawn] = column = _draw_column(state, deck, drawn)
-        weights[drawn] = _normal(state)
+        columns[drawn] = column = draw_column(state, deck, drawn)
+        weights[drawn] = normal(state)
         weight = np.float64(weights[drawn])
         low = high = sample[members[0], column]
         for i in range(len(members)):
             value = sample[members[i], column]
             low, high = min(low, value), max(high, value)
             projections[i] += weight * value
-        threshold += weight * (low + _uniform(state) * (high - low))
+        threshold += weight * (low + uniform(state) * (high - low))
         magnitude += abs(weight * low)
         flat &= low == high
     # Rows that lie exactly on the plane must go left however the scoring kernel rounds.
@@ -106,7 +66,7 @@ def _cut_by_plane(
     return threshold + slack
 
 
-@kernel(**_BARE)
+@kernel(**BARE)
 def _partition(members: Array, projections: Array, threshold: float, spare: Array) -> int:
     """Move the rows that go left to the front, without a branch, and count them."""
     left = right = np.uint64(0)
@@ -119,14 +79,13 @@ def _partition(members: Array, projections: Array, threshold: float, spare: Arra
     return np.int64(left)  # type: ignore[return-value]
 
 
-@kernel(**_BARE)
+@kernel(**BARE)
 def _grow_tree(
-    state: Array, sample: Array, classic: bool, room: tuple[Array, ...],
+    state: Array, sample: Array, classic: bool, guide: Guide | None, height: int, room: tuple[Array, ...],
     children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
 ) -> int:  # fmt: skip
     """Write one tree at the front of the arrays, and return how many nodes it took."""
     order, spare, deck, projections, expected, waiting = room
-    height = math.ceil(math.log2(len(sample)))
     for i in range(len(order)):
         order[i] = i
     for i in range(len(deck)):
@@ -137,13 +96,22 @@ def _grow_tree(
         members = order[start:stop]
         length = depth + expected[len(members)]
         splits = len(members) > 1 and depth < height
-        if splits and columns.shape[1] == 1:
+        # numba drops the branch that `guide` rules out, so a plain forest never compiles the search.
+        if guide is not None:
+            if splits:
+                thresholds[nodes] = cut_by_gain(
+                    state, sample, members, deck, guide, columns[nodes], weights[nodes], projections
+                )
+        elif splits and columns.shape[1] == 1:
             column, thresholds[nodes] = _cut_one_column(state, sample, members, deck, classic, projections)
             splits = column < len(deck)
             columns[nodes, 0] = column if splits else 0
         elif splits:
             thresholds[nodes] = _cut_by_plane(state, sample, members, deck, columns[nodes], weights[nodes], projections)
         left = _partition(members, projections, thresholds[nodes], spare) if splits else 0
+        if guide is not None:
+            # With no empty side, a tree of any height has fewer nodes than rows.
+            splits = 0 < left < len(members)
         if splits and 2 * left == len(members) and (left == 1 or depth + 1 == height):
             # Two leaves of one length need no node to tell them apart.
             splits, length = False, depth + 1 + expected[left]
@@ -168,7 +136,7 @@ def _grow_tree(
     return max(nodes, 1)
 
 
-@kernel(**_BARE)
+@kernel(**BARE)
 def _place_sample(rows: Array, chosen: Array, centre: Array, factor: Array, sample: Array) -> None:
     width = rows.shape[1]
     for i in range(len(chosen)):
@@ -183,7 +151,8 @@ def _place_sample(rows: Array, chosen: Array, centre: Array, factor: Array, samp
 
 @kernel(nogil=True)
 def grow(
-    rows: Array, centre: Array, factor: Array, seeds: Array, sample: Array, classic: bool,
+    rows: Array, centre: Array, factor: Array, seeds: Array, sample: Array,
+    classic: bool, guide: Guide | None, height: int,
     sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
 ) -> None:  # fmt: skip
     """Grow a tree for each seed into the given `Trees`. `sample` is room for one tree's rows."""
@@ -195,9 +164,10 @@ def grow(
     at = 0
     for tree in range(len(seeds)):
         state = seeds[tree : tree + 1].copy()
-        _draw_rows(state, taken, chosen)
+        draw_rows(state, taken, chosen)
         _place_sample(rows, chosen, centre, factor, sample)
         sizes[tree] = _grow_tree(
-            state, sample, classic, room, children[at:], lengths[at:], thresholds[at:], columns[at:], weights[at:]
-        )
+            state, sample, classic, guide, height, room,
+            children[at:], lengths[at:], thresholds[at:], columns[at:], weights[at:],
+        )  # fmt: skip
         at += sizes[tree]

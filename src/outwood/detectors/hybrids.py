@@ -4,9 +4,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outwood.detectors.base import Array, Detector, Fitted, cut_for_share
+from outwood.detectors.base import (
+    CUT_ROWS,
+    Array,
+    Detector,
+    Fitted,
+    cut_for_share,
+    outlying_cut,
+)
 from outwood.detectors.copies import distinct
 from outwood.detectors.lof import Lof
+from outwood.detectors.spread import scattered
 
 # The scale is set by how far the top hundredth lies out, since that is where findings are.
 TAIL = 0.99
@@ -33,10 +41,7 @@ class Scale:
 class FittedParallel:
     detectors: tuple[Fitted, Fitted]
     scales: tuple[Scale, Scale]
-
-    @property
-    def cut(self) -> float:
-        return float(np.mean([scale(each.cut) for each, scale in zip(self.detectors, self.scales, strict=True)]))
+    floor: float
 
     def score(self, rows: Array) -> Array:
         rows, _, of = distinct(rows)
@@ -52,11 +57,12 @@ class Parallel:
     second: Detector
 
     def fit(self, rows: Array) -> FittedParallel:
-        first, second = self.first.fit(rows), self.second.fit(rows)
+        pair = self.first.fit(rows), self.second.fit(rows)
         rows, _, of = distinct(rows)
-        return FittedParallel(
-            (first, second), (Scale.learn(first.score(rows)[of]), Scale.learn(second.score(rows)[of]))
-        )
+        scores = [each.score(rows)[of] for each in pair]
+        first, second = map(Scale.learn, scores)
+        floors = [fence(own) if each.floor is None else each.floor for each, own in zip(pair, scores, strict=True)]
+        return FittedParallel(pair, (first, second), float(first(floors[0]) + second(floors[1])) / 2)
 
 
 @dataclass(frozen=True)
@@ -67,15 +73,16 @@ class FittedSerial:
     second: Fitted
     scale: Scale
     candidate_cut: float
+    confirming_cut: float
 
-    cut = 2 / 3
+    floor = 2 / 3
 
     def score(self, rows: Array) -> Array:
         rows, _, of = distinct(rows)
         suspicion = self.first.score(rows)
         scores = self.scale(suspicion) / 3
         if len(candidates := np.flatnonzero(suspicion > self.candidate_cut)):
-            verdict = Scale(self.second.cut, abs(self.second.cut) or 1)(self.second.score(rows[candidates]))
+            verdict = Scale(self.confirming_cut, abs(self.confirming_cut) or 1)(self.second.score(rows[candidates]))
             scores[candidates] = (1 + 2 * verdict) / 3
         return scores[of]
 
@@ -90,7 +97,10 @@ class Serial:
 
     def fit(self, rows: Array) -> FittedSerial:
         first = self.first.fit(rows)
-        second = replace(self.second, lazy=True) if isinstance(self.second, Lof) else self.second
+        second = (replace(self.second, lazy=True) if isinstance(self.second, Lof) else self.second).fit(rows)
+        confirming = outlying_cut(second.score(scattered(rows, CUT_ROWS))) if second.floor is None else second.floor
         places, _, of = distinct(rows)
         suspicion = first.score(places)[of]
-        return FittedSerial(first, second.fit(rows), Scale.learn(suspicion), cut_for_share(suspicion, self.candidates))
+        return FittedSerial(
+            first, second, Scale.learn(suspicion), cut_for_share(suspicion, self.candidates), confirming
+        )

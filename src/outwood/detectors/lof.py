@@ -61,7 +61,7 @@ class FittedLof:
     slots: Array
     survey: Survey | None = None
 
-    cut = OUTLYING_FACTOR / (1 + OUTLYING_FACTOR)
+    floor = OUTLYING_FACTOR / (1 + OUTLYING_FACTOR)
 
     @property
     def k(self) -> int:
@@ -79,6 +79,8 @@ class FittedLof:
     def _factors(self, rows: Array, novel: bool) -> Array:
         scaled = np.multiply(rows, self.factor, dtype=np.float64, order="C")
         low, high = self.tree.boxes[1]
+        if scaled.shape[1:] != low.shape:
+            raise ValueError("The rows and the places differ in width.")
         points, hashes, of = copies.distinct(np.clip(scaled, low - FARTHEST, high + FARTHEST, out=scaled))
         if self.k == 0:
             # One place has no density to compare with. Whatever is elsewhere is an outlier.
@@ -158,7 +160,12 @@ class Lof:
         # A power of two changes no distance's rank, and keeps float32 in its range.
         factor = np.ldexp(factor, min(-np.frexp((np.ptp(places / 2, axis=0) * factor).max())[1], 1000))
         tree, order = neighbours.build(places * factor, np.arange(len(places)))
-        slots = copies.empty_slots(len(places))
-        copies.place_rows(slots, tree.points, copies.hash_rows(tree.points))
-        fitted = FittedLof(self, factor, tree, counts[order], slots)
+        fitted = FittedLof(self, factor, tree, counts[order], indexed(tree))
         return fitted if self.lazy else fitted.surveyed()
+
+
+def indexed(tree: neighbours.Tree) -> Array:
+    """The slots by which a row finds its own place."""
+    slots = copies.empty_slots(len(tree.points))
+    copies.place_rows(slots, tree.points, copies.hash_rows(tree.points))
+    return slots

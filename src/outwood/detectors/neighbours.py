@@ -46,6 +46,8 @@ def build(points: Array, ranks: Array) -> tuple[Tree, Array]:
 
 def nearest(tree: Tree, queries: Array, skip: Array, k: int, threads: int | None) -> tuple[Array, Array]:
     """Each query's `k` nearest points other than its `skip`, nearest first, and their distances."""
+    if queries.shape[1:] != tree.points.shape[1:] or not 1 <= k <= len(tree.points):
+        raise ValueError("The queries do not suit the tree.")
     order = np.argsort(_home_leaves(queries, skip, tree.starts, tree.boxes), kind="stable")
     near, squares = np.zeros((len(queries), k), np.int64), np.full((len(queries), k), np.inf)
     in_spans(

@@ -5,21 +5,35 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from outwood.detectors.base import Detector
-from outwood.detectors.forest import Forest
+from outwood.detectors.distances import Knn, Sampled
+from outwood.detectors.ensemble import Ensemble
+from outwood.detectors.forest import Forest, fair_cut, sciforest
 from outwood.detectors.hybrids import Parallel, Serial
 from outwood.detectors.lof import Lof
+from outwood.detectors.regions import Layered, MapGuided
+from outwood.detectors.selecting import Selecting
 from outwood.errors import InputError
 
 MOST_TREES, MOST_NEIGHBORS = 100_000, 1_000
 
-_FOREST = ("trees", "sample", "level", "scale")
-ACCEPTED = {
-    "iforest": ("trees", "sample"),
+_SIZES = ("trees", "sample")
+_FOREST = (*_SIZES, "level", "scale")
+_SINGLES = {
+    "iforest": _SIZES,
     "eif": _FOREST,
     "lof": ("neighbors", "scale"),
-    "parallel": (*_FOREST, "neighbors"),
-    "serial": (*_FOREST, "neighbors", "candidates"),
+    "knn": ("neighbors", "scale"),
+    "sampled": ("scale",),
+    "sciforest": _SIZES,
+    "faircut": _SIZES,
+    "layered": _FOREST,
+    "map": _FOREST,
+    "rfeif": (*_SIZES, "scale"),
+    "ensemble": _SIZES,
 }
+SINGLES = tuple(_SINGLES)
+_PAIR = ("first", "second", *_FOREST, "neighbors")
+ACCEPTED = _SINGLES | {"parallel": _PAIR, "serial": (*_PAIR, "candidates")}
 _VALUES: dict[str, tuple[Callable[[str], Any], Callable[[Any], bool], str]] = {
     "trees": (int, lambda n: 1 <= n <= MOST_TREES, f"a whole number from 1 to {MOST_TREES:,}"),
     "sample": (int, lambda n: n >= 2, "a whole number, 2 or more"),
@@ -27,6 +41,7 @@ _VALUES: dict[str, tuple[Callable[[str], Any], Callable[[Any], bool], str]] = {
     "scale": (lambda t: ["false", "true"].index(t) == 1, lambda _: True, "true or false"),
     "neighbors": (int, lambda n: 1 <= n <= MOST_NEIGHBORS, f"a whole number from 1 to {MOST_NEIGHBORS:,}"),
     "candidates": (float, lambda share: 0 < share < 1, "a share between 0 and 1"),
+    **dict.fromkeys(("first", "second"), (str, SINGLES.__contains__, f"one of {', '.join(SINGLES)}")),
 }
 
 
@@ -40,15 +55,26 @@ class Spec:
         forest = replace(forest, **{key: self.settings[key] for key in _FOREST if key in self.settings})
         if isinstance(forest.level, int):
             forest = replace(forest, level=min(forest.level, width - 1))
-        lof = Lof(self.settings.get("neighbors", Lof.neighbors), forest.scale, threads=forest.threads)
-        detectors: dict[str, Detector] = {
+        neighbors, seed, threads = self.settings.get("neighbors"), forest.seed, forest.threads
+        singles: dict[str, Detector] = {
             "iforest": replace(forest, level="classic"),
             "eif": forest,
-            "lof": lof,
-            "parallel": Parallel(forest, lof),
-            "serial": Serial(forest, lof, self.settings.get("candidates", Serial.candidates)),
+            "lof": Lof(neighbors or Lof.neighbors, forest.scale, threads=threads),
+            "knn": Knn(neighbors or Knn.neighbors, forest.scale, seed=seed, threads=threads),
+            "sampled": Sampled(scale=forest.scale, seed=seed, threads=threads),
+            "sciforest": sciforest(forest, width),
+            "faircut": fair_cut(forest, width),
+            "layered": Layered(forest),
+            "map": MapGuided(forest),
+            "rfeif": Selecting(forest),
+            "ensemble": Ensemble(forest),
         }
-        return detectors[self.name]
+        pair = singles[self.settings.get("first", "eif")], singles[self.settings.get("second", "lof")]
+        hybrids: dict[str, Detector] = {
+            "parallel": Parallel(*pair),
+            "serial": Serial(*pair, self.settings.get("candidates", Serial.candidates)),
+        }
+        return singles[self.name] if self.name in singles else hybrids[self.name]
 
 
 def parse_spec(text: str) -> Spec:

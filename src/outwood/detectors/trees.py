@@ -29,3 +29,13 @@ class Trees(NamedTuple):
     thresholds: Array  # (nodes,)
     columns: NDArray[np.int32]  # (nodes, level + 1)
     weights: Array  # (nodes, level + 1)
+
+
+class Guide(NamedTuple):
+    """Cuts where the two sides deviate least, on the best of `trials` hyperplanes.
+
+    The sides' plain mean favours cutting a few rows off. Pooled by their sizes, it favours the gap between clusters.
+    """
+
+    trials: int
+    pooled: bool

@@ -1,61 +1,107 @@
-"""What the estimators share: checking input, scikit-learn's signs, thresholds and explanations."""
+"""What the estimators share: scikit-learn's signs, thresholds, explanations, and learning as time goes on."""
 
-import os
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator, OutlierMixin
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from outwood.detectors.attribution import attribute, nearest_ordinary
-from outwood.detectors.base import Array, Detector, cut_for_share
-from outwood.detectors.finite import all_finite
+from outwood.detectors.base import CUT_ROWS, Array, Detector, cut_for_share, outlying_cut
+from outwood.detectors.lessons import MOST_LABELS, Lessons
 from outwood.detectors.spread import scattered
 from outwood.errors import InputError
+from outwood.estimators.encoding import Table, encoding_of
+from outwood.estimators.frames import as_polars, is_plain, stacked
+from outwood.estimators.parameters import threads, whole_number
+from outwood.storage.places import PathLike
 
 # Training rows kept for `explain` to compare with.
 REFERENCE_ROWS = 512
+WINDOW = 10_000
 
 
 class OutlierEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
     contamination: float | str
+    window: int
     n_jobs: int | None
 
     def _detector(self, rows: Array) -> Detector:
         raise NotImplementedError
 
-    def _strangeness(self, rows: Array) -> Array:
-        return self.detector_.score(rows)
-
-    def _own_cut(self) -> float:
-        return self.detector_.cut
-
-    def _training_strangeness(self, rows: Array) -> Array:
-        return self._strangeness(rows)
-
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from the rows of `X`. `y` is ignored."""
-        share = self.contamination
-        if share != "auto" and not (isinstance(share, Real) and 0 < float(share) <= 0.5):
-            raise InputError(f"contamination is {share!r}; expected 'auto' or a share above 0 and up to 0.5.")
-        rows = self._rows(X, reset=True)
-        self.detector_ = self._detector(rows).fit(rows)
-        self._describe_fit(rows)
-        self.offset_ = -(
-            self._own_cut() if share == "auto" else cut_for_share(self._training_strangeness(rows), float(share))
-        )
-        self.reference_ = scattered(rows, REFERENCE_ROWS).astype(np.float64)
-        return self
-
     def _describe_fit(self, rows: Array) -> None:
         """Set the fitted attributes that are particular to one estimator."""
 
+    def _unmarked_strangeness(self, rows: Array) -> Array:
+        return self.detector_.score(rows)
+
+    def _training_strangeness(self, rows: Array, most: int) -> Array:
+        return self._unmarked_strangeness(scattered(rows, most))
+
+    def _floor(self) -> float | None:
+        return self.detector_.floor
+
+    def _strangeness(self, rows: Array) -> Array:
+        scores = self._unmarked_strangeness(rows)
+        return self.lessons_(rows, scores) if self.lessons_ else scores
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from the rows of `X`, and forget all else. `y` is ignored."""
+        self._fit(self._table(X, reset=True))
+        self.marked_: Table | None = None
+        self.lessons_: Lessons | None = None
+        self.outliers_ = np.zeros(0, bool)
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Fit afresh on the last `window` rows that were given, here or to `fit`. Marks are kept."""
+        if not hasattr(self, "recent_"):
+            return self.fit(X[-whole_number("window", self.window, 1) :] if hasattr(X, "__getitem__") else X)
+        self._fit(stacked(self.recent_, self._table(X))[-whole_number("window", self.window, 1) :])
+        return self if self.marked_ is None else self._learn(self.marked_, self.outliers_)
+
+    def _fit(self, table: Table) -> None:
+        share, window = self.contamination, whole_number("window", self.window, 1)
+        if share != "auto" and not (isinstance(share, Real) and 0 < float(share) <= 0.5):
+            raise InputError(f"contamination is {share!r}; expected 'auto' or a share above 0 and up to 0.5.")
+        encoding, rows = encoding_of(table, self._names(), threads(self.n_jobs))
+        self.encoding_, self.detector_ = encoding, self._detector(rows).fit(rows)
+        self._describe_fit(rows)
+        scores = self._training_strangeness(rows, CUT_ROWS if share == "auto" else len(rows))
+        self.offset_ = -(
+            outlying_cut(scores, self._floor()) if share == "auto" else cut_for_share(scores, float(share))
+        )
+        self.median_ = -float(np.median(scores))
+        self.reference_ = scattered(rows, REFERENCE_ROWS).astype(np.float64)
+        self.recent_ = stacked(table[-window:])
+
+    def mark(self, X: Any, outlier: Any) -> Self:
+        """Say which of these rows are true outliers, with one boolean for all or one for each. Like rows follow."""
+        table, given = self._table(X), np.ravel(outlier)
+        if len(given) not in (1, len(table)) or not np.isin(given, [False, True]).all():
+            raise InputError(f"Expected True or False for all of the {len(table):,} rows, or for each of them.")
+        outliers = np.r_[self.outliers_, np.broadcast_to(given, len(table))].astype(bool)
+        if len(outliers) > MOST_LABELS:
+            raise InputError(f"At most {MOST_LABELS:,} rows can be marked; with more, train a classifier.")
+        return self._learn(stacked(table) if self.marked_ is None else stacked(self.marked_, table), outliers)
+
+    def _learn(self, marked: Table, outliers: Array) -> Self:
+        rows = self._rows(marked)
+        scores, usual = self._unmarked_strangeness(rows), (-self.median_, -self.offset_)
+        self.lessons_ = Lessons.learn(rows, scores, outliers, self.reference_, *usual)
+        self.marked_, self.outliers_ = marked, outliers
+        return self
+
     def score_samples(self, X: Any) -> Array:
         """The opposite of each row's anomaly score: the lower, the more abnormal."""
-        rows = self._rows(X)
-        scores = self._strangeness(rows)
+        scores = self._strangeness(self._rows(self._table(X)))
         return np.negative(scores, out=scores)
 
     def decision_function(self, X: Any) -> Array:
@@ -71,48 +117,39 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
 
         A data frame gives a data frame of the same kind, with the same column names.
         """
-        rows = self._rows(X).astype(np.float64)
-        credits = attribute(self._strangeness, rows, nearest_ordinary(self._strangeness, rows, self.reference_))
+        table = self._table(X)
+        codes = self.encoding_.codes(table, self._names())
+        credits = self._credits(self._rows(table).astype(np.float64), self.encoding_.gaps(codes))
+        credits = self.encoding_.by_column(codes, credits)
         if hasattr(X, "iloc"):
             return type(X)(credits, index=X.index, columns=X.columns)
-        return type(X)(dict(zip(X.columns, credits.T, strict=True))) if hasattr(X, "to_dicts") else credits
+        return pl.DataFrame(credits, X.columns, orient="row") if isinstance(X, pl.DataFrame) else credits
 
-    def _rows(self, X: Any, reset: bool = False) -> Array:
+    def _credits(self, rows: Array, gaps: Array) -> Array:
+        ordinary = nearest_ordinary(self._strangeness, rows, self.reference_)
+        return attribute(self._strangeness, rows, np.where(gaps, rows, ordinary))
+
+    def save(self, path: PathLike) -> None:
+        """Write the fitted model to a file that holds no code. `outwood.load` reads it."""
+        from outwood.estimators.saving import save
+
+        check_is_fitted(self)
+        save(self, path)
+
+    def _names(self) -> list[Any]:
+        return list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
+
+    def _table(self, X: Any, reset: bool = False) -> Table:
         if not reset:
-            check_is_fitted(self)
-        if hasattr(X, "select_dtypes") and len(times := X.select_dtypes(["datetime", "datetimetz"]).columns):
-            raise InputError(f"Column {times[0]!r} holds times; drop it, or turn it into numbers such as the hour.")
-        rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
-        if rows.dtype.kind not in "biuf":
-            rows = rows.astype(np.float64)
-        if not all_finite(rows, threads(self.n_jobs)):
-            row, column = np.argwhere(~np.isfinite(rows))[0]
-            name = getattr(self, "feature_names_in_", range(rows.shape[1]))[column]
-            raise InputError(
-                f"Column {name!r} has {'NaN' if np.isnan(rows[row, column]) else 'infinity'} in row {row};"
-                " fill or drop missing and infinite values first, for example with SimpleImputer."
-            )
-        return rows
+            check_is_fitted(self, "recent_")
+        if is_plain(X) and (reset or isinstance(self.recent_, np.ndarray)):
+            rows = validate_data(self, X, reset=reset, ensure_all_finite=False)
+            return rows if rows.dtype.kind in "biuf" else rows.astype(np.float64)
+        validate_data(self, X, reset=reset, skip_check_array=True)
+        if not len(X):
+            raise InputError("The table has no rows; expected one or more.")
+        return as_polars(X)
 
-
-def whole_number(name: str, value: Any, least: int) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
-        raise InputError(f"{name} is {value!r}; expected a whole number, {least} or more.")
-    return int(value)
-
-
-def threads(n_jobs: Any) -> int | None:
-    """None and -1 mean every core. Below that, each step leaves one more free."""
-    if n_jobs is None or n_jobs == -1:
-        return None
-    if isinstance(n_jobs, Integral) and int(n_jobs) < 0:
-        return max(1, (os.cpu_count() or 1) + 1 + int(n_jobs))
-    return whole_number("n_jobs", n_jobs, 1)
-
-
-def seed(random_state: Any) -> int:
-    if isinstance(random_state, Integral):
-        return whole_number("random_state", random_state, 0)
-    if isinstance(random_state, np.random.Generator):
-        return int(random_state.integers(2**63))
-    return int(check_random_state(random_state).randint(2**63, dtype=np.int64))
+    def _rows(self, table: Table) -> Array:
+        names = self._names()
+        return self.encoding_.rows(self.encoding_.codes(table, names), names, threads(self.n_jobs))

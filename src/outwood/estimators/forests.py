@@ -4,30 +4,35 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
-from outwood.detectors.base import Array
+from outwood.detectors.base import Array, Detector
 from outwood.detectors.forest import Forest
 from outwood.errors import InputError
-from outwood.estimators.base import OutlierEstimator, seed, threads, whole_number
+from outwood.estimators.base import WINDOW, OutlierEstimator
+from outwood.estimators.parameters import seed, threads, whole_number
 
 
 class IsolationForest(OutlierEstimator):
     """The classic isolation forest: each cut is on one column that still varies.
 
-    `max_samples` is "auto" (256), a number of rows, or a share of them. With `contamination="auto"`,
-    an anomaly score above 0.5 is an outlier. `n_jobs=None` uses every core, and never changes a result.
+    `max_samples` is "auto" (256), a number of rows, or a share of them.
+    `n_jobs=None` uses every core, and never changes a result.
     """
 
     def __init__(
         self, n_estimators: int = 100, *, max_samples: float | str = "auto", contamination: float | str = "auto",
-        n_jobs: int | None = None, random_state: Any = None,
+        window: int = WINDOW, n_jobs: int | None = None, random_state: Any = None,
     ) -> None:  # fmt: skip
         self.n_estimators = n_estimators
         self.max_samples = max_samples
         self.contamination = contamination
+        self.window = window
         self.n_jobs = n_jobs
         self.random_state = random_state
 
-    def _detector(self, rows: Array) -> Forest:
+    def _detector(self, rows: Array) -> Detector:
+        return self._forest(rows)
+
+    def _forest(self, rows: Array) -> Forest:
         trees = whole_number("n_estimators", self.n_estimators, 1)
         return Forest(trees, self._sample(rows), "classic", seed=seed(self.random_state), threads=threads(self.n_jobs))
 
@@ -52,17 +57,19 @@ class ExtendedIsolationForest(IsolationForest):
 
     def __init__(
         self, n_estimators: int = 100, *, max_samples: float | str = "auto", extension_level: int | None = None,
-        scale: bool = True, contamination: float | str = "auto", n_jobs: int | None = None, random_state: Any = None,
+        scale: bool = True, contamination: float | str = "auto", window: int = WINDOW, n_jobs: int | None = None,
+        random_state: Any = None,
     ) -> None:  # fmt: skip
         super().__init__(
-            n_estimators, max_samples=max_samples, contamination=contamination, n_jobs=n_jobs, random_state=random_state
-        )
+            n_estimators, max_samples=max_samples, contamination=contamination, window=window, n_jobs=n_jobs,
+            random_state=random_state,
+        )  # fmt: skip
         self.extension_level = extension_level
         self.scale = scale
 
-    def _detector(self, rows: Array) -> Forest:
+    def _forest(self, rows: Array) -> Forest:
         full = rows.shape[1] - 1
         level = full if self.extension_level is None else whole_number("extension_level", self.extension_level, 0)
         if level > full:
             raise InputError(f"extension_level is {level}; with n_features={full + 1}, expected 0 to {full}.")
-        return replace(super()._detector(rows), level=level, scale=bool(self.scale))
+        return replace(super()._forest(rows), level=level, scale=bool(self.scale))

@@ -1,7 +1,6 @@
 """The hybrids, over any pair of Outwood, scikit-learn or PyOD detectors."""
 
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,9 +9,11 @@ from sklearn.base import clone
 from outwood.detectors.base import Array, Detector
 from outwood.detectors.hybrids import Parallel, Serial
 from outwood.errors import InputError
-from outwood.estimators.base import OutlierEstimator, seed
+from outwood.estimators.base import WINDOW, OutlierEstimator
 from outwood.estimators.forests import ExtendedIsolationForest
 from outwood.estimators.lof import LocalOutlierFactor
+from outwood.estimators.parameters import seed, share
+from outwood.estimators.variants import TimeSeriesForest
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Foreign:
         return last if hasattr(last, "decision_scores_") else None
 
     @property
-    def cut(self) -> float:
+    def floor(self) -> float:
         return 0.0 if self._pyod is None else float(self._pyod.threshold_)
 
     def score(self, rows: Array) -> Array:
@@ -42,11 +43,12 @@ class Foreign:
 class _Hybrid(OutlierEstimator):
     def __init__(
         self, first: Any = None, second: Any = None, *, contamination: float | str = "auto",
-        n_jobs: int | None = None, random_state: Any = None,
+        window: int = WINDOW, n_jobs: int | None = None, random_state: Any = None,
     ) -> None:  # fmt: skip
         self.first = first
         self.second = second
         self.contamination = contamination
+        self.window = window
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -68,6 +70,8 @@ class _Hybrid(OutlierEstimator):
                 estimator.set_params(**{path: True})
         if not hasattr(estimator, "decision_function"):
             raise InputError(f"{type(given).__name__} has no decision_function; expected an outlier detector.")
+        if isinstance(estimator, TimeSeriesForest):
+            raise InputError("A hybrid scores each row alone, so it cannot hold a TimeSeriesForest.")
         if isinstance(estimator, OutlierEstimator) and estimator.contamination == "auto":
             return estimator._detector(rows)
         return Foreign(estimator)
@@ -76,8 +80,7 @@ class _Hybrid(OutlierEstimator):
 class ParallelHybrid(_Hybrid):
     """The mean of two detectors' scores, each on a scale learned at fit time.
 
-    The default pair is an extended forest and LOF, both on scaled columns. With `contamination="auto"`,
-    the threshold is the mean of the two detectors' own.
+    The default pair is an extended forest and LOF, both on scaled columns.
     """
 
     def _detector(self, rows: Array) -> Parallel:
@@ -88,17 +91,17 @@ class SerialHybrid(_Hybrid):
     """`first` names its top share of rows as `candidates`, and `second` scores those alone.
 
     Confirmed rows rank first, then rejected candidates, then the rest. With `contamination="auto"`,
-    the confirmed rows are the outliers.
+    only confirmed rows are outliers.
     """
 
     def __init__(
         self, first: Any = None, second: Any = None, *, candidates: float = Serial.candidates,
-        contamination: float | str = "auto", n_jobs: int | None = None, random_state: Any = None,
+        contamination: float | str = "auto", window: int = WINDOW, n_jobs: int | None = None, random_state: Any = None,
     ) -> None:  # fmt: skip
-        super().__init__(first, second, contamination=contamination, n_jobs=n_jobs, random_state=random_state)
+        super().__init__(
+            first, second, contamination=contamination, window=window, n_jobs=n_jobs, random_state=random_state
+        )
         self.candidates = candidates
 
     def _detector(self, rows: Array) -> Serial:
-        if not (isinstance(self.candidates, Real) and 0 < self.candidates < 1):
-            raise InputError(f"candidates is {self.candidates!r}; expected a share between 0 and 1.")
-        return Serial(*self._pair(rows), self.candidates)
+        return Serial(*self._pair(rows), share("candidates", self.candidates))

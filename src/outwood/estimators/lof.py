@@ -2,7 +2,8 @@
 
 from outwood.detectors.base import Array
 from outwood.detectors.lof import OUTLYING_FACTOR, FittedLof, Lof
-from outwood.estimators.base import OutlierEstimator, threads, whole_number
+from outwood.estimators.base import WINDOW, OutlierEstimator
+from outwood.estimators.parameters import threads, whole_number
 
 
 class LocalOutlierFactor(OutlierEstimator):
@@ -10,19 +11,19 @@ class LocalOutlierFactor(OutlierEstimator):
 
     Every method works whatever `novelty` is. When it is False, a row that was in the training data
     gets its training factor. When True, every row is taken as new, as in scikit-learn.
-    With `contamination="auto"`, a factor above 1.5 is an outlier.
     """
 
     detector_: FittedLof
 
     def __init__(
         self, n_neighbors: int = 20, *, contamination: float | str = "auto", novelty: bool = False,
-        scale: bool = False, n_jobs: int | None = None,
+        scale: bool = False, window: int = WINDOW, n_jobs: int | None = None,
     ) -> None:  # fmt: skip
         self.n_neighbors = n_neighbors
         self.contamination = contamination
         self.novelty = novelty
         self.scale = scale
+        self.window = window
         self.n_jobs = n_jobs
 
     def _detector(self, rows: Array) -> Lof:
@@ -32,11 +33,11 @@ class LocalOutlierFactor(OutlierEstimator):
         self.n_neighbors_, self.n_samples_fit_ = self.detector_.k, len(rows)
         self.negative_outlier_factor_ = -self.detector_.factors(rows)
 
-    def _strangeness(self, rows: Array) -> Array:
+    def _unmarked_strangeness(self, rows: Array) -> Array:
         return self.detector_.factors(rows, novel=self.novelty)
 
-    def _training_strangeness(self, rows: Array) -> Array:
+    def _training_strangeness(self, rows: Array, most: int) -> Array:
         return -self.negative_outlier_factor_
 
-    def _own_cut(self) -> float:
+    def _floor(self) -> float:
         return OUTLYING_FACTOR

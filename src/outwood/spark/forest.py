@@ -21,7 +21,7 @@ from pyspark.ml.util import (
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from outwood.detectors.base import cut_for_share
+from outwood.detectors.base import cut_for_share, outlying_cut
 from outwood.detectors.forest import FittedForest
 from outwood.errors import InputError
 from outwood.spark.packing import pack, unpack
@@ -38,7 +38,6 @@ class ExtendedIsolationForestModel(Model, ForestParams, MLReadable["ExtendedIsol
 
     def __init__(self, forest: FittedForest) -> None:
         super().__init__()
-        self._setDefault(threshold=FittedForest.cut)
         # Spark already runs a task on each core.
         self.forest = replace(forest, threads=1)
 
@@ -88,7 +87,8 @@ class ExtendedIsolationForest(
         fitted, share = forest.fit(sample), self._value("contamination")
         model = ExtendedIsolationForestModel(fitted)
         self._copyValues(model)
-        return model.setParams(threshold=cut_for_share(fitted.score(sample), share) if share else fitted.cut)
+        scores = fitted.score(sample)
+        return model.setParams(threshold=cut_for_share(scores, share) if share else outlying_cut(scores))
 
 
 class _Writer(MLWriter):

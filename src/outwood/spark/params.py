@@ -22,7 +22,9 @@ class ForestParams(HasFeaturesCol, HasPredictionCol, HasSeed):
     maxSamples = param("maxSamples", "rows that each tree is grown on", TypeConverters.toInt)
     extensionLevel = param("extensionLevel", "a cut uses this many columns plus one; -1 is all", TypeConverters.toInt)
     scale = param("scale", "whether columns are first brought to one spread", TypeConverters.toBoolean)
-    contamination = param("contamination", "share to flag; 0 flags scores above 0.5", TypeConverters.toFloat)
+    contamination = param(
+        "contamination", "share to flag; 0 flags what stands clear of the fitted scores", TypeConverters.toFloat
+    )
     fitRows = param("fitRows", "about how many rows the driver fits on", TypeConverters.toInt)
 
     def __init__(self) -> None:
