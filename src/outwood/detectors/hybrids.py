@@ -10,6 +10,7 @@ from outwood.detectors.base import (
     Detector,
     Fitted,
     cut_for_share,
+    fence,
     outlying_cut,
 )
 from outwood.detectors.copies import distinct
