@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from outwood.cli import allow, demo, evaluate, hunt, learn, mark, review, show, watch
+from outwood.cli import allow, demo, evaluate, hunt, learn, mark, review, score, show, watch
 from outwood.cli.ending import exit_code
 
 app = typer.Typer(
@@ -24,6 +24,7 @@ app.command()(learn.learn)
 app.command()(watch.watch)
 app.command()(mark.mark)
 app.command()(allow.allow)
+app.command()(score.score)
 app.command()(evaluate.evaluate)
 app.command()(demo.demo)
 

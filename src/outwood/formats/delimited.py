@@ -39,7 +39,7 @@ class Layout:
 
 def find_header(block: Block, vocabulary: Vocabulary) -> tuple[str, ...] | None:
     for line in _opening_lines(block.text):
-        layout = _directed(Layout(), line) or _plain_header(line, vocabulary)
+        layout = directed(Layout(), line) or _plain_header(line, vocabulary)
         if layout and layout.header:
             return layout.header
     return _implied(block.text, vocabulary).header or None
@@ -90,10 +90,10 @@ def read_delimited(blocks: Iterable[Block], vocabulary: Vocabulary) -> Iterator[
         if not layout.header and vocabulary.quirks.implied and through_header(text, vocabulary) == text:
             layout = _implied(text, vocabulary)
         for begin, end, changed in _layout_changes(text, layout, vocabulary):
-            yield from _read_rows(Block(text[start:begin], line), layout, changed, vocabulary)
+            yield from read_rows(Block(text[start:begin], line), layout, changed, vocabulary)
             line += text.count(b"\n", start, end)
             start, layout = end, changed
-        yield from _read_rows(Block(text[start:], line, unended), layout, layout, vocabulary)
+        yield from read_rows(Block(text[start:], line, unended), layout, layout, vocabulary)
 
 
 def _opening_lines(text: bytes) -> Iterator[bytes]:
@@ -141,13 +141,13 @@ def _layout_changes(text: bytes, layout: Layout, vocabulary: Vocabulary) -> Iter
     while (at := text.find(marker, at)) >= 0:
         begin, at = text.rfind(b"\n", 0, at) + 1, text.index(b"\n", at) + 1
         line = text[begin:at]
-        changed = _directed(layout, line) or (layout.header_line and _plain_header(line, vocabulary))
+        changed = directed(layout, line) or (layout.header_line and _plain_header(line, vocabulary))
         if changed and changed != layout:
             layout = changed
             yield begin, at, layout
 
 
-def _directed(layout: Layout, line: bytes) -> Layout | None:
+def directed(layout: Layout, line: bytes) -> Layout | None:
     """The layout after one of Zeek's header lines."""
     if not (match := DIRECTIVE.match(line)) or not match[2].isascii():
         return None
@@ -161,7 +161,7 @@ def _directed(layout: Layout, line: bytes) -> Layout | None:
     return replace(layout, unset_field=value) if key == "unset_field" else replace(layout, empty_field=value)
 
 
-def _read_rows(block: Block, layout: Layout, following: Layout, vocabulary: Vocabulary) -> Iterator[Batch]:
+def read_rows(block: Block, layout: Layout, following: Layout, vocabulary: Vocabulary) -> Iterator[Batch]:
     text, separator, width = block.text, layout.separator, len(layout.header)
     if not layout.header:
         yield from _headless(block, following.separator)
@@ -169,7 +169,7 @@ def _read_rows(block: Block, layout: Layout, following: Layout, vocabulary: Voca
     if layout.label_gap:
         text = text.replace(LABEL_GAP.encode(), separator.encode())
     if layout.header_line and layout.header_line in text:
-        text = text.replace(layout.header_line, b"\n")
+        text = re.sub(b"(?m)^" + re.escape(layout.header_line), b"\n", text)
     quoted = bool(layout.header_line) and b'"' in text
     if quoted and separator == "\t":
         # zeek-cut quotes nothing, so there a quote is an attacker's character unless whole cells have them.

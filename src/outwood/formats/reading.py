@@ -88,7 +88,7 @@ def opening_of(file: LogFile, start: bytes | None = None) -> Opening:
             if start.startswith(PARQUET_MAGIC):
                 try:
                     table = pl.scan_parquet(file.piped[0] if file.pipe else _footer(stream, file))
-                    return Opening(header=tuple(_flat(table).collect_schema()))
+                    return Opening(header=tuple(flat(table).collect_schema()))
                 except pl.exceptions.PolarsError:
                     return Opening(header=())
     if start.startswith(evtx.MAGIC) or xml_events.starts_as_events(text := as_lines(start)):
@@ -202,7 +202,7 @@ def text_batches(blocks: Iterator[Block], name: str, vocabulary: Vocabulary) -> 
 
 def _read_parquet(source: Any, name: str, vocabulary: Vocabulary) -> Iterator[Batch]:
     try:
-        table = _flat(pl.scan_parquet(source))
+        table = flat(pl.scan_parquet(source))
         header = tuple(table.collect_schema())
         for rows in _wanted(table, header, vocabulary).collect_batches(chunk_size=PARQUET_BATCH_ROWS):
             yield Batch(rows, NO_LINES, header=header)
@@ -220,12 +220,12 @@ def frame_batch(frame: Any, vocabulary: Vocabulary) -> Batch:
         mixed = {name: "string" for name, kind in frame.dtypes.items() if kind == "object"}
         table = pl.from_pandas(frame.astype(mixed)).lazy()
     else:
-        table = _flat(frame if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame).lazy())
+        table = flat(frame if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame).lazy())
         header = tuple(table.collect_schema())
     return Batch(_wanted(table, tuple(table.collect_schema()), vocabulary).collect(), NO_LINES, header=header)
 
 
-def _flat(table: pl.LazyFrame) -> pl.LazyFrame:
+def flat(table: pl.LazyFrame) -> pl.LazyFrame:
     """Nested fields become columns with dotted names."""
     while nested := [name for name, kind in table.collect_schema().items() if isinstance(kind, pl.Struct)]:
         table = table.unnest(nested, separator=".")

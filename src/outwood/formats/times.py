@@ -52,6 +52,8 @@ class Clock:
     """Reads the file's times again, for when those at hand leave the order open."""
     usual_order: DateOrder | None = None
     """That of the program that wrote the file, where it is known. The dates themselves overrule it."""
+    span: tuple[int, int] = (0, int(LAST_SECOND) * MICROSECONDS)
+    """A time outside it is a bad value. No log predates 1970, though a birthday may."""
 
     @property
     def value_type(self) -> ValueType:
@@ -65,7 +67,7 @@ class Clock:
         if times.null_count() > text.null_count():
             numbers = decimal(text).to_frame("number").select(self._local(_epoch(pl.col("number")))).to_series()
             times = times.fill_null(numbers).fill_null(self._read_words(text))
-        return times.set(~times.is_between(0, int(LAST_SECOND) * MICROSECONDS).fill_null(True), None)
+        return times.set(~times.is_between(*self.span).fill_null(True), None)
 
     def _local(self, utc: pl.Expr) -> pl.Expr:
         if self.zone == "UTC":

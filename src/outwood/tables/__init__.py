@@ -1,0 +1,1 @@
+"""Ranks and explains the rows of any table, whatever its columns mean."""
