@@ -4,18 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from outwood.detectors.base import (
-    CUT_ROWS,
-    Array,
-    Detector,
-    Fitted,
-    cut_for_share,
-    fence,
-    outlying_cut,
-)
+from outwood.detectors.base import CUT_ROWS, Array, Detector, Fitted
 from outwood.detectors.copies import distinct
 from outwood.detectors.lof import Lof
 from outwood.detectors.spread import scattered
+from outwood.detectors.threshold import cut_for_share, fence, outlying_cut
 
 # The scale is set by how far the top hundredth lies out, since that is where findings are.
 TAIL = 0.99
@@ -99,7 +92,8 @@ class Serial:
     def fit(self, rows: Array) -> FittedSerial:
         first = self.first.fit(rows)
         second = (replace(self.second, lazy=True) if isinstance(self.second, Lof) else self.second).fit(rows)
-        confirming = outlying_cut(second.score(scattered(rows, CUT_ROWS))) if second.floor is None else second.floor
+        probe = scattered(rows, CUT_ROWS)
+        confirming = outlying_cut(probe, second.score(probe)) if second.floor is None else second.floor
         places, _, of = distinct(rows)
         suspicion = first.score(places)[of]
         return FittedSerial(

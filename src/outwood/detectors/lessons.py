@@ -17,7 +17,7 @@ DOUBT = 0.05
 # An outlier is drawn to at least this many times the threshold's distance from the median.
 BEYOND = 3.0
 # It is raised by this much in any case, so that rows like it pass others that score as high.
-LIFT = 1.0
+LIFT = 0.5
 NARROWEST = 1e-6
 CELLS_AT_ONCE = 2**15
 

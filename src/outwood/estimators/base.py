@@ -9,9 +9,10 @@ from sklearn.base import BaseEstimator, OutlierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from outwood.detectors.attribution import attribute, nearest_ordinary
-from outwood.detectors.base import CUT_ROWS, Array, Detector, cut_for_share, outlying_cut
+from outwood.detectors.base import CUT_ROWS, Array, Detector
 from outwood.detectors.lessons import MOST_LABELS, Lessons
 from outwood.detectors.spread import scattered
+from outwood.detectors.threshold import cut_for_share, outlying_cut
 from outwood.errors import InputError
 from outwood.estimators.encoding import Table, encoding_of
 from outwood.estimators.frames import as_polars, is_plain, stacked
@@ -76,7 +77,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         self._describe_fit(rows)
         scores = self._training_strangeness(rows, CUT_ROWS if share == "auto" else len(rows))
         self.offset_ = -(
-            outlying_cut(scores, self._floor()) if share == "auto" else cut_for_share(scores, float(share))
+            outlying_cut(rows, scores, self._floor()) if share == "auto" else cut_for_share(scores, float(share))
         )
         self.median_ = -float(np.median(scores))
         self.reference_ = scattered(rows, REFERENCE_ROWS).astype(np.float64)

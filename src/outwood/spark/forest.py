@@ -21,8 +21,8 @@ from pyspark.ml.util import (
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from outwood.detectors.base import cut_for_share, outlying_cut
 from outwood.detectors.forest import FittedForest
+from outwood.detectors.threshold import cut_for_share, outlying_cut
 from outwood.errors import InputError
 from outwood.spark.packing import pack, unpack
 from outwood.spark.params import ForestParams, param
@@ -88,7 +88,7 @@ class ExtendedIsolationForest(
         model = ExtendedIsolationForestModel(fitted)
         self._copyValues(model)
         scores = fitted.score(sample)
-        return model.setParams(threshold=cut_for_share(scores, share) if share else outlying_cut(scores))
+        return model.setParams(threshold=cut_for_share(scores, share) if share else outlying_cut(sample, scores))
 
 
 class _Writer(MLWriter):
