@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from outwood import ConnectionBinner
-from outwood.detectors.base import cut_for_share
 from outwood.detectors.forest import Forest
+from outwood.detectors.threshold import cut_for_share
 from outwood.evaluation.metrics import measure
 
 # The study's benign and attack rows.

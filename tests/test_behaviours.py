@@ -225,7 +225,9 @@ def test_evidence_points_at_the_findings_own_records(office):
     assert rows.filter(pl.col("uid").is_in(beacon.evidence))["id.resp_h"].to_list() == [CONTROLLER] * 10
 
 
-@pytest.mark.parametrize("detector", ["iforest", "eif:level=2,trees=50", "lof:neighbors=10", "parallel", "serial"])
+@pytest.mark.parametrize(
+    "detector", ["iforest", "eif:level=2,trees=50", "lof:neighbors=10", "parallel", "serial", "ensemble"]
+)
 def test_every_detector_scores_and_explains(office, detector):
     office.upload(HOST)
     [upload], [by_default] = findings(office, detector=detector), findings(office)

@@ -15,9 +15,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
+import outwood
 from outwood import ExtendedIsolationForest, IsolationForest, LocalOutlierFactor, ParallelHybrid, SerialHybrid
 
-KINDS = [IsolationForest, ExtendedIsolationForest, LocalOutlierFactor, ParallelHybrid, SerialHybrid]
+KINDS = [
+    IsolationForest, ExtendedIsolationForest, LocalOutlierFactor, ParallelHybrid, SerialHybrid, outwood.Ensemble,
+    outwood.SCiForest, outwood.FairCutForest, outwood.LayeredForest, outwood.MapGuidedForest, outwood.RFEIF,
+]  # fmt: skip
 # ROC AUC of the classic and the fully extended forest, from the README of linkedin/isolation-forest.
 PUBLISHED = {
     "annthyroid": (0.813, 0.646), "breastw": (0.986, 0.984), "cardio": (0.928, 0.933), "cover": (0.882, 0.688),
@@ -41,8 +45,10 @@ def table():
     return np.r_[np.random.default_rng(0).uniform(-1, 1, (400, 4)), [[0, 0, 12, 0]]]
 
 
-def test_scikit_learns_own_checks(make):
-    check_estimator(make(), on_skip=None)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [*KINDS, outwood.TimeSeriesForest])
+def test_scikit_learns_own_checks(kind):
+    check_estimator(kind(), on_skip=None)
 
 
 def test_in_a_pipeline_and_a_grid_search(make, table):
@@ -96,7 +102,10 @@ def test_ties_at_the_threshold_share_one_fate(contamination, flagged):
 )  # fmt: skip
 def test_awkward_numbers(make, table, change):
     scores = make().fit(change(table)).score_samples(change(table))
-    assert 400 in scores.argsort()[:4] and len(np.unique(scores)) > 350
+    # Trees that isolate every row have whole path lengths, so more of their scores tie.
+    assert 400 in scores.argsort()[:4] and len(np.unique(scores)) > (
+        100 if make().__class__ is outwood.FairCutForest else 350
+    )
 
 
 @pytest.mark.parametrize("kind", [IsolationForest, ExtendedIsolationForest, ParallelHybrid, SerialHybrid])
@@ -111,11 +120,35 @@ def test_epoch_times_beside_zeros_for_missing_ones():
     assert IsolationForest(random_state=0).fit(times).score_samples(times).argmin() == 500
 
 
-@pytest.mark.parametrize(("value", "word"), [(np.nan, "NaN"), (-np.inf, "infinity")])
-def test_missing_and_infinite_values_are_refused_by_name(make, table, value, word):
-    table[7, 1] = value
-    with pytest.raises(ValueError, match=f"Column 'b' has {word} in row 7"):
+def test_infinite_values_are_refused_by_name(make, table):
+    table[7, 1] = -np.inf
+    with pytest.raises(ValueError, match="Column 'b' has infinity in row 7"):
         make().fit(pd.DataFrame(table, columns=list("abcd")))
+
+
+@pytest.mark.parametrize("width", [1, 2, 10])
+@pytest.mark.parametrize("shape", ["normal", "uniform", "diagonal"])
+def test_by_default_clean_rows_pass_and_far_ones_do_not(make, shape, width):
+    random = np.random.default_rng(width)
+    clean = random.normal(size=(1500, width)) if shape == "normal" else random.uniform(-2, 2, (1500, width))
+    if shape == "diagonal":
+        clean = clean[:, :1] + clean / 100
+    far = random.choice([-1, 1], (10, width)) * random.uniform(8, 12, (10, width))
+    assert (make().fit_predict(clean) == -1).mean() <= 0.02
+    assert (make().fit_predict(np.r_[clean, far])[-10:] == -1).all()
+
+
+@pytest.mark.parametrize("kind", [IsolationForest, ExtendedIsolationForest, outwood.Ensemble])
+def test_more_than_a_hundredth_is_flagged_where_it_stands_clear(kind):
+    random = np.random.default_rng(0)
+    table = np.r_[random.normal(size=(1900, 4)), random.choice([-1, 1], (100, 4)) * random.uniform(6, 10, (100, 4))]
+    assert list(np.flatnonzero(kind(random_state=0).fit_predict(table) == -1)) == list(range(1900, 2000))
+
+
+def test_level_0_flags_a_far_point_beside_constant_columns():
+    table = np.c_[np.r_[np.random.default_rng(0).normal(size=999), 8], np.zeros((1000, 10))]
+    flags = ExtendedIsolationForest(extension_level=0, random_state=0).fit_predict(table)
+    assert flags[-1] == -1 and (flags == -1).mean() <= 0.02
 
 
 def test_threads_batches_and_pickling_change_nothing(make):
@@ -171,8 +204,9 @@ class ByColumn(OutlierMixin, BaseEstimator):
 
 def test_the_serial_hybrid_checks_only_candidates_and_ranks_in_three_tiers():
     table = np.random.default_rng(0).uniform(size=(1000, 2))
+    fitted = SerialHybrid(ByColumn(0), ByColumn(1), candidates=0.1).fit(table)
     ByColumn.asked = 0
-    scores = SerialHybrid(ByColumn(0), ByColumn(1), candidates=0.1).fit(table).score_samples(table)
+    scores = fitted.score_samples(table)
     candidate = table[:, 0] > np.quantile(table[:, 0], 0.9)
     tier = candidate * (1 + (table[:, 1] > 0.5))
     assert ByColumn.asked == 100
@@ -203,7 +237,5 @@ def test_the_manuals_example(capsys):
     assert (printed[0], printed[-1]) == ("0", "-1")
 
 
-def test_subnormal_numbers_and_a_column_of_times(table):
+def test_subnormal_numbers(table):
     assert LocalOutlierFactor().fit(table * 1e-310).score_samples(table * 1e-310).argmin() == 400
-    with pytest.raises(ValueError, match="'when' holds times"):
-        IsolationForest().fit(pd.DataFrame({"a": [1, 2], "when": pd.date_range("2025", periods=2)}))

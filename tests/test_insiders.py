@@ -48,7 +48,7 @@ def test_planted_insiders_lead_and_no_innocent_oddity_is_high(cases, seed):
     assert {case.user for case in found if case.severity in ("high", "critical")} == PLANTED
 
 
-@pytest.mark.parametrize("detector", ["iforest", "lof", "parallel", "serial"])
+@pytest.mark.parametrize("detector", ["iforest", "lof", "parallel", "serial", "ensemble", "knn"])
 def test_every_detector_finds_them(demo, detector):
     assert {case.user for case in hunt(demo, detector=detector).findings[:3]} == PLANTED
 

@@ -63,6 +63,13 @@ def test_a_pipeline_flags_outliers_and_loads_in_a_fresh_session(spark, upload, t
     assert json.loads(fresh.stdout) == [60, expected, expected]
 
 
+def test_by_default_clean_rows_pass_and_a_far_one_does_not(spark):
+    diagonal = np.random.default_rng(0).uniform(size=(2000, 1)) * np.ones(3)
+    table = arrays(spark, np.r_[diagonal, [[8, -8, 8]]])
+    flags = ExtendedIsolationForest().fit(table).transform(table).toPandas()["prediction"]
+    assert flags.iloc[-1] == 1 and flags.mean() <= 0.02
+
+
 def test_the_sample_ignores_partitioning_and_keeps_the_share_of_copies(spark):
     rows = np.r_[POINTS, np.zeros((6000, 3))]
     one = fit_sample(arrays(spark, rows).coalesce(1), "features", 400, seed=0)

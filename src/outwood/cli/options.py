@@ -27,7 +27,8 @@ Report = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also wri
 Since = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out records before this time.")]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Leave out records from this time on.")]
 Detector = Annotated[
-    str | None, typer.Option(metavar="SPEC", help="eif (default), iforest, lof, parallel or serial, as in eif:level=0.")
+    str | None,
+    typer.Option(metavar="SPEC", help="eif (default), iforest, lof, ensemble and others, as in eif:level=0."),
 ]
 # Text, because a Path would spoil an hdfs:// URL.
 BaselineFile = Annotated[str | None, typer.Option(metavar="FILE", help="Judge against what `learn` saved.")]

@@ -16,14 +16,14 @@ def sound(part: T) -> T:
     """The same part, or a ValueError."""
     if isinstance(part, FittedForest) and not (_well_shaped(part) and _in_preorder(*part.trees[:2])):
         raise ValueError("The trees are misshapen.")
-    if isinstance(part, FittedSampled) and (part.samples.dtype, part.samples.ndim) != (np.float32, 3):
+    if isinstance(part, FittedSampled) and (part.samples.dtype != np.float32 or part.samples.ndim != 3):
         raise ValueError("The samples are misshapen.")
     return part
 
 
 def places(points: Array, ranks: Array) -> tuple[Array, Array]:
     shaped = points.ndim == 2 and points.size and ranks.shape == points.shape[:1]
-    if not (shaped and (points.dtype, ranks.dtype) == (np.float64, np.int64) and np.isfinite(points).all()):
+    if not (shaped and points.dtype == np.float64 and ranks.dtype == np.int64 and np.isfinite(points).all()):
         raise ValueError("The places are misshapen.")
     return points, ranks
 

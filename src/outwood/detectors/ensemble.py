@@ -60,7 +60,7 @@ class Ensemble:
         ordinary = probe[scores <= np.quantile(scores, KEPT)]
         stretch = 1 / first.standard(ordinary).std(axis=0).clip(1 / MOST_STRETCH)
         standard = Standard(first.standard.centre, first.standard.factor * stretch)
-        members = [classic.fit(rows), fair_cut(fair, rows.shape[1]).fit(rows), first]
+        members: list[Fitted] = [classic.fit(rows), fair_cut(fair, rows.shape[1]).fit(rows), first]
         members.append(trimmed.fit_in(standard, ordinary))
         if rows.shape[1] <= WIDEST_WHITENED:
             variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(standard(ordinary).T, bias=True)))

@@ -32,6 +32,28 @@ class Scale:
 
 
 @dataclass(frozen=True)
+class FittedBounded:
+    detector: Fitted
+    scale: Scale
+
+    floor = None
+
+    def score(self, rows: Array) -> Array:
+        return self.scale(self.detector.score(rows))
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """Brings a detector whose scores have no limit to between 0 and 1, in the same order."""
+
+    detector: Detector
+
+    def fit(self, rows: Array) -> FittedBounded:
+        fitted = self.detector.fit(rows)
+        return FittedBounded(fitted, Scale.learn(fitted.score(scattered(rows, CUT_ROWS))))
+
+
+@dataclass(frozen=True)
 class FittedParallel:
     detectors: tuple[Fitted, Fitted]
     scales: tuple[Scale, Scale]

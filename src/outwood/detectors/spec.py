@@ -8,7 +8,7 @@ from outwood.detectors.base import Detector
 from outwood.detectors.distances import Knn, Sampled
 from outwood.detectors.ensemble import Ensemble
 from outwood.detectors.forest import Forest, fair_cut, sciforest
-from outwood.detectors.hybrids import Parallel, Serial
+from outwood.detectors.hybrids import Bounded, Parallel, Serial
 from outwood.detectors.lof import Lof
 from outwood.detectors.regions import Layered, MapGuided
 from outwood.detectors.selecting import Selecting
@@ -32,6 +32,7 @@ _SINGLES = {
     "ensemble": _SIZES,
 }
 SINGLES = tuple(_SINGLES)
+_UNBOUNDED = ("knn", "sampled", "layered", "map", "ensemble")
 _PAIR = ("first", "second", *_FOREST, "neighbors")
 ACCEPTED = _SINGLES | {"parallel": _PAIR, "serial": (*_PAIR, "candidates")}
 _VALUES: dict[str, tuple[Callable[[str], Any], Callable[[Any], bool], str]] = {
@@ -75,6 +76,11 @@ class Spec:
             "serial": Serial(*pair, self.settings.get("candidates", Serial.candidates)),
         }
         return singles[self.name] if self.name in singles else hybrids[self.name]
+
+    def bounded(self, forest: Forest, width: int) -> Detector:
+        """One that scores from 0 to 1, as findings do."""
+        detector = self.build(forest, width)
+        return Bounded(detector) if self.name in _UNBOUNDED else detector
 
 
 def parse_spec(text: str) -> Spec:

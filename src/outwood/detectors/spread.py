@@ -40,6 +40,8 @@ class Standard:
     @staticmethod
     def learn(rows: Array, scale: bool = True) -> "Standard":
         """Without `scale`, all columns shrink alike."""
+        if not rows.size:
+            return Standard(np.zeros(0), np.zeros(0))
         probe = scattered(rows, SPREAD_ROWS).astype(np.float64)
         return Standard(np.quantile(probe, 0.5, axis=0, method="lower"), factors(rows, probe, scale))
 

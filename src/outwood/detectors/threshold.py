@@ -12,7 +12,7 @@ FENCE = 1.5
 USUAL_SHARE, LARGEST_SHARE = 0.01, 0.1
 # Rows stand clear if the gap below them is this share of the way from the median. The gap below the top n rows
 # is about 1/n of it by chance, so a few rows need a wider one.
-CLEAR, CHANCE = 0.25, 4.0
+CLEAR, CHANCE = 0.4, 6.0
 
 
 def fence(scores: Array) -> float:

@@ -38,8 +38,12 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
     def _unmarked_strangeness(self, rows: Array) -> Array:
         return self.detector_.score(rows)
 
-    def _training_strangeness(self, rows: Array, most: int) -> Array:
-        return self._unmarked_strangeness(scattered(rows, most))
+    def _training_strangeness(self, rows: Array) -> Array:
+        return self._unmarked_strangeness(rows)
+
+    def _calibration_rows(self, rows: Array) -> Array:
+        """The training rows that set the default threshold."""
+        return scattered(rows, CUT_ROWS)
 
     def _floor(self) -> float | None:
         return self.detector_.floor
@@ -75,13 +79,31 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
         encoding, rows = encoding_of(table, self._names(), threads(self.n_jobs))
         self.encoding_, self.detector_ = encoding, self._detector(rows).fit(rows)
         self._describe_fit(rows)
-        scores = self._training_strangeness(rows, CUT_ROWS if share == "auto" else len(rows))
-        self.offset_ = -(
-            outlying_cut(rows, scores, self._floor()) if share == "auto" else cut_for_share(scores, float(share))
-        )
-        self.median_ = -float(np.median(scores))
         self.reference_ = scattered(rows, REFERENCE_ROWS).astype(np.float64)
         self.recent_ = stacked(table[-window:])
+        self._levels: dict[str, float] = {}
+        if share == "auto":
+            self._calibration = self._calibration_rows(rows).copy()
+        else:
+            scores = self._training_strangeness(rows)
+            self._levels = {"offset": -cut_for_share(scores, float(share)), "median": -float(np.median(scores))}
+
+    def _level(self, name: str) -> float:
+        """The default threshold costs as much as a forest's fit, so it waits until it is asked for."""
+        if name not in self._levels:
+            scores = self._training_strangeness(self._calibration)
+            self._levels.setdefault("offset", -outlying_cut(self._calibration, scores, self._floor()))
+            self._levels.setdefault("median", -float(np.median(scores)))
+        return self._levels[name]
+
+    @property
+    def offset_(self) -> float:
+        """`score_samples` is below this for an outlier."""
+        return self._level("offset")
+
+    @offset_.setter
+    def offset_(self, offset: float) -> None:
+        self._levels = self._levels | {"offset": offset}
 
     def mark(self, X: Any, outlier: Any) -> Self:
         """Say which of these rows are true outliers, with one boolean for all or one for each. Like rows follow."""
@@ -95,7 +117,7 @@ class OutlierEstimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _learn(self, marked: Table, outliers: Array) -> Self:
         rows = self._rows(marked)
-        scores, usual = self._unmarked_strangeness(rows), (-self.median_, -self.offset_)
+        scores, usual = self._unmarked_strangeness(rows), (-self._level("median"), -self.offset_)
         self.lessons_ = Lessons.learn(rows, scores, outliers, self.reference_, *usual)
         self.marked_, self.outliers_ = marked, outliers
         return self

@@ -36,7 +36,7 @@ class LocalOutlierFactor(OutlierEstimator):
     def _unmarked_strangeness(self, rows: Array) -> Array:
         return self.detector_.factors(rows, novel=self.novelty)
 
-    def _training_strangeness(self, rows: Array, most: int) -> Array:
+    def _training_strangeness(self, rows: Array) -> Array:
         return -self.negative_outlier_factor_
 
     def _floor(self) -> float:

@@ -28,6 +28,7 @@ from outwood.storage.bundle import Tables, reading_bundle, write_bundle
 from outwood.storage.places import PathLike
 
 FORMAT, VERSION = "outwood model", 1
+LEVELS = ("offset", "median")
 _KINDS: dict[str, Any] = {
     kind.__name__: kind
     for kind in (
@@ -80,7 +81,9 @@ def _parts(value: Any) -> dict[str, Any]:
     if isinstance(value, neighbours.Tree):
         return {"points": value.points, "ranks": value.ranks}
     if isinstance(value, OutlierEstimator):
-        return value.get_params(deep=False) | {name: part for name, part in vars(value).items() if name.endswith("_")}
+        fitted = {name: part for name, part in vars(value).items() if name.endswith("_")}
+        levels = {f"{name}_": value._level(name) for name in LEVELS if fitted}
+        return value.get_params(deep=False) | fitted | levels
     parts = {each.name: getattr(value, each.name) for each in fields(value)} if is_dataclass(value) else value._asdict()
     return {name: part for name, part in parts.items() if name != "slots"}
 
@@ -101,6 +104,8 @@ def _built(outline: Any, tables: Tables) -> Any:
 def _instance(kind: Any, parts: dict[str, Any]) -> Any:
     if issubclass(kind, OutlierEstimator):
         fitted = {name: parts.pop(name) for name in list(parts) if name.endswith("_") and not name.startswith("_")}
+        if fitted:
+            fitted["_levels"] = {name: float(fitted.pop(f"{name}_")) for name in LEVELS}
         vars(estimator := kind(**parts)).update(fitted)
         return estimator
     # A search tree's layout depends on the processor, so it is built again, and puts the places in its own order.

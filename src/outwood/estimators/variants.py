@@ -12,7 +12,7 @@ from outwood.detectors.forest import Forest, fair_cut, sciforest
 from outwood.detectors.regions import Layered, MapGuided
 from outwood.detectors.selecting import Selecting
 from outwood.detectors.spread import scattered
-from outwood.detectors.windows import Windows, windows
+from outwood.detectors.windows import FittedWindows, Windows, windows
 from outwood.errors import InputError
 from outwood.estimators.base import REFERENCE_ROWS, WINDOW
 from outwood.estimators.forests import IsolationForest
@@ -43,6 +43,10 @@ class FairCutForest(IsolationForest):
 
     def _detector(self, rows: Array) -> Detector:
         return fair_cut(self._forest(rows), rows.shape[1])
+
+    def _floor(self) -> float:
+        """Even cuts leave the scores so short a tail that far rows can lie inside the usual fence."""
+        return 0.0
 
 
 class _Extended(IsolationForest):
@@ -104,6 +108,8 @@ class RFEIF(_Extended):
 class TimeSeriesForest(_Extended):
     """Takes the rows as steps in time, and scores each by the windows of `length` steps that hold it."""
 
+    detector_: FittedWindows
+
     def __init__(
         self, n_estimators: int = 100, *, length: int = Windows.length, max_samples: float | str = "auto",
         contamination: float | str = "auto", window: int = WINDOW, n_jobs: int | None = None, random_state: Any = None,
@@ -127,8 +133,12 @@ class TimeSeriesForest(_Extended):
         super()._describe_fit(rows)
         self.windows_ = scattered(windows(rows, self.detector_.length), REFERENCE_ROWS).astype(np.float64)
 
-    def _training_strangeness(self, rows: Array, most: int) -> Array:
-        return self._unmarked_strangeness(rows)
+    def _calibration_rows(self, rows: Array) -> Array:
+        return rows
+
+    def _floor(self) -> float:
+        """A mean over windows blunts the highest scores, so that they can lie inside the usual fence."""
+        return 0.0
 
     def _credits(self, rows: Array, gaps: Array) -> Array:
         """Of the window that is centred on each row, summed over its steps."""

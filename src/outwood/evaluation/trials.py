@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from outwood.detectors.base import cut_for_share
 from outwood.detectors.spec import parse_spec
+from outwood.detectors.threshold import cut_for_share
 from outwood.engines.job import Job
 from outwood.errors import InputError
 from outwood.estimators.bins import ATTRIBUTES, Bins

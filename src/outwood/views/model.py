@@ -109,7 +109,7 @@ def fit(view: BaseView, weights: Mapping[Feature, float], sample: pl.DataFrame, 
     rows = np.vstack([_matrix(weights, telling), np.zeros((ORDINARY_ROWS, len(weights)), np.float32)])
     # Grades already have one scale, and on it a rare feature's small wobble stays small.
     forest = Forest(view.trees, view.sample_size, scale=False, seed=seed)
-    return Model(view, weights, typical, partial(spec.build(forest, len(weights)).fit, rows))
+    return Model(view, weights, typical, partial(spec.bounded(forest, len(weights)).fit, rows))
 
 
 def _matrix(weights: Mapping[Feature, float], behaviours: pl.DataFrame) -> np.ndarray:
