@@ -85,6 +85,14 @@ def test_an_odd_amount_and_an_odd_pairing_lead_and_are_explained(expenses, saved
     assert result["summary"]["columns"] == {"day": "time", "department": "text", "category": "text", "amount": "number"}
 
 
+def test_an_amount_that_is_odd_only_for_its_kind_is_set_against_its_kind(expenses, saved):
+    dear = pl.when(department="Lab").then(10).otherwise(1)
+    table = expenses.drop("category").with_columns(pl.col("amount") * dear)
+    table[0, "department"], table[0, "amount"] = "Sales", 12_000.0
+    [row] = [row for row in scored(saved(table), "--top", 2)["rows"] if row["row"] == 1]
+    assert re.fullmatch(r"usually 9\S+ to 1,4\d\d where department is Sales", row["reasons"][0]["typical"])
+
+
 def test_the_result_does_not_depend_on_the_format_or_the_batches(expenses, saved, monkeypatch):
     monkeypatch.setattr(sampling, "MOST_ROWS", 300)
     clean = scored(saved(expenses))

@@ -11,7 +11,7 @@ from outwood.detectors.base import Array
 from outwood.detectors.filling import filled
 from outwood.detectors.finite import all_finite
 from outwood.detectors.spread import SPREAD_ROWS, Standard, scattered
-from outwood.detectors.surprises import Surprise, surprises
+from outwood.detectors.surprises import Misfit, Surprise, surprises
 from outwood.errors import InputError
 from outwood.estimators.fields import Field, coded, fields_of
 
@@ -38,6 +38,9 @@ class Numbers:
 
     def gaps(self, codes: Array) -> Array:
         return np.isnan(codes)
+
+    def groupings(self) -> dict[int, list[int]]:
+        return {}
 
     def by_column(self, codes: Array, credits: Array) -> Array:
         return credits
@@ -67,6 +70,16 @@ class Mixed:
     def gaps(self, codes: Array) -> Array:
         missing = np.isnan(codes[:, _numbers(self.fields)])
         return np.pad(missing, ((0, 0), (0, max(1, missing.shape[1]))))
+
+    def groupings(self) -> dict[int, list[int]]:
+        """For each column of numbers, the columns of categories within which it is judged, the first choice first."""
+        return {
+            self.fields[each.column].column: [
+                self.fields[at].column for at in each.groupings if self.fields[at].part == "category"
+            ]
+            for each in self.surprises
+            if isinstance(each, Misfit) and self.fields[each.column].part == "number"
+        }
 
     def by_column(self, codes: Array, credits: Array) -> Array:
         """The surprise's credit is shared among the fields that caused it."""

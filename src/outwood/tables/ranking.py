@@ -157,7 +157,9 @@ def _explained(scoring: _Scoring, sample: pl.DataFrame, names: Mapping[str, str]
     if best.is_empty():
         return []
     cells, values = pl.DataFrame([_as_text(best[key]) for key in names]), _values(best, scoring.columns)
-    reasons = reasons_for(cells, values, scoring.model.explain(values), sample, scoring.columns)
+    keys, model = values.columns, scoring.model
+    groupings = {keys[at]: [keys[each] for each in by] for at, by in model.encoding_.groupings().items()}
+    reasons = reasons_for(cells, values, model.explain(values), sample, scoring.columns, groupings)
     return [
         RankedRow(
             rank, row[ROW], row.get(LINE), row[SCORE], row[FLAGGED], why, dict(zip(names.values(), text, strict=True))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from outwood.detectors.surprises import FEWEST_ROWS
 from outwood.outputs.rows import Reason, shortened
 from outwood.tables.columns import Column
 
@@ -23,12 +24,20 @@ def reasons_for(
     credits: pl.DataFrame,
     sample: pl.DataFrame,
     columns: Mapping[str, Column],
+    groupings: Mapping[str, list[str]],
 ) -> list[list[Reason]]:
     """For each row. `cells` are as text, while `values` and `sample` are as the model saw them."""
 
     @cache
     def usual(key: str) -> str:
         return _usual(sample[key].drop_nulls(), columns[key])
+
+    @cache
+    def usual_within(key: str, by: str, group: Any) -> str | None:
+        members = sample.filter(pl.col(by) == group)[key].drop_nulls()
+        if len(members) < FEWEST_ROWS:
+            return None
+        return f"{_usual(members, columns[key])} where {columns[by].name} is {_written(group)}"
 
     @cache
     def frequency(*pairs: tuple[str, Any]) -> str:
@@ -49,6 +58,10 @@ def reasons_for(
                 )
             else:
                 typical += f"; {usual(key)}"
+        else:
+            # An amount may be odd only for its kind.
+            groups = [(by, values[by][place]) for by in groupings.get(key, ()) if values[by][place] is not None]
+            typical = next(filter(None, (usual_within(key, *each) for each in groups)), typical)
         return Reason(column.name, cells[key][place], round(share, 3), typical)
 
     found = []
