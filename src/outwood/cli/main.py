@@ -47,10 +47,10 @@ def outwood(
 def main() -> None:
     # polars' allocator otherwise keeps four pools a core, and a fifth of a hunt's memory lies idle in them.
     os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{max(1, (os.cpu_count() or 1) // 2)},muzzy_decay_ms:0")
-    # Loading numba makes a great many objects and no garbage.
+    # Imports make a great many objects and no garbage.
     gc.set_threshold(50_000)
     code = exit_code(_run, masked="--pseudonymize" in sys.argv)
-    # Spares the interpreter a last, slow walk through numba's objects on its way out.
+    # Spares the interpreter a last, slow walk through those objects on its way out.
     gc.freeze()
     sys.exit(code)
 

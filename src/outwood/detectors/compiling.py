@@ -3,73 +3,47 @@
 numba's own `cache=True` fails where no folder can be written, and runs whatever it finds in one that can.
 """
 
-import os
-import stat
-import sys
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from numba import njit
-from numba.core.caching import CompileResultCacheImpl, FunctionCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
+
+from outwood.detectors.caching import cache_folder
+
+Decorator = Callable[[Callable[..., Any]], Any]
 
 
-def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """`numba.njit` with these options. With no folder of this account's own, each process compiles afresh."""
+def kernel(**options: Any) -> Decorator:
+    """`numba.njit` with these options."""
 
     def compiled(function: Callable[..., Any]) -> Any:
-        dispatcher = njit(**options)(function)
-        with suppress(RuntimeError, OSError):
-            cache = _Cache(function)
-            # Not all of numba's locators check their folder before they are chosen.
-            _claim(Path(cache.cache_path))
-            dispatcher._cache = cache
+        dispatcher = njit(no_cfunc_wrapper=True, **options)(function)
+        if cache_folder():
+            with suppress(RuntimeError, OSError):
+                dispatcher._cache = _Cache(function)
         return dispatcher
 
     return compiled
 
 
-def _claim(folder: Path) -> None:
-    """Makes the folder, and raises unless only this account and root can change what is in it."""
-    if folder.parts[0] == "~":
-        raise FileNotFoundError("This account has no home.")
-    folder.mkdir(0o755, parents=True, exist_ok=True)
-    if sys.platform == "win32":
-        return
-    for path in {folder.absolute(), folder.resolve()}:
-        for place in (path, *path.parents):
-            status = place.stat()
-            # In a sticky folder such as /tmp, others can add entries but cannot replace ours.
-            guarded = place != path and status.st_mode & stat.S_ISVTX
-            if {status.st_uid, place.lstat().st_uid} - {0, os.geteuid()} or (_shared(status) and not guarded):
-                raise PermissionError(f"Another account can write to {place}.")
+def bare(**options: Any) -> Decorator:
+    """A loop that allocates nothing, for other loops and `Native` to call. Python itself must not call it.
+
+    Counting references to its arrays would double its time, and a way in from Python its compilation's.
+    """
+    plain = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return njit(**plain | options)  # type: ignore[no-any-return]
 
 
-def _shared(status: os.stat_result) -> bool:
-    """Many systems give each account a group of its own, and let that group write."""
-    import grp
-    import pwd
-
-    with suppress(KeyError):
-        group, name = grp.getgrgid(status.st_gid), pwd.getpwuid(os.geteuid()).pw_name
-        if status.st_gid != 0 and {group.gr_name, *group.gr_mem} == {name}:
-            return bool(status.st_mode & stat.S_IWOTH)
-    return bool(status.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
-
-
-def _choosy(locator: Any) -> type:
-    """numba passes on to its next choice of folder when this check fails."""
-
-    def ensure_cache_path(self: Any) -> None:
-        _claim(Path(self.get_cache_path()))
-        locator.ensure_cache_path(self)
-
-    return type(locator.__name__, (locator,), {"ensure_cache_path": ensure_cache_path})
+class _Locator(InTreeCacheLocator):  # type: ignore[misc]
+    def get_cache_path(self) -> str:
+        return str(cache_folder())
 
 
 class _Storage(CompileResultCacheImpl):  # type: ignore[misc]
-    _locator_classes = tuple(map(_choosy, CompileResultCacheImpl._locator_classes))
+    _locator_classes = (_Locator,)
 
 
 class _Cache(FunctionCache):  # type: ignore[misc]

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from outwood.detectors.base import Array
-from outwood.detectors.compiling import kernel
+from outwood.detectors.compiling import bare
 
-# These loops allocate nothing and meet no NaN. Counting references to their arrays would double their time.
-BARE = {"_nrt": False, "fastmath": {"nnan", "nsz"}}
+# Growing meets no NaN.
+FINITE = {"nnan", "nsz"}
 
 
-@kernel(**BARE)
+@bare(fastmath=FINITE)
 def uniform(state: Array) -> float:
     """SplitMix64. Each tree owns a stream, so threads cannot change a forest."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
@@ -21,7 +21,7 @@ def uniform(state: Array) -> float:
     return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
 
 
-@kernel(**BARE)
+@bare(fastmath=FINITE)
 def normal(state: Array) -> float:
     """Marsaglia's polar method, which needs no cosine."""
     while True:
@@ -31,7 +31,7 @@ def normal(state: Array) -> float:
             return x * math.sqrt(-2.0 * math.log(square) / square)
 
 
-@kernel(**BARE)
+@bare(fastmath=FINITE)
 def draw_rows(state: Array, taken: Array, chosen: Array) -> None:
     """Floyd's sampling without replacement. `taken` is all False before and after."""
     for i in range(len(chosen)):
@@ -43,7 +43,7 @@ def draw_rows(state: Array, taken: Array, chosen: Array) -> None:
         taken[row] = False
 
 
-@kernel(**BARE)
+@bare(fastmath=FINITE)
 def draw_column(state: Array, deck: Array, drawn: int) -> int:
     """A column that is not among the `drawn` already at the front of the deck."""
     pick = np.uint64(drawn + int(uniform(state) * (len(deck) - drawn)))

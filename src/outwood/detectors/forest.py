@@ -9,11 +9,13 @@ from typing import Literal
 
 import numpy as np
 
-from outwood.detectors import copies, growing, scoring
+from outwood.detectors import copies
 from outwood.detectors.base import Array
+from outwood.detectors.native import Native
+from outwood.detectors.paths import PathLengths, path_lengths
 from outwood.detectors.spread import SPREAD_ROWS, factors, scattered
 from outwood.detectors.threads import in_spans
-from outwood.detectors.trees import MOST_LEVELS, Guide, Trees
+from outwood.detectors.trees import MOST_LEVELS, Guide, Trees, expected_length
 from outwood.errors import InputError
 
 # Below these, starting a thread costs more than it saves.
@@ -25,10 +27,9 @@ ROWS_AT_ONCE = 2**15
 # whether copies are common enough to be worth looking for.
 PROBE_ROWS = 512
 MOSTLY_DISTINCT = 0.9
-# Nodes a tree beyond which following paths beats evaluating every node.
-LARGEST_SWEPT, LARGEST_SWEPT_PLANES = 2000, 800
 
 Level = int | Literal["classic", "full"]
+_grow = Native("growing", "grow")
 
 
 @dataclass(frozen=True)
@@ -44,29 +45,25 @@ class FittedForest:
     def score(self, rows: Array) -> Array:
         if rows.ndim != 2 or rows.shape[1] != len(self.centre):
             raise InputError(f"The forest was fitted on {len(self.centre)} columns, not on shape {rows.shape}.")
-        scores = np.full(len(rows), 0.5)
+        scores, lengths = np.full(len(rows), 0.5), path_lengths(self.trees, self.centre, self.factor, len(rows))
 
         def score_span(start: int, stop: int) -> None:
             for at in range(start, stop, ROWS_AT_ONCE):
                 end = min(at + ROWS_AT_ONCE, stop)
-                scores[at:end] = self._score_piece(np.ascontiguousarray(rows[at:end], np.float64))
+                scores[at:end] = self._score_piece(np.ascontiguousarray(rows[at:end], np.float64), lengths)
 
         if self.sample > 1:
             in_spans(score_span, len(rows), ROWS_PER_SPAN, self.threads)
         return scores
 
-    def _score_piece(self, rows: Array) -> Array:
+    def _score_piece(self, rows: Array, lengths: PathLengths) -> Array:
         probe = rows[:PROBE_ROWS]
         of: Array | slice = slice(None)
         if len(copies.distinct(probe).rows) < MOSTLY_DISTINCT * len(probe):
             rows, _, of = copies.distinct(rows)
-        trees, totals = self.trees, np.empty(len(rows))
-        largest = LARGEST_SWEPT if trees.columns.shape[1] == 1 else LARGEST_SWEPT_PLANES
-        kernel = scoring.sweep if trees.sizes.mean() <= largest else scoring.walk
-        kernel(rows, self.centre, self.factor, totals, *trees)
         # Rounded as the leaves are, so that constant data scores exactly one half.
-        ordinary = len(trees.sizes) * float(np.float32(growing.expected_length(self.sample)))
-        return np.exp2(-totals / ordinary)[of]
+        ordinary = len(self.trees.sizes) * float(np.float32(expected_length(self.sample)))
+        return np.exp2(-lengths(rows) / ordinary)[of]
 
 
 @dataclass(frozen=True)
@@ -97,7 +94,8 @@ class Forest:
         seeds = np.random.SeedSequence(self.seed).generate_state(self.trees, np.uint64)
 
         height = (sample - 1).bit_length()
-        cutting = (self.level == "classic", self.guide, MOST_LEVELS - 2 if self.deep and self.guide else height)
+        classic, deepest = self.level == "classic", MOST_LEVELS - 2 if self.deep and self.guide else height
+        expected = np.array([expected_length(count) for count in range(sample + 1)])
 
         def grow_span(start: int, stop: int) -> Trees:
             # Zeroed pages cost nothing until a node is written to them.
@@ -110,8 +108,16 @@ class Forest:
                 columns=np.zeros((room, terms), np.int32),
                 weights=np.zeros((room, terms), precision),
             )
-            drawn = np.empty((sample, width), precision)
-            growing.grow(rows, centre, factor, seeds[start:stop], drawn, *cutting, *trees)
+            given = (rows, centre, factor, seeds[start:stop], classic)
+            drawing = (np.empty((sample, width), precision), np.zeros(len(rows), bool), np.empty(sample, np.int64))
+            lists = (np.empty(size, np.uint32) for size in (sample, sample, width))
+            cutting = (*lists, np.empty(sample), expected, np.empty((MOST_LEVELS, 4), np.int64))
+            if self.guide:
+                from outwood.detectors.growing import grow_guided
+
+                grow_guided(*given, self.guide, deepest, *drawing, cutting, *trees)
+            else:
+                _grow(*given, deepest, *drawing, *cutting, *trees)
             used: list[Array] = [part[: trees.sizes.sum()] for part in trees[1:]]
             return Trees(trees.sizes, *used)
 
@@ -131,7 +137,7 @@ def fair_cut(forest: Forest, width: int) -> Forest:
 
 
 def load_kernels() -> None:
-    """Takes half a second from the cache, and several the first time. Call it while waiting on other work."""
+    """Takes seconds the first time. Call it while waiting on other work."""
     rows = np.eye(2)
     Forest(trees=1).fit(rows).score(rows)
 
@@ -139,7 +145,7 @@ def load_kernels() -> None:
 def _placement(rows: Array, level_columns: bool, planes: bool) -> tuple[Array, Array, type[np.floating]]:
     """The centre and factor that bring rows near the origin, and the precision that they need there."""
     probe = np.sort(np.asfortranarray(scattered(rows, PROBE_ROWS)), axis=0)
-    centre = probe[len(probe) // 2]
+    centre = probe[len(probe) // 2].copy()
     factor = factors(rows, scattered(rows, SPREAD_ROWS) if planes else probe, level_columns)
     narrowed = ((probe - centre) * factor).astype(np.float32)
     distinct, kept = (np.count_nonzero(values[1:] != values[:-1], axis=0) for values in (probe, narrowed))

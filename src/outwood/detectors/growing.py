@@ -1,28 +1,18 @@
 """Compiled loops that grow isolation trees."""
 
-import math
-
 import numpy as np
 
 from outwood.detectors.base import Array
-from outwood.detectors.compiling import kernel
-from outwood.detectors.drawing import BARE, draw_column, draw_rows, normal, uniform
+from outwood.detectors.compiling import bare, kernel
+from outwood.detectors.drawing import FINITE, draw_column, draw_rows, normal, uniform
 from outwood.detectors.guiding import cut_by_gain
-from outwood.detectors.lanes import prefetch
-from outwood.detectors.trees import FARTHEST, LEAF, MOST_LEVELS, Guide
+from outwood.detectors.lanes import just_below, prefetch
+from outwood.detectors.trees import FARTHEST, LEAF, Guide
 
 PREFETCH_ROWS, NUMBERS_A_LINE = 12, 8
 
 
-@kernel()
-def expected_length(rows: int) -> float:
-    """The mean path length in an unlimited tree of this many rows: `c(n)` in the papers."""
-    if rows <= 2:
-        return 1.0 if rows == 2 else 0.0
-    return 2.0 * (math.log(rows - 1.0) + np.euler_gamma) - 2.0 * (rows - 1.0) / rows
-
-
-@kernel(**BARE)
+@bare(fastmath=FINITE)
 def _cut_one_column(
     state: Array, sample: Array, members: Array, deck: Array, classic: bool, projections: Array
 ) -> tuple[int, float]:
@@ -38,11 +28,11 @@ def _cut_one_column(
             return column, threshold if threshold < high else low
         if not classic:
             # The sign of the normal decides on which side of the value new rows are cut off.
-            return column, low if uniform(state) < 0.5 else np.nextafter(low, sample.dtype.type(-np.inf))
+            return column, low if uniform(state) < 0.5 else just_below(low)
     return len(deck), sample.dtype.type(0)
 
 
-@kernel(**BARE)
+@bare(fastmath=FINITE)
 def _cut_by_plane(
     state: Array, sample: Array, members: Array, deck: Array, columns: Array, weights: Array, projections: Array
 ) -> float:
@@ -66,7 +56,7 @@ def _cut_by_plane(
     return threshold + slack
 
 
-@kernel(**BARE)
+@bare(fastmath=FINITE)
 def _partition(members: Array, projections: Array, threshold: float, spare: Array) -> int:
     """Move the rows that go left to the front, without a branch, and count them."""
     left = right = np.uint64(0)
@@ -79,7 +69,7 @@ def _partition(members: Array, projections: Array, threshold: float, spare: Arra
     return np.int64(left)  # type: ignore[return-value]
 
 
-@kernel(**BARE)
+@bare(fastmath=FINITE)
 def _grow_tree(
     state: Array, sample: Array, classic: bool, guide: Guide | None, height: int, room: tuple[Array, ...],
     children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
@@ -136,7 +126,7 @@ def _grow_tree(
     return max(nodes, 1)
 
 
-@kernel(**BARE)
+@bare(fastmath=FINITE)
 def _place_sample(rows: Array, chosen: Array, centre: Array, factor: Array, sample: Array) -> None:
     width = rows.shape[1]
     for i in range(len(chosen)):
@@ -149,25 +139,37 @@ def _place_sample(rows: Array, chosen: Array, centre: Array, factor: Array, samp
             sample[i, column] = min(max((rows[row, column] - centre[column]) * factor[column], -FARTHEST), FARTHEST)
 
 
-@kernel(nogil=True)
-def grow(
-    rows: Array, centre: Array, factor: Array, seeds: Array, sample: Array,
-    classic: bool, guide: Guide | None, height: int,
+@bare(inline="always")
+def _grow(
+    rows: Array, centre: Array, factor: Array, seeds: Array, classic: int, guide: Guide | None, height: int,
+    sample: Array, taken: Array, chosen: Array, room: tuple[Array, ...],
     sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
 ) -> None:  # fmt: skip
-    """Grow a tree for each seed into the given `Trees`. `sample` is room for one tree's rows."""
-    size, width = sample.shape
-    taken, chosen = np.zeros(len(rows), np.bool_), np.empty(size, np.int64)
-    expected = np.array([expected_length(count) for count in range(size + 1)])
-    order, spare, deck = np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(width, np.uint32)
-    room = (order, spare, deck, np.empty(size), expected, np.empty((MOST_LEVELS, 4), np.int64))
+    """Grow a tree for each seed into the given `Trees`. The seeds are used up."""
     at = 0
     for tree in range(len(seeds)):
-        state = seeds[tree : tree + 1].copy()
+        state = seeds[tree : tree + 1]
         draw_rows(state, taken, chosen)
         _place_sample(rows, chosen, centre, factor, sample)
         sizes[tree] = _grow_tree(
-            state, sample, classic, guide, height, room,
+            state, sample, classic != 0, guide, height, room,
             children[at:], lengths[at:], thresholds[at:], columns[at:], weights[at:],
         )  # fmt: skip
         at += sizes[tree]
+
+
+@bare()
+def grow(
+    rows: Array, centre: Array, factor: Array, seeds: Array, classic: int, height: int,
+    sample: Array, taken: Array, chosen: Array,
+    order: Array, spare: Array, deck: Array, projections: Array, expected: Array, waiting: Array,
+    sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
+) -> None:  # fmt: skip
+    room = (order, spare, deck, projections, expected, waiting)
+    _grow(
+        rows, centre, factor, seeds, classic, None, height, sample, taken, chosen, room,
+        sizes, children, lengths, thresholds, columns, weights,
+    )  # fmt: skip
+
+
+grow_guided = kernel(nogil=True)(_grow.py_func)

@@ -5,15 +5,15 @@ import math
 import numpy as np
 
 from outwood.detectors.base import Array
-from outwood.detectors.compiling import kernel
-from outwood.detectors.drawing import BARE, draw_column, normal
+from outwood.detectors.compiling import bare
+from outwood.detectors.drawing import FINITE, draw_column, normal
 from outwood.detectors.trees import Guide
 
 # Keeps a weight, which is one over the deviation, within float32.
 LEAST_VARIANCE = 1e-60
 
 
-@kernel(**BARE)
+@bare(fastmath=FINITE)
 def _project_evenly(
     state: Array, sample: Array, members: Array, deck: Array, columns: Array, weights: Array, projections: Array
 ) -> bool:
@@ -37,7 +37,7 @@ def _project_evenly(
     return taken > 0
 
 
-@kernel(_nrt=True)
+@bare(_nrt=True)
 def _best_split(values: Array, pooled: bool) -> tuple[float, float]:
     """Sorts the values. Gives the least deviation that a split leaves, as a share of the whole's, and where."""
     values.sort()
@@ -56,7 +56,7 @@ def _best_split(values: Array, pooled: bool) -> tuple[float, float]:
     return least / math.sqrt(whole / count) if whole > 0 else np.inf, threshold
 
 
-@kernel(_nrt=True)
+@bare(_nrt=True)
 def cut_by_gain(
     state: Array, sample: Array, members: Array, deck: Array, guide: Guide,
     columns: Array, weights: Array, projections: Array,

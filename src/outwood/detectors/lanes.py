@@ -1,4 +1,4 @@
-"""A vector of `LANES` numbers as one numba value.
+"""A vector of `LANES` numbers, or of `BYTE_LANES` bytes, as one numba value.
 
 These emit LLVM's generic vector operations, which it lowers to whatever the processor has. Left to
 itself, numba does not keep a tile of rows in registers from one tree node to the next.
@@ -10,16 +10,15 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, register_model
 
+from outwood.detectors import processor
 from outwood.detectors.base import Array
 from outwood.detectors.compiling import kernel
+from outwood.detectors.processor import CACHE_LINE
 
-CACHE_LINE = 64
-_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2]
-# Eight registers of float32: enough to hide latency, few enough not to spill.
-LANES = 128 if "+avx512f" in _FEATURES else 64 if "+avx" in _FEATURES else 32
+LANES, REGISTER = processor.lanes(), processor.register_width()
+BYTE_LANES = 4 * LANES
 
 
 class Lanes(types.Type):  # type: ignore[misc]
@@ -32,7 +31,7 @@ class Lanes(types.Type):  # type: ignore[misc]
 class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
     def __init__(self, manager: Any, lanes: Lanes) -> None:
         element = manager.lookup(lanes.dtype).get_value_type()
-        super().__init__(manager, lanes, ir.VectorType(element, LANES))
+        super().__init__(manager, lanes, ir.VectorType(element, BYTE_LANES if lanes.dtype == types.uint8 else LANES))
 
 
 @kernel()
@@ -87,7 +86,7 @@ def splat(_: Any, number: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         blank = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
         first = builder.insert_element(blank, args[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+        return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ir.IntType(32), blank.type.count), None))
 
     return Lanes(number)(number), emit
 
@@ -97,6 +96,8 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, fused where the processor can."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        if a.dtype in types.integer_domain:
+            return builder.add(builder.mul(args[0], args[1]), args[2])
         vector = args[0].type
         name = f"llvm.fmuladd.v{LANES}f{a.dtype.bitwidth}"
         function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(vector, [vector] * 3), name)
@@ -105,12 +106,16 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return a(a, a, a), emit
 
 
+def _compare(builder: Any, kind: Lanes, operator: str, a: Any, b: Any) -> Any:
+    return (builder.icmp_unsigned if kind.dtype in types.integer_domain else builder.fcmp_ordered)(operator, a, b)
+
+
 @intrinsic
 def choose(_: Any, value: Any, limit: Any, low: Any, high: Any) -> Any:
     """`low` in the lanes where `value <= limit`, and `high` in the rest."""
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<=", args[0], args[1]), args[2], args[3])
+        return builder.select(_compare(builder, value, "<=", *args[:2]), args[2], args[3])
 
     return low(value, value, low, low), emit
 
@@ -123,7 +128,7 @@ def choose_above(_: Any, value: Any, limit: Any, high: Any, low: Any) -> Any:
     """
 
     def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered(">", args[0], args[1]), args[2], args[3])
+        return builder.select(_compare(builder, value, ">", *args[:2]), args[2], args[3])
 
     return low(value, value, low, low), emit
 
@@ -155,3 +160,15 @@ def any_at_most(_: Any, value: Any, limit: Any) -> Any:
         )
 
     return types.boolean(value, value), emit
+
+
+@intrinsic
+def just_below(_: Any, number: Any) -> Any:
+    """The next float down. numba's own calls a helper, which is there only once numba is imported."""
+
+    def emit(_: Any, builder: Any, __: Any, args: Any) -> Any:
+        real, name = args[0].type, "nextafterf" if number == types.float32 else "nextafter"
+        function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(real, [real, real]), name)
+        return builder.call(function, [args[0], real(-np.inf)])
+
+    return number(number), emit

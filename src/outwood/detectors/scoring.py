@@ -10,16 +10,13 @@ from typing import Any
 import numpy as np
 
 from outwood.detectors.base import Array
-from outwood.detectors.compiling import kernel
-from outwood.detectors.lanes import LANES, accumulate, aligned, choose, choose_above, load, multiply_add, splat, store
-from outwood.detectors.trees import FARTHEST, LEAF, MOST_LEVELS
-
-# A block's columns stay in the first-level cache while every tree passes over them.
-BLOCK_BYTES = 24 * 1024
+from outwood.detectors.compiling import bare
+from outwood.detectors.lanes import LANES, accumulate, choose, choose_above, load, multiply_add, splat, store
+from outwood.detectors.trees import FARTHEST, LEAF
 
 
-@kernel()
-def _fill_tiles(rows: Array, centre: Array, factor: Array, tiles: Array) -> None:
+@bare()
+def fill_tiles(rows: Array, centre: Array, factor: Array, tiles: Array) -> None:
     """Lay rows out as tile, column, lane."""
     width = rows.shape[1]
     for first in range(0, len(rows), LANES):
@@ -31,81 +28,82 @@ def _fill_tiles(rows: Array, centre: Array, factor: Array, tiles: Array) -> None
                 tiles[at + lane] = min(max(value, -FARTHEST), FARTHEST)
 
 
-@kernel(inline="always")
-def _sweep_tree(
-    tiles: Array, tile: int, waiting: Array, root: int, size: int, terms: int,
+@bare(inline="always")
+def sweep_tree(
+    tiles: Array, tile: int, lanes: int, waiting: Array, root: int, size: int, terms: int,
     children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
 ) -> Any:  # fmt: skip
     """One tile's path lengths in one tree. The tree's arrays are flat."""
-    top, length = 0, splat(np.float32(0))
+    top, length = 0, splat(lengths[0])
     # Pre-order, backwards, meets the right subtree, then the left, then their parent.
     for back in range(size):
         node = root + size - 1 - back
         left, right, first = np.uint64(2 * node), np.uint64(2 * node + 1), np.uint64(node * terms)
         if terms == 1:
-            value = load(tiles, tile + columns[first] * LANES)
+            value = load(tiles, tile + columns[first] * lanes)
         else:
             value = splat(thresholds.dtype.type(0))
             for term in range(first, first + np.uint64(terms)):
-                value = multiply_add(load(tiles, tile + columns[term] * LANES), splat(weights[term]), value)
+                value = multiply_add(load(tiles, tile + columns[term] * lanes), splat(weights[term]), value)
         limit = splat(thresholds[np.uint64(node)])
         if children[left] == LEAF:
             if children[right] == LEAF:
                 store(waiting, top, length)
-                top += LANES
+                top += lanes
                 length = choose(value, limit, splat(lengths[left]), splat(lengths[right]))
             else:
                 length = choose_above(value, limit, length, splat(lengths[left]))
         elif children[right] == LEAF:
             length = choose_above(value, limit, splat(lengths[right]), length)
         else:
-            top -= LANES
+            top -= lanes
             length = choose(value, limit, length, load(waiting, top))
     return length
 
 
-@kernel(nogil=True)
-def sweep(
-    rows: Array, centre: Array, factor: Array, totals: Array,
+@bare(inline="always")
+def _sweep(
+    rows: Array, centre: Array, factor: Array, totals: Array, tiles: Array, waiting: Array, terms: int,
     sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
 ) -> None:  # fmt: skip
-    """Write each row's path length, summed over the trees, into `totals`."""
-    width, terms = rows.shape[1], columns.shape[1]
-    block = LANES * max(1, BLOCK_BYTES // (LANES * width * thresholds.itemsize))
-    tiles, sums = aligned(block * width, thresholds), aligned(block, totals)
-    waiting = aligned(MOST_LEVELS * LANES, lengths)
-    links, leaves, picks, normals = children.ravel(), lengths.ravel(), columns.ravel(), weights.ravel()
+    """Add each row's path lengths to `totals`, which runs on to a whole tile. `tiles` is room for a block of rows."""
+    width = rows.shape[1]
+    block = len(tiles) // width
     for start in range(0, len(rows), block):
         count = min(block, len(rows) - start)
-        _fill_tiles(rows[start : start + count], centre, factor, tiles)
-        sums[:] = 0.0
+        fill_tiles(rows[start : start + count], centre, factor, tiles)
         root = 0
         for size in sizes:
             for first in range(0, count, LANES):
-                tile = first * width
-                # Spelling out the 1 compiles a loop of its own for cuts on one column.
-                if terms == 1:
-                    length = _sweep_tree(tiles, tile, waiting, root, size, 1, links, leaves, thresholds, picks, normals)
-                else:
-                    length = _sweep_tree(
-                        tiles, tile, waiting, root, size, terms, links, leaves, thresholds, picks, normals
-                    )
-                accumulate(sums, first, length)
+                length = sweep_tree(
+                    tiles, first * width, LANES, waiting, root, size, terms,
+                    children, lengths, thresholds, columns, weights,
+                )  # fmt: skip
+                accumulate(totals, start + first, length)
             root += size
-        for i in range(count):
-            totals[start + i] = sums[i]
 
 
-@kernel(nogil=True)
+sweep = bare()(_sweep.py_func)
+
+
+@bare()
+def sweep_columns(
+    rows: Array, centre: Array, factor: Array, totals: Array, tiles: Array, waiting: Array, terms: int,
+    sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
+) -> None:  # fmt: skip
+    """Spelling out the 1 compiles a quicker loop for cuts on one column."""
+    _sweep(rows, centre, factor, totals, tiles, waiting, 1, sizes, children, lengths, thresholds, columns, weights)
+
+
+@bare()
 def walk(
-    rows: Array, centre: Array, factor: Array, totals: Array,
+    rows: Array, centre: Array, factor: Array, totals: Array, placed: Array,
     sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
 ) -> None:  # fmt: skip
     """What `sweep` does, by following each row's path. It is the quicker for very large trees."""
-    placed = np.empty(rows.shape, thresholds.dtype)
-    for row, column in np.ndindex(*rows.shape):
-        placed[row, column] = min(max((rows[row, column] - centre[column]) * factor[column], -FARTHEST), FARTHEST)
-    totals[:] = 0.0
+    for row in range(len(rows)):
+        for column in range(rows.shape[1]):
+            placed[row, column] = min(max((rows[row, column] - centre[column]) * factor[column], -FARTHEST), FARTHEST)
     root = 0
     for size in sizes:
         for row in range(len(rows)):

@@ -10,13 +10,16 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import TypeVar
 
-from numba import config
-
 T = TypeVar("T")
 
 # Several spans a thread, so that a slow core does not hold up the rest.
 SPANS_PER_THREAD = 4
 MOST_THREADS = 256
+
+
+def _cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(1, int(os.environ.get("NUMBA_NUM_THREADS") or usable or 1))
 
 
 @cache
@@ -31,7 +34,7 @@ if hasattr(os, "register_at_fork"):
 
 def in_spans(work: Callable[[int, int], T], total: int, least: int, threads: int | None) -> list[T]:
     """Call `work(start, stop)` over `range(total)`, in multiples of `least`. Results keep their order."""
-    threads = threads or config.NUMBA_NUM_THREADS
+    threads = threads or _cores()
     if threads == 1 or total <= least:
         return [work(0, total)]
     step = least * -(-total // (least * threads * SPANS_PER_THREAD))

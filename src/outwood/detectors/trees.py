@@ -1,5 +1,6 @@
 """How a forest's trees lie in memory."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -39,3 +40,10 @@ class Guide(NamedTuple):
 
     trials: int
     pooled: bool
+
+
+def expected_length(rows: int) -> float:
+    """The mean path length in an unlimited tree of this many rows: `c(n)` in the papers."""
+    if rows <= 2:
+        return 1.0 if rows == 2 else 0.0
+    return 2.0 * (math.log(rows - 1.0) + np.euler_gamma) - 2.0 * (rows - 1.0) / rows

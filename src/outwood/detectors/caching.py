@@ -1,0 +1,68 @@
+"""Where compiled code is kept. It is run as it is found, so no other account may be able to change it."""
+
+import hashlib
+import os
+import stat
+import sys
+from contextlib import suppress
+from functools import cache
+from importlib.resources import files
+from importlib.util import find_spec
+from pathlib import Path
+
+from outwood.detectors.processor import features
+
+
+@cache
+def cache_folder() -> Path | None:
+    """None where this account has no folder of its own. Each process then compiles afresh."""
+    home = os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache")  # noqa: PTH111 (Path's raises)
+    places = (os.environ.get("NUMBA_CACHE_DIR"), Path(__file__).with_name("__pycache__"), Path(home, "numba"))
+    name = f"outwood-{_edition()}"
+    for folder in (Path(place, name) for place in places if place):
+        with suppress(OSError):
+            _claim(folder)
+            if os.access(folder, os.W_OK):
+                return folder
+    return None
+
+
+def _edition() -> str:
+    """Differs with all that the code depends on: the sources, the compiler, its settings and the processor."""
+    sources = sorted(each.read_bytes() for each in files(__package__).iterdir() if each.name.endswith(".py"))
+    specs = (find_spec(name) for name in ("numba", "llvmlite", "numpy"))
+    installed = [Path(spec.origin).stat().st_mtime for spec in specs if spec and spec.origin]
+    settings = {name: value for name, value in os.environ.items() if name.startswith("NUMBA_")}
+    settings |= {"NUMBA_CACHE_DIR": "", "NUMBA_NUM_THREADS": ""}
+    facts = repr((sys.version, installed, sorted(settings.items()), features()))
+    return hashlib.sha256(b"".join([*sources, facts.encode()])).hexdigest()[:16]
+
+
+def _claim(folder: Path) -> None:
+    """Makes the folder, and raises unless only this account and root can change what is in it."""
+    if folder.parts[0] == "~":
+        raise FileNotFoundError("This account has no home.")
+    for place in reversed((folder, *folder.parents)):
+        if not place.is_dir():
+            place.mkdir(0o755, exist_ok=True)
+    if sys.platform == "win32":
+        return
+    for path in {folder.absolute(), folder.resolve()}:
+        for place in (path, *path.parents):
+            status = place.stat()
+            # In a sticky folder such as /tmp, others can add entries but cannot replace ours.
+            guarded = place != path and status.st_mode & stat.S_ISVTX
+            if {status.st_uid, place.lstat().st_uid} - {0, os.geteuid()} or (_shared(status) and not guarded):
+                raise PermissionError(f"Another account can write to {place}.")
+
+
+def _shared(status: os.stat_result) -> bool:
+    """Many systems give each account a group of its own, and let that group write."""
+    import grp
+    import pwd
+
+    with suppress(KeyError):
+        group, name = grp.getgrgid(status.st_gid), pwd.getpwuid(os.geteuid()).pw_name
+        if status.st_gid != 0 and {group.gr_name, *group.gr_mem} == {name}:
+            return bool(status.st_mode & stat.S_IWOTH)
+    return bool(status.st_mode & (stat.S_IWGRP | stat.S_IWOTH))
