@@ -55,13 +55,14 @@ class Feature:
 
 def fact(name: str, degree: pl.Expr, phrase: str | Callable[[Mapping[str, Any]], str]) -> Feature:
     """Something that is true to a degree, from 0 to 1."""
-    return Feature(name, degree.cast(pl.Float32).fill_nan(0).fill_null(0), 0, 1, phrase, units.percent)
+    # `fill_nan` would work its input out three times, and facts nest.
+    return Feature(name, degree.cast(pl.Float32).replace(math.nan, 0).fill_null(0), 0, 1, phrase, units.percent)
 
 
 def ramp(amount: pl.Expr, low: float | pl.Expr, high: float | pl.Expr) -> pl.Expr:
     """From 0 at `low` to 1 at `high`, by ratio. An unknown amount gives 0."""
     low, high = (each.log() if isinstance(each, pl.Expr) else math.log(each) for each in (low, high))
-    return ((amount.cast(pl.Float32).log() - low) / (high - low)).clip(0, 1).fill_nan(0).fill_null(0)
+    return pl.min_horizontal(pl.max_horizontal((amount.cast(pl.Float32).log() - low) / (high - low), 0), 1)
 
 
 def shrunk(part: pl.Expr, whole: pl.Expr, doubt: float = 3) -> pl.Expr:

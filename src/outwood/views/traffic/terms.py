@@ -1,5 +1,7 @@
 """Terms in which a conversation is described. Those that grade something run from 0 to 1."""
 
+import math
+
 import polars as pl
 
 from outwood.entities import protocols
@@ -39,7 +41,7 @@ NET_SENT = (
 
 def _alike(total: pl.Expr, squares: pl.Expr, count: pl.Expr) -> pl.Expr:
     doublings = (squares / count - (total / count) ** 2).clip(0).sqrt() / SIZE_STEPS
-    return (1 - doublings).clip(0).fill_nan(0)
+    return (1 - doublings).clip(0).replace(math.nan, 0)
 
 
 _SMALL = COUNT - pl.col("bulky")
