@@ -34,7 +34,7 @@ def bare(**options: Any) -> Decorator:
     Counting references to its arrays would double its time, and a way in from Python its compilation's.
     """
     plain = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return njit(**plain | options)  # type: ignore[no-any-return]
+    return njit(**plain | options)
 
 
 class _Locator(InTreeCacheLocator):  # type: ignore[misc]

@@ -53,7 +53,7 @@ def in_bytes(trees: Trees, width: int) -> Bytes | None:
     ends = [0]
     while ends[-1] < count:
         soon = used[ends[-1] + 1 :][:BYTE] - used[ends[-1]]
-        ends.append(ends[-1] + np.count_nonzero(soon.max(axis=1) < BYTE))
+        ends.append(ends[-1] + int(np.count_nonzero(soon.max(axis=1) < BYTE)))
     if len(columns) < NODES_A_RANKING * width * (len(ends) - 1):
         return None
     search = np.repeat(np.arange(len(ends) - 1), np.diff(ends))[tree] * width + columns

@@ -26,7 +26,7 @@ def pick(_: Any, table: Any, start: Any, index: Any) -> Any:
     """`table[start + index % REGISTER]`, unchecked. Only for a processor that `can_shuffle`."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        entries = builder.load(_address(context, builder, table, *args[:2], REGISTER), align=4)
+        entries = builder.load(_address(context, builder, table, args[0], args[1], REGISTER), align=4)
         words = ir.VectorType(_WORD, REGISTER)
         name = "llvm.x86.avx512.permvar.si.512" if REGISTER == 16 else "llvm.x86.avx2.permd"
         shuffle = cgutils.get_or_insert_function(builder.module, ir.FunctionType(words, [words, words]), name)
@@ -47,7 +47,7 @@ def load_bytes(_: Any, array: Any, start: Any) -> Any:
     """`array[start : start + LANES]` as int32, unchecked."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        narrow = builder.load(_address(context, builder, array, *args, LANES), align=1)
+        narrow = builder.load(_address(context, builder, array, args[0], args[1], LANES), align=1)
         return builder.zext(narrow, ir.VectorType(_WORD, LANES))
 
     return Lanes(types.int32)(array, types.intp), emit
@@ -59,7 +59,7 @@ def store_bytes(_: Any, array: Any, start: Any, lanes: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         narrow = builder.trunc(args[2], ir.VectorType(ir.IntType(8), LANES))
-        builder.store(narrow, _address(context, builder, array, *args[:2], LANES), align=1)
+        builder.store(narrow, _address(context, builder, array, args[0], args[1], LANES), align=1)
 
     return types.void(array, types.intp, Lanes(types.int32)), emit
 

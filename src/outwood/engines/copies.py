@@ -9,7 +9,9 @@ from typing import Any
 
 import polars as pl
 
+from outwood.bulk import has_twin
 from outwood.events.kind import MADE_UID
+from outwood.formats.batches import FILE
 from outwood.formats.times import MICROSECONDS
 from outwood.sources.reader import Part
 
@@ -39,11 +41,12 @@ def _hashed(name: str, kind: pl.DataType) -> pl.Expr:
 
 
 def keys_of(part: Part, file: int) -> pl.DataFrame:
-    """All that it takes to tell which of these events are copies. `file` differs for each file."""
+    """All that it takes to tell which events are copies. `file` differs for each file, and `FILE` overrules it."""
     assert part.events
     rows, apart, schema = part.rows.lazy(), part.events.apart, part.rows.schema
+    files = pl.col(FILE) if schema.pop(FILE, None) else file % 2**32
     has_id = pl.col("id").is_not_null() if "id" in schema else ~pl.col("uid").str.starts_with(MADE_UID)
-    common: dict[str, Any] = {"has_id": has_id, "file": file % 2**32, "open": part.still_open}
+    common: dict[str, Any] = {"has_id": has_id, "file": files, "open": part.still_open}
     if apart is None:
         # Exports may each number their rows from one, so an id alone tells nothing.
         rows = rows.with_columns(identity=fingerprint(*(_hashed(name, kind) for name, kind in schema.items())))
@@ -72,7 +75,7 @@ def keys_of(part: Part, file: int) -> pl.DataFrame:
 
 def repeated(keys: pl.DataFrame) -> pl.Series:
     """Whether an earlier row has this `identity`. Without `has_id`, like rows of one `file` are real repeats."""
-    twins = keys["identity"].is_duplicated()
+    twins = has_twin(keys["identity"])
     if not twins.any():
         return twins
     turn = pl.when("has_id").then(0).otherwise(pl.int_range(pl.len()).over("identity", "file"))
@@ -83,13 +86,17 @@ def repeated(keys: pl.DataFrame) -> pl.Series:
 def copies(keys: pl.DataFrame, settled: int = 0) -> pl.Series:
     """Which rows to drop. The keys hold whole groups. The first `settled` were already counted, and so stay."""
     marks = pl.repeat(False, len(keys), eager=True)
-    shared = keys.with_row_index("row").filter(pl.col("socket").is_duplicated())
+    shared = keys.with_row_index("row").filter(has_twin(keys["socket"]))
+    # A copy lies within a second of its like, and so in the same cell of one of two staggered grids.
+    cells = (fingerprint(pl.col("socket"), (pl.col("ts") // MICROSECONDS + shift) // 4) for shift in (0, 2))
+    shared = shared.filter(pl.any_horizontal(has_twin(shared.select(cell).to_series()) for cell in cells))
     if shared.is_empty():
         return marks
     # The fullest copy is kept, whatever the order of the files. A connection's last record outranks its open ones.
     shared = shared.sort(pl.col("row") >= settled, "open", -pl.col("size"), "ts", "identity", "file")
     again = repeated(shared)
-    sizes = keys.group_by("group").len().join(shared.filter(again).group_by("group").len("again"), "group", "left")
+    sizes = keys.select("group").filter(pl.col("group").is_in(shared["group"].unique().implode()))
+    sizes = sizes.group_by("group").len().join(shared.filter(again).group_by("group").len("again"), "group", "left")
     echoes = _echoes(shared.filter(~again), sizes.select("group", total=pl.col("len") - pl.col("again").fill_null(0)))
     return marks.scatter(pl.concat([shared["row"].filter(again), echoes]).sort(), True)
 

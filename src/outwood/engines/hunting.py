@@ -1,6 +1,7 @@
 """A hunt of whole logs: read, settle, summarise, rank. An engine does the first three."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from threading import Thread
 
 import polars as pl
@@ -8,7 +9,6 @@ import polars as pl
 from outwood import units
 from outwood.detectors.forest import load_kernels
 from outwood.engines.job import Hunt, Job
-from outwood.engines.prefetch import prefetched
 from outwood.engines.records import Behind, KeptEvents, SpooledEvents
 from outwood.engines.settling import Count, Waiting, in_period
 from outwood.engines.spark.reading import summarise_on_spark
@@ -16,8 +16,10 @@ from outwood.engines.spool import Spool, SpooledShards
 from outwood.errors import NOTHING_IN_PERIOD, InputError
 from outwood.findings.record import Severity, Summary, iso_time
 from outwood.formats.times import MICROSECONDS
+from outwood.prefetch import prefetched, side_by_side
 from outwood.ranking.pipeline import Pipeline, Ranking
 from outwood.shards import ROWS
+from outwood.sources.joining import read_logs
 from outwood.sources.reader import Account, Reader
 from outwood.views.history import SHORTEST_PAST_SECONDS
 from outwood.views.view import Digest, Scene, Summaries
@@ -44,6 +46,7 @@ def run_hunt(job: Job) -> Hunt:
     if job.filters.new and not job.baseline:
         _check_past(count)
     job.progress("Scoring", 0, 0)
+    scene.may_learn = job.learning
     ranking = Pipeline(job.catalogue, job.spec, job.seed, learning=job.learning)(scene)
     passed = job.filters.passed(ranking)
     findings = ranking.findings(passed.head(job.top or len(passed)), job.mask)
@@ -59,7 +62,7 @@ def _check_past(count: Count) -> None:
 
 def _summarise_here(job: Job, reader: Reader, scene: Scene, count: Count) -> KeptEvents:
     waiting, periods = Waiting(count), job.periods()
-    for place, (file, part) in enumerate(prefetched(reader.read(job.logs))):
+    for place, (file, part) in enumerate(prefetched(read_logs(reader, job.logs))):
         if place == 1:
             Thread(target=load_kernels).start()
         waiting.add(file, in_period(part, periods))
@@ -74,14 +77,17 @@ def _summarise_here(job: Job, reader: Reader, scene: Scene, count: Count) -> Kep
         shards = spilled.setdefault(digest, SpooledShards(job.shard_count()))
         shards.scatter({ROWS: pl.concat(parts.pop(digest))}, digest.unit[0])
 
-    for events, rows in prefetched(waiting.settled(periods)):
-        if job.keep_records:
-            kept.add(rows, events)
-        for digest, summarise in summarisers.items():
-            if digest.events == events and len(summaries := summarise(rows)):
-                parts[digest].append(summaries)
-                if sum(map(len, parts[digest])) > SUMMARIES_IN_MEMORY / (1 + (digest in spilled)):
-                    spill(digest)
+    def tasks() -> Iterator[tuple[Digest, pl.DataFrame]]:
+        for events, rows in waiting.settled(periods):
+            if job.keep_records:
+                kept.add(rows, events)
+            yield from ((digest, rows) for digest in summarisers if digest.events == events)
+
+    for digest, summaries in side_by_side(lambda task: (task[0], summarisers[task[0]](task[1])), tasks()):
+        if len(summaries):
+            parts[digest].append(summaries)
+            if sum(map(len, parts[digest])) > SUMMARIES_IN_MEMORY / (1 + (digest in spilled)):
+                spill(digest)
     for digest in list(parts):
         if digest in spilled or job.partitions > 1:
             spill(digest)

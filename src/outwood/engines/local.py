@@ -95,7 +95,7 @@ def learn(logs: Logs, path: PathLike, *, detector: str | None = None, update: bo
     With `update`, they are added to the baseline at `path` if there is one, and its oldest days drop out.
     """
     if not update:
-        result = hunt(logs, detector=detector or "eif", keep_records=False, **options)
+        result = hunt(logs, detector=detector or "eif", keep_records=False, _learning=True, **options)
         result.behind.ranking.baseline(detector or "eif").save(path)
         return result
     place = locate(path)

@@ -17,11 +17,14 @@ from outwood.engines.spool import Spool
 from outwood.events.enrichment import LABELS, labelled, one_each
 from outwood.events.flow import ENDED, FLOW
 from outwood.events.kind import Events
+from outwood.formats.batches import FILE
 from outwood.shards import scatter
 from outwood.sources.reader import Part
 
 WAITING_IN_MEMORY, KEYS_IN_MEMORY = 256 * 2**20, 128 * 2**20
 ROWS_A_JOIN = 4_000_000
+# Each frame has a cost however few rows it holds, so small parts are put together.
+FEWEST_ROWS, MOST_PARTS = 30_000, 500
 _PLACES = pl.DataFrame(schema={"frame": pl.UInt32, "place": pl.UInt32})
 
 Period = tuple[int, int]
@@ -105,6 +108,7 @@ class Waiting:
     count: Count
     _rows: Spool = field(default_factory=lambda: Spool(WAITING_IN_MEMORY))
     _keys: Spool = field(default_factory=lambda: Spool(KEYS_IN_MEMORY))
+    _gathered: defaultdict[tuple[Events, bool], list[pl.DataFrame]] = field(default_factory=lambda: defaultdict(list))
     _frames: list[Events] = field(default_factory=list)
     _sizes: Counter[Events | None] = field(default_factory=Counter)
 
@@ -115,13 +119,24 @@ class Waiting:
         if part.events is None:
             self._rows.add(part.rows, "labels")
             return
-        self.count.note_times(part.events, part.rows)
+        rows = part.rows if FILE in part.rows else part.rows.with_columns(pl.lit(float(file)).alias(FILE))
+        gathered = self._gathered[kind := (part.events, part.still_open)]
+        gathered.append(rows)
+        if len(gathered) >= MOST_PARTS or sum(map(len, gathered)) >= FEWEST_ROWS:
+            self._shelve(*kind)
+
+    def _shelve(self, events: Events, still_open: bool) -> None:
+        parts = self._gathered.pop((events, still_open))
+        rows = pl.concat(parts, how="diagonal", rechunk=len(parts) > 1)
+        self.count.note_times(events, rows)
         places = {"frame": pl.lit(len(self._frames), pl.UInt32), "place": pl.int_range(pl.len(), dtype=pl.UInt32)}
-        self._keys.add(keys_of(part, file).with_columns(**places), part.events)
-        self._rows.add(part.rows, len(self._frames))
-        self._frames.append(part.events)
+        self._keys.add(keys_of(Part(events, rows, still_open), 0).with_columns(**places), events)
+        self._rows.add(rows.drop(FILE), len(self._frames))
+        self._frames.append(events)
 
     def settled(self, asked: Periods) -> Iterator[tuple[Events, pl.DataFrame]]:
+        for gathered in list(self._gathered):
+            self._shelve(*gathered)
         copied, tame = self._copies(), self.count.tame_periods()
         met, parts = self._labels() if self._sizes[None] else None, Spool(WAITING_IN_MEMORY)
         for frame, events in enumerate(self._frames):

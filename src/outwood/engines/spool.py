@@ -51,6 +51,8 @@ class Spool:
                 self._parts.setdefault(shelf, []).append(frame)
             else:
                 leaving[shelf] = self._numbered(frame, shelf)
+        if not leaving:
+            return
         with ThreadPoolExecutor(pl.thread_pool_size()) as packers:
             for shelf, extent in zip(leaving, packers.map(self._write, leaving.values()), strict=True):
                 self._parts.setdefault(shelf, []).append(extent)
@@ -76,10 +78,11 @@ class Spool:
         return frame.with_columns(cs.categorical().to_physical())
 
     def frames(self, shelf: object = None) -> Iterator[pl.DataFrame]:
-        return (self._scan(part, shelf).collect() for part in self._parts.get(shelf, []))
+        return (self._scan(part, shelf).collect(engine="in-memory") for part in self._parts.get(shelf, []))
 
     def whole(self, shelf: object, columns: Sequence[str] = ()) -> pl.DataFrame:
-        return pl.concat(self._scan(part, shelf) for part in self._parts[shelf]).select(columns or pl.all()).collect()
+        parts = pl.concat(self._scan(part, shelf) for part in self._parts[shelf])
+        return parts.select(columns or pl.all()).collect(engine="in-memory")
 
     def take(self, shelf: object) -> pl.DataFrame:
         """The whole shelf, which is then let go."""

@@ -26,7 +26,7 @@ _NAMED_IN = {
 MAIL_DOMAIN = r"@([\w.-]+)"
 # Longer names than this carry data, and would each be kept for nothing.
 LONGEST_USEFUL_NAME = 80
-MOST_UNCOMPACTED = 64
+MOST_UNCOMPACTED, FEWEST_TO_COMPACT = 64, 200_000
 UNSTATED_ACKS = 1000
 
 
@@ -167,8 +167,12 @@ class Background:
             self._add(name, other[name])
 
     def _add(self, name: str, rows: pl.DataFrame) -> None:
-        self.parts.setdefault(name, []).append(rows)
-        if len(self.parts[name]) > MOST_UNCOMPACTED:
+        parts = self.parts.setdefault(name, [])
+        parts.append(rows)
+        if len(parts) > MOST_UNCOMPACTED:
+            parts[1:] = [pl.concat(parts[1:], rechunk=True)]
+        # Only once it has doubled, or a table that keeps growing would cost the square of its size.
+        if len(parts) > 1 and sum(map(len, parts)) > max(2 * len(parts[0]), FEWEST_TO_COMPACT):
             self.parts[name] = [self[name]]
 
     def __getitem__(self, name: str) -> pl.DataFrame:

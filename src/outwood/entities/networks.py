@@ -120,10 +120,9 @@ def within(addresses: pl.Series, networks: Sequence[str]) -> pl.Series:
 
 def as_numbers(addresses: pl.Series) -> pl.Series:
     """Null for what is not IPv4."""
-    octets = (
-        addresses.cast(pl.String).str.split_exact(".", 3).struct.unnest().select(pl.all().cast(pl.Int64, strict=False))
-    )
-    return octets.select(sum(pl.nth(i) * 256 ** (3 - i) for i in range(4))).to_series()
+    octets = addresses.cast(pl.String).to_frame("text").lazy().select(pl.col("text").str.split_exact(".", 3))
+    number = sum(pl.nth(i).cast(pl.Int64, strict=False) * 256 ** (3 - i) for i in range(4))
+    return octets.unnest("text").select(number).collect().to_series()
 
 
 def _as_number(address: str) -> int | None:
@@ -134,8 +133,6 @@ def _as_number(address: str) -> int | None:
 
 
 def _in_ranges(numbers: pl.Series, networks: Sequence[ipaddress.IPv4Network | ipaddress.IPv6Network]) -> pl.Series:
-    result = pl.repeat(False, len(numbers), eager=True)
-    for network in networks:
-        low, high = (pl.lit(int(network[end]), numbers.dtype) for end in (0, -1))
-        result |= numbers.is_between(low, high)
-    return result
+    ends = ([pl.lit(int(network[end]), numbers.dtype) for end in (0, -1)] for network in networks)
+    hits = [pl.nth(0).is_between(low, high) for low, high in ends]
+    return numbers.to_frame().select(pl.any_horizontal(pl.repeat(False, pl.len()), *hits)).to_series()

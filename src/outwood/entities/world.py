@@ -4,7 +4,6 @@ Popularity is a prior. It gives no cover to a tenant of a cloud or a CDN, whose 
 apart, and little on a site that attackers are known to borrow.
 """
 
-import ipaddress
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -74,9 +73,13 @@ def of_names(names: pl.Series) -> pl.DataFrame:
 
 @cache
 def _ranges() -> tuple[np.ndarray, np.ndarray]:
-    parsed = (ipaddress.ip_network(each, strict=False) for each in _entries(*VENDOR_RANGES))
-    networks = list(ipaddress.collapse_addresses(each for each in parsed if each.version == 4))
-    return np.array([int(each[0]) for each in networks]), np.array([int(each[-1]) for each in networks])
+    """Where each IPv4 range starts, and the furthest that any reaches from there or before."""
+    parts = _entries(*VENDOR_RANGES).str.split_exact("/", 1).struct.rename_fields(["address", "bits"]).struct.unnest()
+    ranges = parts.select(number=as_numbers(parts["address"]), bits=pl.col("bits").cast(pl.Int64).fill_null(32))
+    number, bits = ranges.drop_nulls().to_numpy().T
+    starts = number >> 32 - bits << 32 - bits
+    order = starts.argsort()
+    return starts[order], np.maximum.accumulate((starts + (1 << 32 - bits) - 1)[order])
 
 
 def is_vendors(addresses: pl.Series) -> pl.Series:

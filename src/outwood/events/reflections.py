@@ -12,9 +12,9 @@ AMPLIFIERS = (17, 19, 53, 69, 111, 123, 137, 161, 389, 520, 1434, 1900, 3283, 37
 LARGE_PACKET_BYTES, LEAST_BYTES = 400, 1400
 
 _RECEIVED = pl.col("resp_ip_bytes")
+_UNASKED = (pl.col("orig_pkts") == 0) & (pl.col("proto") == "udp")
 _REFLECTED = (
-    (pl.col("orig_pkts") == 0)
-    & (pl.col("proto") == "udp")
+    _UNASKED
     & pl.col("port").is_in(AMPLIFIERS)
     & (_RECEIVED >= pl.max_horizontal(LEAST_BYTES, LARGE_PACKET_BYTES * pl.col("resp_pkts")))
     & ~pl.col("history").str.contains("C", literal=True).fill_null(False)
@@ -24,6 +24,8 @@ _ENDS += [(f"orig_{count}", f"resp_{count}") for count in ("bytes", "pkts", "ip_
 
 
 def turned(connections: pl.DataFrame) -> pl.DataFrame:
+    if not connections.select(_UNASKED.any()).item():
+        return connections
     reflected = connections.select(_REFLECTED & pl.col("source_port").is_not_null()).to_series()
     if not reflected.any():
         return connections

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import polars as pl
 
 LINE = "line"
+FILE = "file number"
+"""Rows of several files that were read as one have this. It is a float, so that no made uid takes it in."""
 NO_LINES = pl.Series(LINE, [], pl.Int64)
 # This many wanted columns make a header or a record; a title or an envelope has fewer.
 FEWEST_TELLING_COLUMNS = 3

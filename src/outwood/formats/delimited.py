@@ -17,6 +17,8 @@ from outwood.formats.files import Block
 
 SEPARATORS = "\t,;| "
 LONGEST_HEADER = 2**16
+# A piece of text that stays in the processor's cache from one pass over it to the next.
+CACHED_BYTES = 2**18
 # How far down a header is looked for, and how many lines one quoted cell may run over.
 MOST_TITLE_LINES = 100
 MOST_CELL_LINES = 200
@@ -219,10 +221,13 @@ def _parse(
 
 def _separators_a_line(text: bytes, separator: str) -> np.ndarray:
     """Polars pads a short row with nulls, so rows are measured first: by counting bits, for speed."""
-    data = np.frombuffer(text, np.uint8)
-    ends = np.flatnonzero(data == ord("\n"))
-    bits = np.packbits(data == ord(separator), bitorder="little")
-    words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")
+    data, words, found = np.frombuffer(text, np.uint8), np.zeros(len(text) // 64 + 1, "<u8"), [np.zeros(0, np.intp)]
+    for at in range(0, len(data), CACHED_BYTES):
+        piece = data[at : at + CACHED_BYTES]
+        found.append(np.flatnonzero(piece == ord("\n")) + at)
+        bits = np.packbits(piece == ord(separator), bitorder="little")
+        words.view(np.uint8)[at // 8 :][: len(bits)] = bits
+    ends = np.concatenate(found)
     word, bit = ends >> 6, (ends & 63).astype(np.uint64)
     before = np.cumsum(np.bitwise_count(words), dtype=np.int32)[word] - np.bitwise_count(words[word] >> bit)
     return np.diff(before, prepend=0)

@@ -62,7 +62,7 @@ class LogFile:
         """Going by its name."""
         return re.search(rf"{PACKED_ENDING}|\.parquet$", self.name.lower()) is not None
 
-    @property
+    @cached_property
     def size(self) -> int:
         if self.remote:
             return self.remote_size
@@ -168,9 +168,11 @@ def read_start(file: LogFile, stream: io.BufferedReader) -> bytes:
     return file.piped[0][:HEAD_SIZE] if file.pipe else next(_chunks(stream, lambda size: None, HEAD_SIZE), b"")
 
 
-def read_chunks(file: LogFile, stream: io.BufferedReader, advance: Callable[[int], None]) -> Iterator[bytes]:
+def read_chunks(
+    file: LogFile, stream: io.BufferedReader, advance: Callable[[int], None], size: int = 0
+) -> Iterator[bytes]:
     """An opened file's content, uncompressed. The first chunk comes even from a damaged file."""
-    return chain(file.piped[:1], file.piped[1]) if file.pipe else _chunks(stream, advance, BLOCK_SIZE)
+    return chain(file.piped[:1], file.piped[1]) if file.pipe else _chunks(stream, advance, size or BLOCK_SIZE)
 
 
 def read_blocks(chunks: Iterable[bytes], name: str) -> Iterator[Block]:

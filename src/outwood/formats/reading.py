@@ -4,7 +4,7 @@ import io
 import re
 import shlex
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any
@@ -57,6 +57,8 @@ class Opening:
 
     text: bytes = b""
     header: tuple[str, ...] | None = None
+    known: dict[Vocabulary, set[str]] = field(default_factory=dict, compare=False)
+    """Its columns in each vocabulary, which files of one layout can share."""
 
     @cached_property
     def _lower(self) -> bytes:
@@ -66,6 +68,11 @@ class Opening:
         return word.encode().lower() in self._lower
 
     def columns(self, vocabulary: Vocabulary) -> set[str]:
+        if vocabulary not in self.known:
+            self.known[vocabulary] = self._columns(vocabulary)
+        return self.known[vocabulary]
+
+    def _columns(self, vocabulary: Vocabulary) -> set[str]:
         if vocabulary.quirks.syslog:
             return set(syslog.COLUMNS if syslog.starts_as_syslog(self.text) else ())
         header = self.header

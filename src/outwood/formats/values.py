@@ -57,9 +57,10 @@ def typed(
     """
     said = {name: name for name in types} | dict(spelled or {})
     absent = [pl.lit(None, pl.String).alias(name) for name in types if name not in rows]
-    rows = rows.with_columns(*absent).select(LINE, *(_comparable(name, rows.schema.get(name)) for name in types))
+    schema = rows.schema
+    rows = rows.rechunk().with_columns(*absent).select(LINE, *(_comparable(name, schema.get(name)) for name in types))
     read = rows.lazy().select(LINE, *(kind.quick(pl.col(name)).alias(name) for name, kind in types.items()))
-    result = read.collect()
+    result = read.collect(engine="in-memory")
     faults: dict[str, pl.Series] = {}
     for name, kind in types.items():
         given = rows[name]
@@ -213,3 +214,4 @@ def _name(column: pl.Expr) -> pl.Expr:
 
 
 NAME = ValueType("a name", _name, lambda text: text)
+AS_GIVEN = ValueType("anything", lambda column: column, lambda text: text)

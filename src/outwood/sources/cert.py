@@ -28,6 +28,7 @@ WORDS = {
 # CERT's other files. Outwood judges actions, not personality.
 PASSED_OVER = ("psychometric", "decoy_file", "license", "readme")
 CERT_SAMPLE = 100
+MONTH = r"((?:19|20)\d\d)[-_]?(0[1-9]|1[0-2])"
 # Logon and device logs share their columns.
 TELLTALES = {"url": VISIT, "filename": FILE, "to": MAIL, "activity": SESSION}
 
@@ -53,7 +54,7 @@ def _split(batch: Batch, reading: Reading) -> Iterator[Rows]:
         return
     if _is_directory(set(rows.columns)):
         # A file named for a month holds from that month on. Any other holds for all time.
-        month = re.search(r"((?:19|20)\d\d)[-_]?(0[1-9]|1[0-2])", reading.file.stem)
+        month = re.search(MONTH, reading.file.stem)
         since = date(int(month[1]), int(month[2]), 1) if month else date.min
         yield Rows("", STAFF, rows.with_columns(since=pl.lit(since.isoformat())))
         return
@@ -111,4 +112,5 @@ CERT = Source(
     spelled={"ts": "date"},
     logs=LOGS,
     passed_over=_passed_over,
+    in_name=lambda file: (file.stem in PASSED_OVER, *re.findall(MONTH, file.stem)[:1]),
 )

@@ -7,7 +7,9 @@ import polars as pl
 
 from outwood.errors import InputError
 from outwood.events.flow import FLOW
+from outwood.formats.batches import FILE
 from outwood.settings import Settings
+from outwood.sources.joining import read_logs
 from outwood.sources.reader import Account, Reader
 from outwood.sources.zeek import ZEEK
 
@@ -20,7 +22,9 @@ def read_connections(
 ) -> tuple[pl.DataFrame, Account]:
     """`logs` are files or a data frame, and `extra` further columns to keep as text, with their spellings."""
     reader = Reader([ZEEK], [FLOW], settings, advance, extra=extra)
-    parts = [part.rows for _, part in reader.read(logs) if part.events and not part.still_open]
+    parts = [
+        part.rows.drop(FILE, strict=False) for _, part in read_logs(reader, logs) if part.events and not part.still_open
+    ]
     if not parts:
         raise InputError(
             " ".join(["Found no connection records; expected a Zeek conn log.", *reader.account.all_warnings])

@@ -7,6 +7,7 @@ import polars as pl
 from outwood.events import action, logon
 from outwood.events.kind import TIME
 from outwood.formats.batches import Batch
+from outwood.formats.files import LogFile
 from outwood.sources import microsoft
 from outwood.sources.audit import account, address, client, first, listed
 from outwood.sources.mapping import Fields, Kind, Table
@@ -49,9 +50,13 @@ _SIGN_IN: Fields = {
 }
 
 
+def _is_not_interactive(file: LogFile) -> bool:
+    return file.stem.startswith("noninteractive")
+
+
 def _with_category(batch: Batch, reading: Reading) -> Batch:
     """The portal says only in a file's name that its sign-ins are not interactive."""
-    if "Category" in batch.rows or not reading.file.stem.startswith("noninteractive"):
+    if "Category" in batch.rows or not _is_not_interactive(reading.file):
         return batch
     return replace(batch, rows=batch.rows.with_columns(Category=pl.lit("NonInteractive")))
 
@@ -79,6 +84,7 @@ SIGN_INS = Table(
         "location.countryOrRegion": ["Location"],
     },
     unpack=_with_category,
+    in_name=_is_not_interactive,
     signs=(("ipaddress", "errorcode"), ("ipaddress", "resulttype"), ("sign-in error code",)),
     cannot_show="Entra ID's sign-in log does not show what was done after a sign-in.",
 ).source()

@@ -1,6 +1,6 @@
 """Writes a source as a table: the columns that give it away, and the column or expression behind each field."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,9 +9,10 @@ import polars as pl
 from outwood.errors import InputError
 from outwood.events.kind import TIME, Events
 from outwood.formats.batches import LINE, Batch, Quirks, Vocabulary, plain
+from outwood.formats.files import LogFile
 from outwood.formats.times import MICROSECONDS
 from outwood.formats.values import TEXT, ValueType, trimmed, typed
-from outwood.sources.source import Reading, Rows, Source
+from outwood.sources.source import Reading, Rows, Source, nothing_in_name
 
 Fields = dict[str, str | pl.Expr]
 OTHER = "other"
@@ -63,6 +64,7 @@ class Table:
     """Columns that only `unpack` reads."""
     signs: tuple[tuple[str, ...], ...] = ()
     """By default, the words of the telltales."""
+    in_name: Callable[[LogFile], Hashable] = nothing_in_name
     joins: bytes = b""
     cannot_show: str = ""
     order: int = 20
@@ -83,6 +85,7 @@ class Table:
             signs=self.signs or tuple(words),
             time_column=_safe(next(iter(first.get("ts", ())), "ts")),
             spelled=self._spelled(),
+            in_name=self.in_name,
             joins=self.joins,
             cannot_show=self.cannot_show,
         )

@@ -102,9 +102,9 @@ def _with_ends(files: pl.DataFrame) -> pl.DataFrame:
 def of_channels(rows: pl.DataFrame, events: Events) -> Iterator[pl.DataFrame]:
     if events == FLOW:
         answered = pl.coalesce("resp_bytes", pl.col("resp_pkts") - 1) > 0
-        used = rows.filter(pl.col("port").is_in(list(channels.PORTS)))
+        outward = (pl.col("proto") == "tcp") & ~pl.col("local_resp").fill_null(False)
+        used = rows.filter(pl.col("port").is_in(list(channels.PORTS)), answered, outward)
         if len(used):
-            used = used.filter(answered, pl.col("proto") == "tcp", ~pl.col("local_resp").fill_null(False))
             yield used.filter(~networks.within(used["destination"], networks.PRIVATE + networks.ON_LINK)).with_columns(
                 product=pl.col("port").replace_strict(channels.PORTS, return_dtype=pl.String),
                 trait=pl.lit(channels.PORT),

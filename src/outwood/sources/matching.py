@@ -14,10 +14,10 @@ from outwood.events.enrichment import useful
 from outwood.events.flow import FLOW
 from outwood.events.kind import TIME, Events
 from outwood.events.match import CHANNEL, MATCH
-from outwood.formats.batches import LINE, Batch
+from outwood.formats.batches import FILE, LINE, Batch
 from outwood.formats.files import LogFile
 from outwood.formats.tally import Tally
-from outwood.formats.values import ValueType, typed
+from outwood.formats.values import AS_GIVEN, ValueType, typed
 from outwood.sources import matches
 from outwood.sources.reader import Part, Reader
 from outwood.sources.source import Reading, Rows, Source
@@ -29,12 +29,10 @@ from outwood.views.traffic.summaries import VOLUMES
 class MatchingReader(Reader):
     indicators: Indicators = field(default_factory=Indicators)
 
-    def read_file(self, file: LogFile) -> Iterator[Part]:
-        if self.indicators.has_hashes or not is_files_log(file):
-            yield from super().read_file(file)
-        else:
-            self.account.unread["Zeek's files log, which is read only when --intel lists hashes"] += 1
-            self.advance(file.size)
+    def passed_over(self, source: Source, file: LogFile) -> str | None:
+        if not self.indicators.has_hashes and is_files_log(file):
+            return "Zeek's files log, which is read only when --intel lists hashes"
+        return super().passed_over(source, file)
 
     def _parts(self, found: Rows, events: Events, batch: Batch, source: Source, reading: Reading) -> Iterator[Part]:
         whole = events.parts_of.whole if events.parts_of else events
@@ -71,7 +69,8 @@ def _as_parts(events: Events, tables: Iterable[pl.DataFrame], log: str, time: Va
         if log == "conn":
             table = table.with_columns(bytes_out=VOLUMES["sent"], bytes_in=VOLUMES["received"])
         # The rows' own log has already accounted for them.
-        rows = events.prepare(typed(table, {**events.fields, "ts": time}, events.needed, Tally(log)).drop(LINE))
+        types = {**events.fields, "ts": time} | ({FILE: AS_GIVEN} if FILE in table else {})
+        rows = events.prepare(typed(table, types, events.needed, Tally(log)).drop(LINE))
         if events.label:
             yield Part(None, useful(events.label(rows)))
         yield Part(events, rows)

@@ -1,9 +1,8 @@
 """Reads files of any source into typed events, and keeps account of all that they hold."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -13,17 +12,17 @@ from outwood.entities.background import Background
 from outwood.errors import InputError
 from outwood.events.enrichment import useful
 from outwood.events.kind import Events
-from outwood.formats.batches import LINE, Batch, Vocabulary
-from outwood.formats.files import Block, LogFile, as_lines
-from outwood.formats.reading import UnknownFormatError, column_again, frame_batch, read_batches, text_batches
+from outwood.formats.batches import FILE, LINE, Batch, Vocabulary
+from outwood.formats.files import BLOCK_SIZE, LogFile
+from outwood.formats.reading import UnknownFormatError, column_again, frame_batch, read_batches
 from outwood.formats.tally import Tally
 from outwood.formats.times import Clock
-from outwood.formats.values import TEXT, typed
+from outwood.formats.values import AS_GIVEN, TEXT, typed
+from outwood.prefetch import prefetched
 from outwood.settings import Settings
 from outwood.sources.gaps import Columns
 from outwood.sources.layouts import explained, no_layout
 from outwood.sources.recognising import NO_FILE, Recogniser
-from outwood.sources.runs import run_from
 from outwood.sources.source import Reading, Rows, Source
 from outwood.sources.unread import EMPTY, Stranger, claims_to_be, reason_for, strangers_warnings
 
@@ -96,53 +95,23 @@ class Reader:
         wanted = self.recogniser[source]
         return Vocabulary({**wanted.spellings, **self.extra}, wanted.hints, wanted.quirks) if self.extra else wanted
 
-    def read(self, logs: list[LogFile] | Any) -> Iterator[tuple[int, Part]]:
-        """Files, or a data frame. Each part comes with its file's number."""
-        if isinstance(logs, list):
-            yield from self._read_files(logs)
-        else:
-            source = self.recogniser.of_frame(logs)
-            batch = frame_batch(logs, self.vocabulary(source))
-            yield from ((0, part) for part in self.read_batches(source, [batch], NO_FILE, "The data frame"))
+    def read_frame(self, frame: Any) -> Iterator[Part]:
+        source = self.recogniser.of_frame(frame)
+        return self.read_batches(source, [frame_batch(frame, self.vocabulary(source))], NO_FILE, "The data frame")
 
-    def _read_files(self, files: list[LogFile]) -> Iterator[tuple[int, Part]]:
-        start, joinable = 0, b"|".join(each.joins for each in self.sources if each.joins)
-        while start < len(files):
-            texts = run_from(files, start, joinable) if joinable else []
-            run = files[start : start + max(len(texts), 1)]
-            if len(run) > 1 and (parts := self._read_as_one(run, texts)) is not None:
-                yield from ((start, part) for part in parts)
-            else:
-                yield from ((number, part) for number, file in enumerate(run, start) for part in self.read_file(file))
-            start += len(run)
-
-    def _read_as_one(self, run: list[LogFile], texts: list[bytes]) -> list[Part] | None:
-        """None if anything is amiss. The files are then read one by one, so that the message names the right one."""
-        source, trial = self.recogniser.of_file(run[0]), replace(self, account=Account())
-        if not (source.joins and all(re.match(source.joins, text) for text in texts)):
-            return None
-        trial.recogniser = self.recogniser
-        batches = text_batches(iter([Block(as_lines(b"\n".join([*texts, b""])), 1)]), "", self.vocabulary(source))
-        try:
-            parts = list(trial.read_batches(source, batches, run[0]))
-        except InputError:
-            return None
-        if trial.account.all_warnings or not trial.account.files:
-            return None
-        trial.account.files = len(run)
-        self.account.add(trial.account)
-        self.advance(sum(file.size for file in run))
-        return parts
+    def passed_over(self, source: Source, file: LogFile) -> str | None:
+        return source.passed_over(file, self.vocabulary(source))
 
     def read_file(self, file: LogFile) -> Iterator[Part]:
         source = self.recogniser.of_file(file)
         vocabulary = self.vocabulary(source)
-        if reason := source.passed_over(file, vocabulary):
+        if reason := self.passed_over(source, file):
             self.account.unread[reason] += 1
             self.advance(file.size)
             return
         try:
-            yield from self.read_batches(source, read_batches(file, vocabulary, self.advance), file)
+            batches = read_batches(file, vocabulary, self.advance)
+            yield from self.read_batches(source, prefetched(batches) if file.size > BLOCK_SIZE else batches, file)
         except UnknownFormatError as error:
             error = explained(error, file.name, self.settings.columns)
             if file.named or any(claims_to_be(file, each.logs) for each in self.sources):
@@ -151,11 +120,12 @@ class Reader:
             self.account.strangers.append((file.name, str(error)))
 
     def read_batches(self, source: Source, batches: Iterable[Batch], file: LogFile, name: str = "") -> Iterator[Part]:
-        account, tally, columns = self.account, Tally(name or file.name), Columns()
         whole_file = partial(column_again, file, self.vocabulary(source), source.time_column)
-        reading = Reading(
-            file, self.settings, tally, Clock(tally.name, self.settings.date_order, whole_file=whole_file)
-        )
+        clock = Clock(name or file.name, self.settings.date_order, whole_file=whole_file)
+        return self.parts_of(source, batches, Reading(file, self.settings, Tally(clock.name), clock))
+
+    def parts_of(self, source: Source, batches: Iterable[Batch], reading: Reading) -> Iterator[Part]:
+        account, tally, columns = self.account, reading.tally, Columns()
         used, unused = False, list[tuple[str, tuple[str, ...]]]()
         for batch in batches:
             tally.reject(batch.malformed, batch.fault)
@@ -197,6 +167,7 @@ class Reader:
             clock.zone = self.settings.timezone if events.local_time else "UTC"
             types = {**events.fields, **dict.fromkeys(self.extra, TEXT)}
             types |= {"ts": clock.value_type} if "ts" in types else {}
+            types |= {FILE: AS_GIVEN} if FILE in rows else {}
             rows = typed(rows, types, events.needed, reading.tally, batch.header is not None, source.spelled).drop(LINE)
             if batch.header and not batch.log and not events.beside:
                 clock.refuse_day_numbers(rows["ts"])

@@ -22,14 +22,14 @@ class Recogniser:
 
     def of_file(self, file: LogFile, start: bytes | None = None) -> Source:
         """`start` stands in for the first bytes of a file that is not to be opened."""
-        return self._of(opening_of(file, start), file)
+        return self.of_opening(opening_of(file, start), file)
 
     def of_frame(self, frame: Any) -> Source:
         header = list(map(str, frame.collect_schema() if hasattr(frame, "collect_schema") else frame.columns))
         header += [str(frame.index.name)] if hasattr(frame, "index") else []
-        return self._of(Opening(header=tuple(header)), NO_FILE)
+        return self.of_opening(Opening(header=tuple(header)), NO_FILE)
 
-    def _of(self, opening: Opening, file: LogFile) -> Source:
+    def of_opening(self, opening: Opening, file: LogFile) -> Source:
         *particular, last = self.vocabularies
         return next((each for each in particular if self._fits(each, opening, file)), last)
 

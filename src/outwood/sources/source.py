@@ -1,6 +1,6 @@
 """What it takes to declare a source: how to recognise one tool's log, and how its rows become events."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -57,7 +57,13 @@ class Source:
     """A file that is named for one of these, and cannot be read, is a damaged log rather than a stranger."""
     passed_over: Callable[[LogFile, Vocabulary], str | None] = field(default=lambda file, wanted: None, compare=False)
     """Why a file need not be read at all."""
+    in_name: Callable[[LogFile], Hashable] | None = field(default=None, compare=False)
+    """All that it reads from a file's name. Given this, small files that agree in it may be read end to end, as one."""
     joins: bytes = b""
-    """Small files that begin with this pattern may be read end to end, as one. Their records must have ids."""
+    """So may small documents that begin with this pattern, whatever their keys. Their records must have ids."""
     cannot_show: str = ""
     """A sentence for the summary."""
+
+
+def nothing_in_name(file: LogFile) -> None:
+    """For `Source.in_name`."""

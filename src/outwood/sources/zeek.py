@@ -17,7 +17,7 @@ from outwood.sources.layouts import no_layout
 from outwood.sources.source import Reading, Rows, Source
 from outwood.sources.zeek_columns import NEEDED, TELLTALES, vocabulary
 from outwood.sources.zeek_domain import DOMAIN_LOGS
-from outwood.sources.zeek_logs import CONN_LOGS, by_log, is_read, why_unused
+from outwood.sources.zeek_logs import CONN_LOGS, by_log, in_name, is_read, why_unused
 
 EVENTS = {
     "conn": FLOW, "open_conn": FLOW, "dns": DNS, "http": WEB, "ssl": TLS, "notice": ALERT, "x509": CERTIFICATE,
@@ -56,5 +56,6 @@ ZEEK = Source(
     order=100,
     spelled=ZEEK_NAMES,
     logs=CONN_LOGS,
+    in_name=in_name,
     passed_over=lambda file, wanted: None if is_read(file, wanted) else why_unused(file),
 )

@@ -75,6 +75,14 @@ def why_unused(file: LogFile, batch: Batch | None = None) -> str | None:
     return "another Zeek log, which is not used" if is_zeeks else None
 
 
+def in_name(file: LogFile) -> tuple[object, ...]:
+    """All that the functions here read from a file's name."""
+    stem, name = re.sub(AFFIXES, "", file.stem), file.plain_name
+    words = (re.search(CONN_WORD, name), re.search(STILL_OPEN, file.path.name if file.path else ""), ".log" in name)
+    known = stem in OTHER_LOGS or stem in SIDE_LOGS
+    return known and file.stem, file.named, OTHER_LOGS.isdisjoint(name.split(".")), *map(bool, words)
+
+
 def reading_order(path: str) -> tuple[str, str, bool]:
     """Hour by hour, with names before the connections that they explain."""
     folder, _, name = path.rpartition("/")

@@ -11,6 +11,7 @@ from outwood.views.view import SUMMARIES, BaseView
 
 MOST_LISTED = 20
 MOST_EVIDENCE = 10
+FEWEST_TO_SIFT = 5000
 
 EVIDENCE = ("bucket", "prominence", "largest_uid", "smallest_uid", "context")
 TOTALS = ("count", "failed", "strays", "sent", "received", "first", "last", "end")
@@ -60,24 +61,35 @@ def _shard_facts(view: BaseView, keys: pl.DataFrame, tables: Tables) -> Tables:
     }
 
 
+def _among_best(rows: pl.DataFrame, amount: pl.Expr, most: int) -> pl.DataFrame:
+    """Those that may be a finding's `most` best, by score and then amount. Addresses are slow to break ties with."""
+    if len(rows) < FEWEST_TO_SIFT:
+        return rows
+    merit = pl.col("merit")
+    rows = rows.with_columns(merit=pl.col("score").rank("dense").cast(pl.Int64) * 2**40 + amount)
+    return rows.filter((merit >= merit.top_k(most).min().over("finding")).fill_null(True)).drop("merit")
+
+
 def _strongest(rows: pl.DataFrame, unit: tuple[str, ...]) -> pl.DataFrame:
     order = [pl.col("score"), pl.col("count") - pl.col("failed"), pl.col("count"), *map(pl.col, unit)]
+    rows = _among_best(rows.select("finding", *unit, "score", "count", "failed"), order[1], MOST_EVIDENCE)
     chosen = (
         rows.with_row_index().group_by("finding").agg(pl.col("index").top_k_by(order, MOST_EVIDENCE))["index"].explode()
     )
-    top = rows.select("finding", *unit, "score", "count", "failed")[chosen.drop_nulls()].sort(order, descending=True)
+    top = rows[chosen.drop_nulls()].sort(order, descending=True)
     return top.with_columns(place=pl.int_range(pl.len()).over("finding"))
 
 
 def _listed(parts: pl.DataFrame, name: str) -> pl.DataFrame:
     key, proto = list(_LISTS[name]), pl.col("proto").cast(pl.String)
     service = pl.when(proto.is_in(["tcp", "udp"])).then(pl.format("{}/{}", "port", proto)).otherwise(proto)
-    merged = (
-        parts.group_by("finding", *key)
-        .agg(_STRENGTH)
-        .sort("score", "count", *key, descending=[True, True, *[False] * len(key)])
+    merged = _among_best(
+        parts.group_by("finding", *key).agg(_STRENGTH).with_columns(total=pl.len().over("finding")),
+        pl.col("count"),
+        MOST_LISTED,
     )
-    top = merged.with_columns(total=pl.len().over("finding")).group_by("finding", maintain_order=True).head(MOST_LISTED)
+    merged = merged.sort("score", "count", *key, descending=[True, True, *[False] * len(key)])
+    top = merged.group_by("finding", maintain_order=True).head(MOST_LISTED)
     spelled = top.with_columns((service if "port" in key else pl.col(name).cast(pl.String)).alias(name))
     return spelled.group_by("finding").agg(name, pl.first("total").alias(f"{name}_count"))
 

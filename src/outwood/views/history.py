@@ -64,7 +64,9 @@ def with_history(
     )
     judged = _against_earlier_days(rows) if past is None else _against_baseline(rows, key, past)
     return table.hstack(
-        judged.select("history", "habit", pl.col("sent_before").cast(pl.Float32), *REMEMBERED).collect()
+        judged.select("history", "habit", pl.col("sent_before").cast(pl.Float32), *REMEMBERED).collect(
+            engine="in-memory"
+        )
     )
 
 

@@ -25,7 +25,15 @@ EPOCH_SECONDS = 2**34
 # A day with no more events than this says little alone, so a baseline keeps their times.
 MOST_SPARSE = 20
 
-COLUMNS = ("check_ins", "period", "surprise", "evenness", "exact")
+_TYPES = {
+    "check_ins": pl.UInt32,
+    "period": pl.Float32,
+    "surprise": pl.Float64,
+    "evenness": pl.Float64,
+    "exact": pl.Float64,
+}
+COLUMNS = tuple(_TYPES)
+_NONE = pl.DataFrame(schema={"row": pl.UInt32} | _TYPES)
 
 
 def rhythms(hours: pl.DataFrame) -> pl.DataFrame:
@@ -33,6 +41,8 @@ def rhythms(hours: pl.DataFrame) -> pl.DataFrame:
 
     `surprise` is in bits, `evenness` is the mean for one gap, and `exact` the share of even gaps that a timer made.
     """
+    if hours.is_empty():
+        return _NONE
     second = pl.col("bucket").cast(pl.Int64) * BUCKET_SECONDS + pl.col("seconds")
     # One sorted number for each second of each row is far quicker than sorting by two.
     packed = hours.select("row", "bucket", "seconds").explode("seconds").drop_nulls()
@@ -55,7 +65,12 @@ def rhythms(hours: pl.DataFrame) -> pl.DataFrame:
         )
     )
     readings = pl.concat([_reading(each, 1), _reading(bursts, 1), _reading(bursts, 2)])
-    return readings.sort("surprise", "check_ins").unique("row", keep="last").select("row", *COLUMNS).collect()
+    return (
+        readings.sort("surprise", "check_ins")
+        .unique("row", keep="last")
+        .select("row", *COLUMNS)
+        .collect(engine="in-memory")
+    )
 
 
 def _within_row(value: pl.Expr, lag: int = 1) -> pl.Expr:

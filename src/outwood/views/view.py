@@ -72,6 +72,8 @@ class Scene:
     leavers: Mapping[str, date | None] = field(default_factory=dict)
     summaries: dict[str, Summaries] = field(default_factory=dict)
     """By digest, for those that have any."""
+    may_learn: bool = True
+    """A baseline may be made of it. If not, summaries are let go once they have been judged."""
     _done: dict[Any, Any] = field(default_factory=dict)
 
     def once(self, work: Callable[["Scene"], T]) -> T:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from outwood.bulk import Groups
 from outwood.entities import protocols, world
 from outwood.views.feature import ramp
 from outwood.views.history import CHANGED, NEW, with_clients
@@ -23,32 +24,45 @@ def among_own(table: pl.DataFrame, explained: pl.Series) -> pl.DataFrame:
     """The table holds whole sources. `explained` are the addresses that some lookup or name accounts for."""
     named = pl.col("main_name").is_not_null() | pl.col("address").is_in(explained.cast(pl.Categorical).implode())
     browsing = WEB & (pl.col("carried") > 0)
-    # A host's own file server and controller are in use all day.
-    visit = REMOTE & (pl.col("hours") <= LONGEST_VISIT_HOURS)
-    day = pl.when(visit).then((pl.col("first") - pl.col("host_first")) // (24 * _MICROSECONDS_AN_HOUR))
-    machine = REMOTE / REMOTE.sum().over(_PAIR).clip(1)
-    columns = (
-        table.lazy()
-        .with_columns(named=named, machine=machine, day=day)
-        .select(
-            "named",
-            # Where a host's logs name nothing, a bare address says nothing. The same goes for unknown protocols.
-            names_known=(pl.col("named") & browsing).sum().over("source")
-            / (browsing.sum().over("source") + NAMELESS_DOUBT),
-            protocols_known=pl.col("service")
-            .ne_missing("none")
-            .and_(pl.col("service").is_not_null())
-            .any()
-            .over("source"),
-            hosts_polled=(BEAT * INTERNAL).sum().over("source").round(3),
-            machines=pl.col("machine").sum().over("source", pl.col("first") // _MICROSECONDS_AN_HOUR).round(),
-            machines_ever=REMOTE.sum().over("source", "port"),
-            # A help desk goes to other machines each day, and has from the start. Which ones says nothing.
-            days_administering=(pl.col("day").min().over("source", "port") == 0)
-            * pl.col("day").drop_nulls().n_unique().over("source", "port"),
-        )
+    table = table.with_columns(named=named)
+    known, browsed, protocols_known, polled = Groups(table, "source").sums(
+        table,
+        names_known=pl.col("named") & browsing,
+        browsed=browsing,
+        protocols_known=pl.col("service") != "none",
+        hosts_polled=BEAT * INTERNAL,
     )
-    return table.hstack(columns.collect(engine="in-memory")).with_columns(port_fame=_port_fame(table))
+    # Where a host's logs name nothing, a bare address says nothing. The same goes for unknown protocols.
+    return table.with_columns(
+        known / (browsed + NAMELESS_DOUBT),
+        protocols_known > 0,
+        polled.round(3),
+        *_machines(table),
+        port_fame=_port_fame(table),
+    )
+
+
+def _machines(table: pl.DataFrame) -> pl.DataFrame:
+    """How many machines each conversation's source drove in that hour, and on that port at all."""
+    hour = (pl.col("first") // _MICROSECONDS_AN_HOUR).alias("hour")
+    # A host's own file server and controller are in use all day.
+    visit = pl.col("hours") <= LONGEST_VISIT_HOURS
+    day = pl.when(visit).then((pl.col("first") - pl.col("host_first")) // (24 * _MICROSECONDS_AN_HOUR))
+    remote = table.lazy().filter(REMOTE).select("source", "port", hour, day=day, machine=1 / pl.len().over(_PAIR))
+    by_hour = remote.group_by("source", "hour").agg(machines=pl.sum("machine").round())
+    by_port = remote.group_by("source", "port").agg(
+        machines_ever=pl.len(),
+        # A help desk goes to other machines each day, and has from the start. Which ones says nothing.
+        days_administering=(pl.min("day") == 0) * pl.col("day").drop_nulls().n_unique(),
+    )
+    return (
+        table.lazy()
+        .select("source", "port", hour)
+        .join(by_hour, on=["source", "hour"], how="left", maintain_order="left")
+        .join(by_port, on=["source", "port"], how="left", maintain_order="left")
+        .select(pl.col("machines", "machines_ever").fill_null(0), "days_administering")
+        .collect(engine="in-memory")
+    )
 
 
 def _port_fame(table: pl.DataFrame) -> pl.Expr:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from outwood.bulk import Groups
 from outwood.entities import protocols
 from outwood.formats.times import MICROSECONDS
 from outwood.views.traffic.summaries import CONVERSATION, TOTALS
@@ -30,14 +31,15 @@ def conversations(summaries: pl.DataFrame) -> pl.DataFrame:
     in_use = pl.min_horizontal(
         pl.col("end") - pl.col("first"), pl.col("longest").cast(pl.Float64) * count + active * 1e6
     )
-    hourly = summaries.lazy().with_columns(
+    hourly = summaries.with_columns(
+        hours=pl.lit(1, pl.UInt32),
         busiest_hour=count,
         connection_rate=(count / active).cast(pl.Float32),
         packet_rate=(pl.col("packets") / (in_use / MICROSECONDS).clip(lower_bound=1)).cast(pl.Float32),
     )
     peaks = pl.col("busiest_hour", "connection_rate", "packet_rate").max()
-    totals = hourly.group_by(CONVERSATION).agg(*TOTALS, peaks, hours=pl.len())
-    return _past_blind_spots(_rejoined(totals).collect())
+    totals = Groups(hourly, *CONVERSATION).totals(hourly, CONVERSATION, *TOTALS, peaks, pl.sum("hours"))
+    return _past_blind_spots(_rejoined(totals.lazy()).collect(engine="in-memory"))
 
 
 def with_guesses_before(table: pl.DataFrame, summaries: pl.DataFrame) -> pl.DataFrame:

@@ -11,6 +11,7 @@ import polars as pl
 from outwood.entities.domains import provider, registered
 from outwood.entities.networks import Inside
 from outwood.formats.values import IPV4
+from outwood.prefetch import side_by_side
 from outwood.views.rhythm import SHORTEST_PERIOD, rhythms
 from outwood.views.traffic.summaries import CONVERSATION, ROUTE, SIZE_SPREAD, merge
 
@@ -75,7 +76,9 @@ def by_peer(summaries: pl.DataFrame, local: pl.Series, directory: Directory) -> 
         return summaries, kept
     moved = hours.join(routes.select("route", "destination", "port"), on="route")
     moved = merge(moved.with_columns(name=pl.lit(None, pl.Categorical)).select(summaries.columns))
-    return pl.concat([summaries.filter(~moving), moved]), kept
+    # Column by column, so that there are never three copies.
+    columns = side_by_side(lambda new: pl.concat([summaries[new.name].filter(~moving), new], rechunk=True), moved)
+    return pl.DataFrame(list(columns)), kept
 
 
 def _pools(routes: pl.DataFrame, directory: Directory) -> list[pl.Series]:

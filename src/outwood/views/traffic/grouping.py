@@ -7,6 +7,7 @@ The rest are judged one by one.
 
 import polars as pl
 
+from outwood.bulk import Groups
 from outwood.entities import protocols
 from outwood.formats.times import MICROSECONDS
 from outwood.views.traffic.conversations import HOUSEKEEPING_PORT, INBOUND, INTERNAL, OUTBOUND, SERVICE
@@ -86,7 +87,7 @@ _MARKS = {
 
 def with_owners(table: pl.DataFrame) -> pl.DataFrame:
     """Adds `owner`, and the measures of breadth that the views need. The table holds whole sources."""
-    marks = table.lazy().select(
+    marks = table.select(
         *CONVERSATION, "direction", "count", "carried", "broadcast", **_MARKS,
         stuffed=_STUFFED, moment=_MOMENT,
     )  # fmt: skip
@@ -113,19 +114,16 @@ def with_owners(table: pl.DataFrame) -> pl.DataFrame:
             owner=owner,
         )
     )
-    # Only this engine shares one grouping among windows.
-    return table.hstack(verdicts.collect(engine="in-memory"))
+    return table.hstack(verdicts)
 
 
 def with_crowds(table: pl.DataFrame) -> pl.DataFrame:
     """Many outsiders at once are a flood, not weather. The table holds whole destinations."""
-    marks = table.lazy().select(
-        "destination", crowding=INBOUND & (_EMPTY | _STUFFED), port=pl.when(~_STUFFED).then(_PORT), moment=_MOMENT
-    )
-    crowds = marks.select("crowding", size=pl.col("crowding").sum().over("destination", "port", "moment")).collect()
-    crowded = pl.lit(crowds["crowding"] & (crowds["size"] >= CROWD_SIZE))
+    crowding = INBOUND & (_EMPTY | _STUFFED)
+    [size] = Groups(table, "destination", pl.when(~_STUFFED).then(_PORT), _MOMENT).sums(table, size=crowding)
+    crowded = pl.lit(table.select(crowding).to_series() & (size >= CROWD_SIZE))
     return table.with_columns(
-        crowd=pl.max_horizontal("crowd", crowds["size"]),
+        crowd=pl.max_horizontal("crowd", size),
         flooding=pl.col("flooding") | crowded,
         owner=pl.when(crowded).then(_owner("conversation")).otherwise("owner"),
     )
@@ -147,39 +145,37 @@ def _owner(name: str) -> pl.Expr:
     return pl.lit(name, OWNERS)
 
 
-def _with_breadth(marks: pl.LazyFrame) -> pl.LazyFrame:
+def _with_breadth(marks: pl.DataFrame) -> pl.DataFrame:
     """For each conversation, how much else its source tried: on that host, on that port, and at all."""
-    pair_size, dead = pl.col("pair_size"), pl.col("dead")
-    return (
-        marks.with_columns(passing=pl.col("swept") & ~pl.col("persistent"), refused=dead & ~pl.col("persistent"))
-        .with_columns(
-            pair_size=pl.len().over(_PAIR),
-            pair_probes=pl.col("scanned").sum().over(_PAIR),
-            pair_refused=pl.col("refused").sum().over(_PAIR),
-            pair_count=_COUNT.sum().over(_PAIR),
-            sweep_size=pl.len().over(_SWEEP),
-            sweep_probes=pl.col("swept").sum().over(_SWEEP),
-            sweep_passing=pl.col("passing").sum().over(_SWEEP),
-            sweep_count=_COUNT.sum().over(_SWEEP),
-            crowd=pl.col("stuffed").sum().over(*_PAIR, "moment"),
-        )
-        .with_columns(
-            asks_outside=DNS & OUTBOUND,
-            in_block=INTERNAL & (pl.col("pair_refused") >= BLOCK_PORTS),
-            # Each host counts once, in whole thousandths so that the sum is exact in any order.
-            host=1000 // pair_size,
-            dead_host=dead * 1000 // pair_size,
-        )
-        .with_columns(
-            block_probes=pl.col("in_block").sum().over("source"),
-            hosts=pl.col("host").sum().over("source"),
-            # A resolver that works from the root down asks many servers.
-            few_name_servers=pl.col("asks_outside").sum().over("source") <= 4,
-            has_resolver=(DNS & INTERNAL & ~pl.col("broadcast")).any().over("source"),
-            dead_hosts=pl.col("dead_host").sum().over("source"),
-            hosts_inside=(pl.col("host") * INTERNAL).sum().over("source"),
-            dead_hosts_inside=(pl.col("dead_host") * INTERNAL * ~pl.col("persistent")).sum().over("source"),
-        )
+    pair_size, dead, one = pl.col("pair_size"), pl.col("dead"), pl.lit(1, pl.UInt32)
+    marks = marks.with_columns(passing=pl.col("swept") & ~pl.col("persistent"), refused=dead & ~pl.col("persistent"))
+    marks = marks.with_columns(
+        *Groups(marks, *_PAIR).sums(
+            marks, pair_size=one, pair_probes=pl.col("scanned"), pair_refused=pl.col("refused"), pair_count=_COUNT
+        ),
+        *Groups(marks, *_SWEEP).sums(
+            marks, sweep_size=one, sweep_probes=pl.col("swept"), sweep_passing=pl.col("passing"), sweep_count=_COUNT
+        ),
+        *Groups(marks, *_PAIR, "moment").sums(marks, crowd=pl.col("stuffed")),
+    ).with_columns(
+        in_block=INTERNAL & (pl.col("pair_refused") >= BLOCK_PORTS),
+        # Each host counts once, in whole thousandths so that the sum is exact in any order.
+        host=1000 // pair_size,
+        dead_host=dead * 1000 // pair_size,
+    )
+    by_source = Groups(marks, "source").sums(
+        marks,
+        block_probes=pl.col("in_block"),
+        hosts=pl.col("host"),
+        servers_outside=DNS & OUTBOUND,
+        servers_inside=DNS & INTERNAL & ~pl.col("broadcast"),
+        dead_hosts=pl.col("dead_host"),
+        hosts_inside=pl.col("host") * INTERNAL,
+        dead_hosts_inside=pl.col("dead_host") * INTERNAL * ~pl.col("persistent"),
+    )
+    # A resolver that works from the root down asks many servers.
+    return marks.with_columns(by_source).with_columns(
+        few_name_servers=pl.col("servers_outside") <= 4, has_resolver=pl.col("servers_inside") > 0
     )
 
 

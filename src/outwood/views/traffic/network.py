@@ -98,7 +98,8 @@ def survey(scene: Scene) -> Survey:
     past = {view.name: scene.baseline.past(view) if scene.baseline else None for view in VIEWS}
     past[CHECK_INS] = scene.baseline.check_ins(CONVERSATIONS) if scene.baseline else None
     directory = Directory.of(scene.background["sightings"], inside)
-    first = partial(_by_source, summaries.reader(CONNECTIONS), inside, directory, Clues.of(scene.background), past)
+    clues = Clues.of(scene.background)
+    first = partial(_by_source, summaries.reader(CONNECTIONS), inside, directory, clues, past, not scene.may_learn)
     by_source, moved = summaries.shards.regroup(first, "destination", (ROWS, ROUTES))
     counts, pulses, spans, visited = zip(
         *by_source.gather(lambda held: ([held[name] for name in COUNTS], held[PULSE], held[SPANS], held[VISITED])),
@@ -141,9 +142,12 @@ def _by_source(
     directory: Directory,
     clues: Clues,
     past: dict[str, Any],
+    last_use: bool,
     tables: Tables,
 ) -> Tables:
     summaries = read(tables)
+    if last_use:
+        tables.clear()
     local = inside.among(summaries["source"], summaries["destination"])
     summaries, routes = by_peer(summaries, local, directory)
     table = with_owners(networks.with_directions(with_routes(conversations(summaries), routes), local))
@@ -168,10 +172,11 @@ def _by_source(
 
 def _by_destination(census: Census, past: pl.DataFrame | None, tables: Tables) -> Tables:
     table = with_echoes(with_crowds(tables[ROWS]))
+    peers = context.among_peers(table, census, past).lazy()
     return {
         ROWS: table.select(*CONVERSATION, *TOTALS, "routed", "owner"),
         ROUTES: tables[ROUTES],
-        CONVERSATIONS.name: context.among_peers(table, census, past).with_columns(CONVERSATIONS.values),
+        CONVERSATIONS.name: peers.with_columns(CONVERSATIONS.values).collect(engine="in-memory"),
         TARGETS.name: probing.together(TARGETS, table).with_columns(TARGETS.values),
     }
 

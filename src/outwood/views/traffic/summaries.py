@@ -94,8 +94,10 @@ _EXTREMES = [
 
 
 def summarise(connections: pl.DataFrame) -> pl.DataFrame:
-    alone = _each_alone(connections)
-    return _merged(pl.concat([alone, _later_requests(alone, connections["beats"])]), listed=False)
+    alone, beats = _each_alone(connections), connections["beats"]
+    if beats.null_count() < len(beats):
+        alone = pl.concat([alone, _later_requests(alone, beats)])
+    return _merged(alone, listed=False)
 
 
 def _later_requests(alone: pl.DataFrame, beats: pl.Series) -> pl.DataFrame:
@@ -196,7 +198,7 @@ def _each_alone(connections: pl.DataFrame) -> pl.DataFrame:
             seconds=(second % BUCKET_SECONDS).cast(pl.UInt16),
         )
         .with_columns(obscurity=pl.col("prominence") - 2**59 * (HAS_NOTICE.cast(pl.Int64) + 1).fill_null(0))
-        .collect()
+        .collect(engine="in-memory")
     )
 
 

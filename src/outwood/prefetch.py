@@ -1,11 +1,16 @@
-"""Lets reading overlap with the work on what was read."""
+"""Lets the steps of a hunt overlap, since each has spells on one core."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from queue import Queue
 from threading import Thread
 from typing import TypeVar
 
 T = TypeVar("T")
+U = TypeVar("U")
+
+AT_ONCE = 3
 
 
 def prefetched(items: Iterator[T]) -> Iterator[T]:
@@ -25,3 +30,15 @@ def prefetched(items: Iterator[T]) -> Iterator[T]:
             raise item
         Thread(target=make_next, daemon=True).start()
         yield item
+
+
+def side_by_side(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """`map`, with a few items in hand at once."""
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        begun = deque[Future[U]]()
+        for item in items:
+            begun.append(pool.submit(work, item))
+            if len(begun) == AT_ONCE:
+                yield begun.popleft().result()
+        while begun:
+            yield begun.popleft().result()

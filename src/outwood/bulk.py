@@ -1,0 +1,43 @@
+"""Steps that polars can take too, but several times slower where most groups hold only a row or two."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+
+def has_twin(hashes: pl.Series) -> pl.Series:
+    """`is_duplicated`, for integers with no nulls."""
+    ordered = np.sort(hashes.to_numpy())
+    return hashes.is_in(pl.Series(ordered[1:][ordered[1:] == ordered[:-1]], dtype=hashes.dtype).implode())
+
+
+class Groups:
+    """The rows of a table that agree on a key."""
+
+    def __init__(self, table: pl.DataFrame, *key: str | pl.Expr) -> None:
+        rows = table.lazy().select(key).with_row_index("row")
+        firsts = rows.select(pl.col("row").min().over(rows.collect_schema().names()[1:])).collect(engine="streaming")
+        self._of = firsts.to_series().to_numpy().astype(np.intp)
+
+    def sums(self, table: pl.DataFrame, **values: pl.Expr) -> Sequence[pl.Series]:
+        """Each as `value.sum().over(key)`, which for whole numbers is exact up to 2**53."""
+        added = table.with_columns(**values).select(*values)
+        kinds = added.clear().select(pl.all().sum()).schema
+        return [
+            pl.Series(each.name, np.bincount(self._of, each.fill_null(0).cast(pl.Float64).to_numpy())[self._of]).cast(
+                kinds[each.name]
+            )
+            for each in added
+        ]
+
+    def totals(self, table: pl.DataFrame, key: Sequence[str], *totals: pl.Expr) -> pl.DataFrame:
+        """`group_by(key).agg(totals)`, for totals that keep their column's name and leave a lone row as it is."""
+        sizes = np.bincount(self._of, minlength=len(table))
+        shared = table.with_columns(group=self._of).lazy().filter(pl.Series(sizes[self._of] > 1))
+        added = shared.group_by("group").agg(totals).sort("group").drop("group").collect()
+        firsts = table.select(*key, *added.columns).filter(pl.Series(sizes > 0))
+        places = pl.Series(np.flatnonzero(sizes[sizes > 0] > 1), dtype=pl.UInt32)
+        # A column that nothing else holds is changed in place.
+        changed = [firsts.drop_in_place(each.name).scatter(places, each) for each in added]
+        return firsts.hstack(changed)

@@ -1,0 +1,153 @@
+"""Reads small files of one layout end to end, since a batch has a cost however few rows it holds.
+
+The result is that of reading them one by one. Where anything is amiss they are read so, and a message names its file.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from outwood.errors import InputError
+from outwood.formats import delimited
+from outwood.formats.batches import FILE, LINE, Batch
+from outwood.formats.files import HEAD_SIZE, Block, LogFile
+from outwood.formats.json_shapes import shape_of
+from outwood.formats.reading import Opening, opening_of, text_batches
+from outwood.formats.small_files import Small, small
+from outwood.formats.tally import Tally
+from outwood.formats.times import Clock
+from outwood.sources.reader import Account, Part, Reader
+from outwood.sources.source import Reading, Rows, Source
+
+MOST_TEXT = 24 * 2**20
+# A run that cannot be read as one is tried again in this many pieces.
+PIECES = 8
+
+Numbered = tuple[int, LogFile]
+
+
+def read_logs(reader: Reader, logs: list[LogFile] | Any) -> Iterator[tuple[int, Part]]:
+    """Files, or a data frame. Each part comes with its file's number, unless its rows have a `FILE` of their own."""
+    if isinstance(logs, list):
+        return read_files(reader, list(enumerate(logs)))
+    return ((0, part) for part in reader.read_frame(logs))
+
+
+def read_files(reader: Reader, files: Sequence[Numbered]) -> Iterator[tuple[int, Part]]:
+    taken, size = list[Small | Numbered](), 0
+    for number, file in files:
+        each = small(number, file) if len(files) > 1 else None
+        taken.append(each or (number, file))
+        if (size := size + (len(each.body) if each else 0)) >= MOST_TEXT:
+            yield from _in_order(reader, taken)
+            taken, size = [], 0
+    yield from _in_order(reader, taken)
+
+
+def _in_order(reader: Reader, files: Sequence[Small | Numbered]) -> Iterator[tuple[int, Part]]:
+    """The events of each kind come in the order of their files."""
+    alone = [each for each in files if not isinstance(each, Small)]
+    parts = defaultdict[tuple[Any, bool], list[pl.DataFrame]](list)
+    for source, run in _runs(reader, [each for each in files if isinstance(each, Small)]):
+        for events, rows, still_open in _read_run(reader, source, run, alone):
+            if events is None:
+                yield run[0].number, Part(None, rows)
+            else:
+                parts[events, still_open].append(rows)
+    waiting = {kind: pl.concat(parts.pop(kind), how="diagonal").sort(FILE, maintain_order=True) for kind in list(parts)}
+    for number, file in sorted(alone, key=lambda each: each[0]):
+        for part in reader.read_file(file):
+            rows = waiting.get(kind := (part.events, part.still_open))
+            if rows is not None and (earlier := int(rows[FILE].search_sorted(float(number)))):
+                yield number, part._replace(rows=rows[:earlier])
+                waiting[kind] = rows[earlier:]
+            yield number, part
+    yield from ((0, Part(events, rows, still_open)) for (events, still_open), rows in waiting.items())
+
+
+def _runs(reader: Reader, files: list[Small]) -> list[tuple[Source | None, list[Small]]]:
+    """The files that can be read as one, with their source. The others have none."""
+    runs, openings = defaultdict[tuple[Source | None, object], list[Small]](list), dict[object, Opening]()
+    documents = b"|".join(each.joins for each in reader.sources if each.joins)
+    layouts = [found[0] if documents and (found := re.match(documents, each.body)) else each.layout for each in files]
+    alike = Counter(layouts)
+    for each, layout in zip(files, layouts, strict=True):
+        key: tuple[Source | None, object] = None, None
+        if alike[layout] > 1:
+            text = (each.head + each.body[:HEAD_SIZE])[:HEAD_SIZE]
+            opening = openings.get(layout) or openings.setdefault(layout, opening_of(each.file, text))
+            if opening.header is None:
+                source = reader.recogniser.of_opening(Opening(text, known=opening.known), each.file)
+                key = (source, (layout, source.in_name(each.file))) if source.in_name else key
+        runs[key].append(each)
+    return [(source, run) for (source, _), run in runs.items()]
+
+
+def _read_run(reader: Reader, source: Source | None, run: list[Small], alone: list[Numbered]) -> Iterator[Part]:
+    """Files that must be read one by one are added to `alone`."""
+    if source is None or len(run) == 1 or not _has_rows(reader, source, run[0]):
+        alone += [(each.number, each.file) for each in run]
+    elif (parts := _as_one(reader, source, run)) is not None:
+        reader.advance(sum(each.file.size for each in run))
+        yield from parts
+    else:
+        step = -(-len(run) // PIECES) if len(run) > 4 * PIECES else 1
+        for at in range(0, len(run), step):
+            yield from _read_run(reader, source, run[at : at + step], alone)
+
+
+def _is_document(source: Source, each: Small) -> bool:
+    return bool(source.joins and re.match(source.joins, each.body))
+
+
+def _has_rows(reader: Reader, source: Source, each: Small) -> bool:
+    """Whether all of its body is records, as opposed to a title's rest, an envelope or free text."""
+    vocabulary = reader.vocabulary(source)
+    if each.head:
+        return b"#fields" in each.head or delimited.is_header(each.head, vocabulary)
+    return _is_document(source, each) or shape_of(each.body, vocabulary).in_lines
+
+
+def _as_one(reader: Reader, source: Source, run: list[Small]) -> list[Part] | None:
+    first = run[0]
+    if reason := reader.passed_over(source, first.file):
+        reader.account.unread[reason] += len(run)
+        return []
+    # A document's records are not its lines.
+    told = run[:1] if _is_document(source, first) else run
+    starts = np.cumsum([first.head.count(b"\n") + 1, *(each.body.count(b"\n") for each in told[:-1])])
+    numbers, used = np.array([each.number for each in told], float), set[float]()
+
+    def split(batch: Batch, reading: Reading) -> Iterator[Rows]:
+        for found in source.split(batch, reading):
+            files = pl.Series(FILE, numbers[np.searchsorted(starts, found.rows[LINE].to_numpy(), "right") - 1])
+            used.update(files.unique() if found.events else ())
+            yield found._replace(rows=found.rows.with_columns(files))
+
+    trial, name = replace(reader, account=Account()), first.file.name
+    reading = Reading(first.file, reader.settings, Tally(name), clock := Clock(name, reader.settings.date_order))
+    text = b"".join([first.head, *(each.body for each in run)])
+    try:
+        batches = text_batches(iter([Block(text, 1)]), name, reader.vocabulary(source))
+        parts = list(trial.parts_of(replace(source, split=split), batches, reading))
+    except InputError:
+        return None
+    # One file's dates must not settle the order of another's.
+    inferred = clock.order not in (None, reader.settings.date_order, clock.usual_order)
+    account = trial.account
+    if inferred or account.warnings or reading.tally.bad or len(used) != len(told) * account.files:
+        return None
+    account.files *= len(run)
+    account.unread = Counter(dict.fromkeys(account.unread, len(run)))
+    reader.account.add(account)
+    return [
+        part
+        if not part.events or FILE in part.rows
+        else part._replace(rows=part.rows.with_columns(pl.lit(numbers[0]).alias(FILE)))
+        for part in parts
+    ]
