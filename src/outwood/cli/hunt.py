@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 MOST_PATHS_SHOWN = 30
 USUAL_TOP = 20
+FILE_OPTIONS = ("--config", "--baseline", "--intel", "--leavers")
 
 
 class Format(StrEnum):
@@ -116,6 +117,7 @@ def hunt(
                 "--detector": detector,
                 "--baseline": baseline,
                 "--intel": intel,
+                "--leavers": leavers,
                 "--engine": engine if engine != "local" else None,
                 "--master": None if pseudonymize else master,
             }
@@ -152,7 +154,7 @@ def repeating_command(paths: list[str], options: Mapping[str, object], pseudonym
     ]
     for option, given in options.items():
         for value in filter(None, given if isinstance(given, list) else [given]):
-            words += [option, placed(value, "FILE") if option in ("--config", "--baseline", "--intel") else str(value)]
+            words += [option, placed(value, "FILE") if option in FILE_OPTIONS else str(value)]
     return words
 
 

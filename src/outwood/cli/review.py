@@ -52,7 +52,7 @@ def review(
             progress("Drawing", 0, 0)
             options = {
                 "--since": since, "--until": until, "--config": config, "--seed": seed, "--detector": detector,
-                "--baseline": baseline, "--intel": intel,
+                "--baseline": baseline, "--intel": intel, "--leavers": leavers,
             }  # fmt: skip
             address, serve = prepare(result, repeating_command(paths, options, pseudonymize), listener)
         warn(result.summary.warnings)

@@ -1,4 +1,4 @@
-"""Draws with matplotlib into inline SVG that follows the page's theme.
+"""Draws an evaluation's curves and maps with matplotlib, into inline SVG that follows the page's theme.
 
 Charts hold numbers and Outwood's own words. No text from a log is ever drawn.
 """
@@ -7,13 +7,14 @@ import hashlib
 import io
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 from markupsafe import Markup
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
+
+from outwood.outputs.html.plot import Chart
 
 # Stand-ins that become the page's colour variables, so that one drawing serves light, dark and print.
 INK, FAINT, PAPER, MAIN, ALERT, QUIET = "#010101", "#020202", "#030303", "#040404", "#050505", "#060606"
@@ -28,13 +29,7 @@ STYLE = {
     "xtick.labelcolor": INK, "ytick.labelcolor": INK, "axes.edgecolor": QUIET, "grid.color": FAINT,
     "axes.grid": True, "axes.grid.axis": "y", "axes.axisbelow": True, "axes.spines.top": False,
     "axes.spines.right": False, "legend.frameon": False, "legend.fontsize": 8, "lines.linewidth": 1.4,
-    "hatch.color": PAPER, "date.converter": "concise", "timezone": "UTC",
 }  # fmt: skip
-
-
-class Chart(NamedTuple):
-    caption: str
-    svg: Markup
 
 
 def chart(caption: str, draw: Callable[[Axes], object], width: float = WIDTH, height: float = HEIGHT) -> Chart:

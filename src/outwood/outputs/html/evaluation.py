@@ -11,8 +11,9 @@ from sklearn.metrics import precision_recall_curve, roc_curve
 
 from outwood.detectors.spec import parse_spec
 from outwood.outputs.figures import grids, result_names
-from outwood.outputs.html.charts import ALERT, MAIN, QUIET, SERIES, Chart, chart, legend_above
+from outwood.outputs.html.charts import ALERT, MAIN, QUIET, SERIES, chart, legend_above
 from outwood.outputs.html.page import write_page
+from outwood.outputs.html.plot import Chart
 
 Sample = tuple[np.ndarray, np.ndarray]
 ScoreMap = tuple[str, np.ndarray, dict[str, np.ndarray]]
