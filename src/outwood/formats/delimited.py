@@ -170,17 +170,18 @@ def read_rows(block: Block, layout: Layout, following: Layout, vocabulary: Vocab
         return
     if layout.label_gap:
         text = text.replace(LABEL_GAP.encode(), separator.encode())
-    if layout.header_line and layout.header_line in text:
+    if layout.header_line and max(layout.header, key=len).encode() in text and layout.header_line in text:
         text = re.sub(b"(?m)^" + re.escape(layout.header_line), b"\n", text)
     quoted = bool(layout.header_line) and b'"' in text
     if quoted and separator == "\t":
         # zeek-cut quotes nothing, so there a quote is an attacker's character unless whole cells have them.
         quoted = re.search(rb'\t"[^\t\n]*"[\t\n]', text) is not None
-    cells = _separators_a_line(text, separator) + 1
-    if not quoted and b"#" not in text and (cells == width).all():
-        lines, malformed = pl.int_range(len(cells), eager=True) + block.first_line, NO_LINES
+    text, first_line = (text, block.first_line) if layout.header_line else _within_comments(text, block.first_line)
+    cells, commented = _separators_a_line(text, separator) + 1, b"#" in text and (text[:1] == b"#" or b"\n#" in text)
+    if not quoted and not commented and (cells == width).all():
+        lines, malformed = pl.int_range(len(cells), eager=True) + first_line, NO_LINES
     else:
-        text, lines, malformed = _well_formed(Block(text, block.first_line), layout, quoted)
+        text, lines, malformed = _well_formed(Block(text, first_line), layout, quoted)
     places = vocabulary.locate(layout.header)
     try:
         rows = _parse(text, layout, quoted, places, vocabulary.hints)
@@ -195,6 +196,12 @@ def read_rows(block: Block, layout: Layout, following: Layout, vocabulary: Vocab
         layout.log,
         block.unended and not quoted,
     )
+
+
+def _within_comments(text: bytes, first_line: int) -> tuple[bytes, int]:
+    """Zeek's lines before and after its rows would otherwise have every row looked at closely."""
+    start, last = re.match(rb"(?:#.*\n)*", text).end(), text.rfind(b"\n", 0, -1) + 1  # type: ignore[union-attr]
+    return text[start : last if text.startswith(b"#", last) else None], first_line + text.count(b"\n", 0, start)
 
 
 def _parse(

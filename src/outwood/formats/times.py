@@ -17,7 +17,8 @@ MICROSECONDS = 1_000_000
 LAST_SECOND = 1e10
 SPREADSHEET_DAYS = (36_526, 54_789)  # the years 2000 to 2049
 ISO_UTC = "%Y-%m-%dT%H:%M:%S%.fZ"
-PLAIN_FORM = r"^[0-9/.-]{10}[ T](?:[01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]$"
+# The lowest and highest character at each place of a plain date and time.
+LEAST_PLAIN, MOST_PLAIN = b"---------- 00:00:00", b"9999999999T29:59:59"
 CLOCK_DIGITS = {11: 36_000, 12: 3600, 14: 600, 15: 60, 17: 10, 18: 1}
 PARTS = (
     r"(?i)^(?P<date>.*?\w)[T\s,_@]+(?P<hour>\d{1,2}):(?P<minute>\d\d)(?::(?P<second>\d\d(?:[.,]\d+)?))?"
@@ -77,15 +78,23 @@ class Clock:
 
     def _read_plain(self, text: pl.Series) -> pl.Series | None:
         """A ten-character date and `HH:MM:SS` in every row, which is usual, and far quicker to read."""
-        if not text.str.contains(PLAIN_FORM).all() or text.null_count() == len(text):
+        if text.null_count() == len(text) or not (text.str.len_bytes() == len(LEAST_PLAIN)).all():
+            return None
+        joined = text.fill_null(LEAST_PLAIN.decode()).str.join().item().encode()
+        digits = np.frombuffer(joined, np.uint8).reshape(len(text), -1).T.copy()
+        seconds = sum((digits[at] - np.int32(ord("0"))) * worth for at, worth in CLOCK_DIGITS.items())
+        if not (
+            (digits.min(axis=1) >= list(LEAST_PLAIN)).all()
+            and (digits.max(axis=1) <= list(MOST_PLAIN)).all()
+            and ((digits[10] == ord(" ")) | (digits[10] == ord("T"))).all()
+            and np.max(seconds) < 86_400
+        ):
             return None
         dates = text.str.head(10).rle().struct.unnest()
         spellings = dates["value"].unique().drop_nulls()
         days = self._days(spellings)
         runs = dates["value"].replace_strict(spellings, days, default=None, return_dtype=pl.Int64)
         day = runs.gather(np.arange(len(runs)).repeat(dates["len"].to_numpy()))
-        digits = np.frombuffer(text.fill_null("0" * 19).str.join().item().encode(), np.uint8).reshape(-1, 19)
-        seconds = sum((digits[:, at] - np.int32(ord("0"))) * worth for at, worth in CLOCK_DIGITS.items())
         return (day * 86_400 + pl.Series(np.asarray(seconds))) * MICROSECONDS
 
     def refuse_day_numbers(self, times: pl.Series) -> None:

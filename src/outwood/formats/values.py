@@ -17,6 +17,7 @@ LONGEST_SECONDS = 1e9
 OCTET = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
 IPV4 = rf"^{OCTET}\.{OCTET}\.{OCTET}\.{OCTET}$"
 MOST_QUOTED = 60
+FEWEST_TO_TRY = 20_000
 NUMBER = r"\d+(?:[.,]\d+)?"
 # As Go, Zed, ISO 8601 and people write a duration. Each unit has its length in seconds.
 UNITS = {
@@ -59,8 +60,12 @@ def typed(
     absent = [pl.lit(None, pl.String).alias(name) for name in types if name not in rows]
     schema = rows.schema
     rows = rows.rechunk().with_columns(*absent).select(LINE, *(_comparable(name, schema.get(name)) for name in types))
-    read = rows.lazy().select(LINE, *(kind.quick(pl.col(name)).alias(name) for name, kind in types.items()))
-    result = read.collect(engine="in-memory")
+    quick = {name: kind.quick(pl.col(name)) for name, kind in types.items()}
+    if len(rows) > FEWEST_TO_TRY:
+        # Failing on every row takes long, and one failure is enough to need `patient`.
+        tried = rows.head(1).select(**quick)
+        quick |= {name: pl.lit(None) for name in types if tried[name][0] is None and rows[name][0] is not None}
+    result = rows.lazy().select(LINE, **quick).collect(engine="in-memory")
     faults: dict[str, pl.Series] = {}
     for name, kind in types.items():
         given = rows[name]

@@ -113,4 +113,4 @@ def fit(view: BaseView, weights: Mapping[Feature, float], sample: pl.DataFrame, 
 
 
 def _matrix(weights: Mapping[Feature, float], behaviours: pl.DataFrame) -> np.ndarray:
-    return np.column_stack([feature.grades(behaviours) * weight for feature, weight in weights.items()])
+    return np.array([feature.grades(behaviours) * weight for feature, weight in weights.items()]).T

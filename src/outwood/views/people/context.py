@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from outwood.prefetch import side_by_side
 from outwood.views.people.acts import ACTS, AFTER_LEAVING, IDLE, MACHINES, WATCHED, Act
 from outwood.views.people.feeds import Gap, gaps_in
 from outwood.views.people.peers import CHANCE_COMPANY, DAYS, WEEK, Groups
@@ -86,6 +87,8 @@ class Context:
     def standing(self, act: Act) -> Standing:
         rows, history = self._history(act)
         standing = history.standing(act)
+        if history is self.whole:
+            return standing
         columns = np.zeros((len(standing), len(self.counts)))
         columns[:, rows] = standing._replace(onset=rows[standing.onset])
         return Standing(*columns)
@@ -105,24 +108,30 @@ class Context:
 
     @cached_property
     def _judgement(self) -> tuple[np.ndarray, list[Change]]:
-        table = np.zeros((len(self.counts), len(SIGNALS)), np.float32)
+        table = np.zeros((len(self.counts), len(SIGNALS)), np.float32, order="F")
         changes: list[Change] = []
         trends: dict[str, np.ndarray] = {}
         # Where desks are shared, all that anyone does is on someone else's machine, and that says nothing more.
         elsewhere = (self.counts["logons_elsewhere"] > 0).to_numpy()
         own_desks = 1 - _between(self.whole.everyone.recent_mean(elsewhere), *HOT_DESKS)
-        for act in sorted(WATCHED, key=lambda act: bool(act.follows)):
-            if act.stated or not self.counts[act.name].sum():
-                continue
+
+        def judged(act: Act) -> tuple[dict[Angle, np.ndarray], Trend, list[Change]]:
             rows, history = self._history(act)
             led = [Trend(*trends[name][:, rows]) for name in act.follows if name in trends]
-            signals, trend, found = _judged(act, history, led, late=bool(history.day.min() > self.whole.day.min()))
-            trends[act.name] = np.zeros((len(trend), len(self.counts)))
-            trends[act.name][:, rows] = trend
-            changes += found
-            kept = own_desks[rows] if act.concern is MACHINES else 1
-            for angle, values in signals.items():
-                table[rows, SIGNALS.index(Signal(act, angle))] = values * kept
+            return _judged(act, history, led, late=bool(history.day.min() > self.whole.day.min()))
+
+        done = [act for act in WATCHED if not act.stated and self.counts[act.name].sum()]
+        # No act follows one that follows another.
+        for acts in ([act for act in done if bool(act.follows) == later] for later in (False, True)):
+            for act, (signals, trend, found) in zip(acts, side_by_side(judged, acts), strict=True):
+                rows = self._history(act)[0]
+                if any(act.name in other.follows for other in done):
+                    trends[act.name] = np.zeros((len(trend), len(self.counts)))
+                    trends[act.name][:, rows] = trend
+                changes += found
+                kept = own_desks[rows] if act.concern is MACHINES else 1
+                for angle, values in signals.items():
+                    table[rows, SIGNALS.index(Signal(act, angle))] = values * kept
         woken = doublings(self.counts[IDLE.name].to_numpy() / DORMANT_WORKING_DAYS)
         if woken.any() and not self.whole.only_occasional_logs:
             trend, found = _trend(IDLE, self.whole, woken > 0)

@@ -60,14 +60,14 @@ def summariser(events: Events, scene: Scene) -> Step:
 
 
 def _summarise(log: str, settings: Settings, domains: tuple[str, ...], events: pl.DataFrame) -> pl.DataFrame:
-    return tally(_describe(log, events.rename({"ts": "time"}), settings, domains).collect())
+    return tally(_describe(log, events.rename({"ts": "time"}), settings, domains).collect(engine="in-memory"))
 
 
 def settle(
     tallies: dict[str, pl.DataFrame], past_counts: pl.DataFrame | None, past_use: pl.DataFrame | None
 ) -> UserDays:
     """The past is what a baseline holds. Where it and these logs have the same user-day, the logs stand."""
-    use = pl.concat(table.select(_PLACE).unique() for table in tallies.values())
+    use = pl.concat(table.lazy().select(_PLACE) for table in tallies.values()).unique().collect()
     past_use = use.clear() if past_use is None else past_use
     people, machines = (
         Spellings.of(parts, *(table[column].unique().drop_nulls() for table in (use, past_use)))
@@ -81,8 +81,8 @@ def settle(
     use = respelled(pl.concat([use, past_use])).unique()
     foreign = _foreign_machines(use)
     for log, table in tallies.items():
-        rows = table.lazy().join(foreign.lazy(), on=_PLACE, how="left").with_columns(pl.col("foreign").fill_null(False))
-        tallies[log] = rows.collect()
+        met = table.lazy().select(_PLACE).join(foreign.lazy().filter("foreign"), _PLACE, "left", maintain_order="left")
+        tallies[log] = table.hstack(met.select(pl.col("foreign").fill_null(False)).collect())
     totals = [pl.sum("events"), pl.min("first"), pl.max("last")]
     by_log = []
     for log, table in tallies.items():

@@ -1,6 +1,7 @@
 """What others did in the same days."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,10 +32,15 @@ class Groups:
         """The most members that each row's group has had on one day so far."""
         return (np.maximum.accumulate(np.bincount(self.slot) + self.moments // DAYS * DAYS) % DAYS)[self.slot]
 
+    @cached_property
+    def _recent(self) -> tuple[np.ndarray, np.ndarray]:
+        """The slot at which each slot's recent past starts, and how many user-days that holds."""
+        start, days = np.searchsorted(self.moments, self.moments - PEER_DAYS, "right"), running(np.bincount(self.slot))
+        return start, days[1:] - days[start]
+
     def recent_mean(self, values: np.ndarray) -> np.ndarray:
-        start = np.searchsorted(self.moments, self.moments - PEER_DAYS, "right")
-        total, days = running(np.bincount(self.slot, values)), running(np.bincount(self.slot))
-        return np.asarray(((total[1:] - total[start]) / (days[1:] - days[start]))[self.slot])
+        (start, days), total = self._recent, running(np.bincount(self.slot, values))
+        return np.asarray(((total[1:] - total[start]) / days)[self.slot])
 
     def others_today(self, values: np.ndarray) -> np.ndarray:
         """The sum over the rest of each row's group."""

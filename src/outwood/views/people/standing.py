@@ -69,7 +69,7 @@ FEATURE_OF = (*range(len(FEATURES)), *[_OUT_OF_PLACE] * (len(SIGNALS) - len(FEAT
 
 
 def as_features(signals: np.ndarray) -> np.ndarray:
-    features = signals[:, : len(FEATURES)].copy()
+    features = signals[:, : len(FEATURES)].copy("K")
     features[:, _OUT_OF_PLACE] = signals[:, np.equal(FEATURE_OF, _OUT_OF_PLACE)].max(axis=1)
     return features
 
