@@ -1,9 +1,36 @@
-"""Steps that polars can take too, but several times slower where most groups hold only a row or two."""
+"""Steps on millions of rows, where polars' plain way takes several times the time or the memory."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import polars as pl
+
+ROWS_AT_ONCE = 250_000
+# A shard has more rows than this only where one host has them all, as in a flood.
+CROWDED = 1_300_000
+
+
+def slices(table: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """At least one."""
+    return table.iter_slices(ROWS_AT_ONCE) if len(table) else iter([table])
+
+
+def lean(table: pl.DataFrame, crowded: bool = False) -> pl.DataFrame:
+    """If the table is crowded, each column that has only one value holds it once. A flood's rows are much alike."""
+    if table.is_empty() or not (crowded or len(table) > CROWDED):
+        return table
+    plain = [name for name, kind in table.schema.items() if not kind.is_nested()]
+    same = table.select(pl.col(name).eq_missing(pl.col(name).first()).all() for name in plain).row(0, named=True)
+    return table.with_columns(pl.col(name).first() for name in plain if same[name])
+
+
+def by_pieces(table: pl.DataFrame, key: Sequence[str], work: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+    """`work(table)`, for work that needs together only the rows that agree on the key."""
+    if len(table) <= CROWDED:
+        return work(table)
+    pieces = len(table) // ROWS_AT_ONCE + 1
+    piece = (table.select(key).hash_rows() % pieces).cast(pl.UInt16)
+    return pl.concat(lean(work(table.filter(piece == each)), crowded=True) for each in range(pieces))
 
 
 def has_twin(hashes: pl.Series) -> pl.Series:
@@ -19,6 +46,11 @@ class Groups:
         rows = table.lazy().select(key).with_row_index("row")
         firsts = rows.select(pl.col("row").min().over(rows.collect_schema().names()[1:])).collect(engine="streaming")
         self._of = firsts.to_series().to_numpy().astype(np.intp)
+
+    @property
+    def numbers(self) -> pl.Series:
+        """For each row, one that only its group has."""
+        return pl.Series(self._of, dtype=pl.UInt32)
 
     def sums(self, table: pl.DataFrame, **values: pl.Expr) -> Sequence[pl.Series]:
         """Each as `value.sum().over(key)`, which for whole numbers is exact up to 2**53."""

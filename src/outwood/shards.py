@@ -25,6 +25,9 @@ class Shards(Protocol):
     def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
         """Something small from each shard. If `columns` are given, the work needs only those of `ROWS`."""
 
+    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T]) -> T:
+        """As `gather`, with the results joined as they come, in any order."""
+
 
 @dataclass(frozen=True)
 class Whole:
@@ -42,6 +45,9 @@ class Whole:
 
     def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
         yield work(self.tables)
+
+    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T]) -> T:
+        return work(self.tables)
 
 
 class OnDemand(Tables):

@@ -1,6 +1,6 @@
 """A hunt of whole logs: read, settle, summarise, rank. An engine does the first three."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from threading import Thread
 
@@ -28,7 +28,7 @@ from outwood.views.view import Digest, Scene, Summaries
 FEWEST_RECORDS = 20
 KEPT_IN_MEMORY = 64 * 2**20
 # Judging takes about a kilobyte a summary. Past this many, they go to disk in shards.
-SUMMARIES_IN_MEMORY = 1_200_000
+SUMMARIES_IN_MEMORY, SUMMARIES_A_SHARD = 1_200_000, 500_000
 
 
 def summarised(job: Job) -> tuple[Scene, KeptEvents, Account, Count]:
@@ -73,8 +73,13 @@ def _summarise_here(job: Job, reader: Reader, scene: Scene, count: Count) -> Kep
     )
     summarisers = {digest: digest.summariser(scene) for digest in job.catalogue.digests}
 
+    taken = Counter[Digest]()
+
     def spill(digest: Digest) -> None:
-        shards = spilled.setdefault(digest, SpooledShards(job.shard_count()))
+        expected = sum(map(len, parts[digest])) * max(waiting.size(digest.events) / taken[digest], 1)
+        shards = spilled.setdefault(
+            digest, SpooledShards(job.partitions if job.partitions > 1 else int(expected // SUMMARIES_A_SHARD) + 1)
+        )
         shards.scatter({ROWS: pl.concat(parts.pop(digest))}, digest.unit[0])
 
     def tasks() -> Iterator[tuple[Digest, pl.DataFrame]]:
@@ -83,7 +88,8 @@ def _summarise_here(job: Job, reader: Reader, scene: Scene, count: Count) -> Kep
                 kept.add(rows, events)
             yield from ((digest, rows) for digest in summarisers if digest.events == events)
 
-    for digest, summaries in side_by_side(lambda task: (task[0], summarisers[task[0]](task[1])), tasks()):
+    for digest, size, summaries in side_by_side(lambda t: (t[0], len(t[1]), summarisers[t[0]](t[1])), tasks()):
+        taken[digest] += size
         if len(summaries):
             parts[digest].append(summaries)
             if sum(map(len, parts[digest])) > SUMMARIES_IN_MEMORY / (1 + (digest in spilled)):

@@ -25,10 +25,6 @@ from outwood.sources.reader import Reader
 from outwood.views.baseline import Baseline
 from outwood.views.view import Scene
 
-TEXT_A_SHARD = {"local": 150e6, "spark": 100e6}
-# How much smaller packing makes a log, and how many shards to use when a pipe's size is unknown.
-COMPRESSION, SHARDS_FOR_A_PIPE = 6, 64
-
 Progress = Callable[[str, int, int], None]
 """Told the stage, the work done in it, and its total. A total of 0 is unknown."""
 
@@ -93,12 +89,6 @@ class Job:
 
     def periods(self) -> Periods:
         return {False: self._period("UTC"), True: self._period(self.settings.timezone)}
-
-    def shard_count(self) -> int:
-        if self.partitions > 1:
-            return self.partitions
-        text = sum(file.size * (COMPRESSION if file.is_packed else 1) for file in self.files)
-        return int(text // TEXT_A_SHARD[self.engine]) + 2 if text else SHARDS_FOR_A_PIPE
 
     @property
     def files(self) -> list[LogFile]:

@@ -125,6 +125,12 @@ class Waiting:
         if len(gathered) >= MOST_PARTS or sum(map(len, gathered)) >= FEWEST_ROWS:
             self._shelve(*kind)
 
+    def size(self, events: Events) -> int:
+        """How many were read, or how many parts of them."""
+        return sum(
+            n for kind, n in self._sizes.items() if kind and events in (kind, kind.parts_of and kind.parts_of.whole)
+        )
+
     def _shelve(self, events: Events, still_open: bool) -> None:
         parts = self._gathered.pop((events, still_open))
         rows = pl.concat(parts, how="diagonal", rechunk=len(parts) > 1)

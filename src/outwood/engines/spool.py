@@ -7,13 +7,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 from threading import Lock
 from typing import IO, Any, NamedTuple
 
 import polars as pl
 import polars.selectors as cs
 
+from outwood.bulk import CROWDED, ROWS_AT_ONCE, lean, slices
 from outwood.errors import InputError
 from outwood.shards import OnDemand, T, Tables, scatter_all
 
@@ -21,6 +22,7 @@ from outwood.shards import OnDemand, T, Tables, scatter_all
 class _Extent(NamedTuple):
     start: int
     size: int
+    rows: int
 
 
 class Spool:
@@ -44,24 +46,25 @@ class Spool:
 
     def add_each(self, frames: Mapping[Any, pl.DataFrame]) -> None:
         """By shelf. polars packs a small frame on one thread, so they are packed side by side."""
-        leaving = {}
+        leaving = list[tuple[object, pl.DataFrame]]()
         for shelf, frame in frames.items():
             self._room -= int(frame.estimated_size())
             if self._room >= 0:
                 self._parts.setdefault(shelf, []).append(frame)
             else:
-                leaving[shelf] = self._numbered(frame, shelf)
+                leaving += [(shelf, part) for part in slices(self._numbered(frame, shelf))]
         if not leaving:
             return
         with ThreadPoolExecutor(pl.thread_pool_size()) as packers:
-            for shelf, extent in zip(leaving, packers.map(self._write, leaving.values()), strict=True):
+            shelves, parts = zip(*leaving, strict=True)
+            for shelf, extent in zip(shelves, packers.map(self._write, parts), strict=True):
                 self._parts.setdefault(shelf, []).append(extent)
 
     def _write(self, frame: pl.DataFrame) -> _Extent:
         frame.rechunk().write_ipc(packed := io.BytesIO(), compression="lz4")
         try:
             with self._seeking:
-                extent = _Extent(self._file.seek(0, io.SEEK_END), self._file.write(packed.getbuffer()))
+                extent = _Extent(self._file.seek(0, io.SEEK_END), self._file.write(packed.getbuffer()), len(frame))
                 self._file.flush()
                 return extent
         except OSError as error:
@@ -81,8 +84,10 @@ class Spool:
         return (self._scan(part, shelf).collect(engine="in-memory") for part in self._parts.get(shelf, []))
 
     def whole(self, shelf: object, columns: Sequence[str] = ()) -> pl.DataFrame:
-        parts = pl.concat(self._scan(part, shelf) for part in self._parts[shelf])
-        return parts.select(columns or pl.all()).collect(engine="in-memory")
+        parts = (self._scan(part, shelf).select(columns or pl.all()) for part in self._parts[shelf])
+        if sum(part.rows for part in self._parts[shelf] if isinstance(part, _Extent)) > CROWDED:
+            return pl.concat(lean(part.collect(engine="in-memory"), crowded=True) for part in parts)
+        return pl.concat(parts).collect(engine="in-memory")
 
     def take(self, shelf: object) -> pl.DataFrame:
         """The whole shelf, which is then let go."""
@@ -116,8 +121,10 @@ class SpooledShards:
         self._names: dict[int, set[str]] = {}
 
     def scatter(self, tables: Tables, column: str) -> None:
-        parts = scatter_all(tables, column, self.count)
-        self._put({(shard, name): part for shard, each in parts for name, part in each.items()})
+        step = 2 * ROWS_AT_ONCE
+        for at in range(0, max(1, *map(len, tables.values())), step):
+            parts = scatter_all({name: table.slice(at, step) for name, table in tables.items()}, column, self.count)
+            self._put({(shard, name): part for shard, each in parts for name, part in each.items()})
 
     def _put(self, tables: dict[tuple[int, str], pl.DataFrame]) -> None:
         for shard, name in tables:
@@ -127,13 +134,19 @@ class SpooledShards:
     def _table(self, shard: int, columns: Sequence[str], name: str) -> pl.DataFrame:
         return self._spool.whole((shard, name), columns)
 
+    def _tables(self, shard: int, columns: Sequence[str] = ()) -> Tables:
+        return OnDemand(self._names[shard], partial(self._table, shard, columns))
+
     def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
-        return (work(OnDemand(names, partial(self._table, shard, columns))) for shard, names in self._names.items())
+        return (work(self._tables(shard, columns)) for shard in self._names)
+
+    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T]) -> T:
+        return reduce(join, self.gather(work))
 
     def map(self, work: Callable[[Tables], Tables]) -> "SpooledShards":
         mapped = SpooledShards(self.count)
-        for shard, tables in zip(self._names, self.gather(work), strict=True):
-            mapped._put({(shard, name): table for name, table in tables.items()})
+        for shard in self._names:
+            mapped._put({(shard, name): table for name, table in work(self._tables(shard)).items()})
         return mapped
 
     def regroup(

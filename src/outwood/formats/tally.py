@@ -33,6 +33,16 @@ class Tally:
         first = (int(lines[0]), fault)
         self.first_bad_value = min(self.first_bad_value or first, first)
 
+    def add(self, other: "Tally") -> None:
+        """Of another part of the same file."""
+        self.good, self.bad, self.bad_values = (
+            self.good + other.good,
+            self.bad + other.bad,
+            self.bad_values + other.bad_values,
+        )
+        self.first_bad = min(filter(None, (self.first_bad, other.first_bad)), default=None)
+        self.first_bad_value = min(filter(None, (self.first_bad_value, other.first_bad_value)), default=None)
+
     def verdict(self, lenient: bool = False) -> list[str]:
         """Warnings of bad rows and bad values. Refuses the file if many rows were bad."""
         return [*filter(None, [self._of_rows(lenient), self._of_values()])]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from outwood.bulk import lean
 from outwood.detections.detection import Detection
 from outwood.detections.evidence import Impact, level_of, score_of
 from outwood.findings.record import CRITICAL, HIGH
@@ -30,12 +31,12 @@ def graded(detections: Sequence[Detection], tables: dict[BaseView, pl.DataFrame]
     signs = pl.concat(
         table.select(
             "points", "impact", "expected", view=pl.lit(view.name), stage=stage,
-            entity=pl.col(view.key[0]).cast(pl.String),
+            entity=pl.col(view.key[0]).cast(pl.String).hash(),
             peer=pl.col("destination" if view == CONVERSATIONS else "kind").cast(pl.String),
         )
         for view, table in scored.items()
     )  # fmt: skip
-    signs = _with_company(signs).with_columns(points=pl.col("points") * (1 + pl.col("company")))
+    signs = _with_company(lean(signs)).with_columns(points=pl.col("points") * (1 + pl.col("company")))
     signs = signs.with_columns(score=score_of(pl.col("points"))).with_columns(
         severity=level_of(pl.col("score"), pl.col("impact"))
     )

@@ -120,9 +120,12 @@ class Reader:
             self.account.strangers.append((file.name, str(error)))
 
     def read_batches(self, source: Source, batches: Iterable[Batch], file: LogFile, name: str = "") -> Iterator[Part]:
+        return self.parts_of(source, batches, self.reading(source, file, name))
+
+    def reading(self, source: Source, file: LogFile, name: str = "") -> Reading:
         whole_file = partial(column_again, file, self.vocabulary(source), source.time_column)
         clock = Clock(name or file.name, self.settings.date_order, whole_file=whole_file)
-        return self.parts_of(source, batches, Reading(file, self.settings, Tally(clock.name), clock))
+        return Reading(file, self.settings, Tally(clock.name), clock)
 
     def parts_of(self, source: Source, batches: Iterable[Batch], reading: Reading) -> Iterator[Part]:
         account, tally, columns = self.account, reading.tally, Columns()

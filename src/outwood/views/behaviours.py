@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
+from outwood.bulk import CROWDED, lean, slices
 from outwood.events.kind import Events
 from outwood.findings.detail import Detail
 from outwood.findings.pseudonyms import Mask
@@ -17,7 +18,7 @@ from outwood.views import evidence, records
 from outwood.views.baseline import BY_DAY, MARKS, MARKS_OF, PAST, SAMPLE
 from outwood.views.days import days_of, past_of
 from outwood.views.history import NO_ALARM
-from outwood.views.model import Model, merged_sample, offered_sample
+from outwood.views.model import Model, merged_sample, offered_sample, thinned
 from outwood.views.view import BaseView, Scene
 
 Points = Callable[[pl.DataFrame], np.ndarray]
@@ -54,8 +55,8 @@ class Behaviours:
 
     def offer(self, points: Points, faint: float, weak: float) -> tuple[pl.DataFrame, pl.DataFrame]:
         """A sample to fit on, and the behaviours that have enough points to be scored."""
-        samples, chosen = zip(*self.held.gather(partial(_offer, self.view, points, faint, weak)), strict=True)
-        return merged_sample(pl.concat(samples)), pl.concat(chosen)
+        sample, chosen = self.held.fold(partial(_offer, self.view, points, faint, weak), _joined)
+        return merged_sample(sample), chosen
 
     def standard(self, sample: pl.DataFrame) -> pl.DataFrame:
         """What the model is fitted on: the baseline's sample, if it has one."""
@@ -126,6 +127,13 @@ class Behaviours:
 def _offer(
     view: BaseView, points: Points, faint: float, weak: float, tables: Tables
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    table = tables[view.name]
-    held = pl.Series(points(table))
-    return offered_sample(view, table, held >= faint), table.filter(held >= weak)
+    offers, crowded = [], len(tables[view.name]) > CROWDED
+    for table in slices(tables[view.name]):
+        held = pl.Series(points(table))
+        offers.append((offered_sample(view, table, held >= faint), lean(table.filter(held >= weak), crowded)))
+    return _joined(*offers)
+
+
+def _joined(*offers: tuple[pl.DataFrame, pl.DataFrame]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    samples, chosen = zip(*offers, strict=True)
+    return thinned(pl.concat(samples)), pl.concat(chosen)

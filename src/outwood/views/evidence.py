@@ -4,7 +4,9 @@ from functools import partial
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
+from outwood.bulk import by_pieces
 from outwood.events.enrichment import HAS_NOTICE
 from outwood.shards import Shards, Tables
 from outwood.views.view import SUMMARIES, BaseView
@@ -83,12 +85,11 @@ def _strongest(rows: pl.DataFrame, unit: tuple[str, ...]) -> pl.DataFrame:
 def _listed(parts: pl.DataFrame, name: str) -> pl.DataFrame:
     key, proto = list(_LISTS[name]), pl.col("proto").cast(pl.String)
     service = pl.when(proto.is_in(["tcp", "udp"])).then(pl.format("{}/{}", "port", proto)).otherwise(proto)
-    merged = _among_best(
-        parts.group_by("finding", *key).agg(_STRENGTH).with_columns(total=pl.len().over("finding")),
-        pl.col("count"),
-        MOST_LISTED,
+    merged = by_pieces(parts, key, lambda rows: rows.group_by("finding", *key).agg(_STRENGTH))
+    merged = _among_best(merged.with_columns(total=pl.len().over("finding")), pl.col("count"), MOST_LISTED)
+    merged = merged.cast({cs.categorical(): pl.String}).sort(
+        "score", "count", *key, descending=[True, True, *[False] * len(key)]
     )
-    merged = merged.sort("score", "count", *key, descending=[True, True, *[False] * len(key)])
     top = merged.group_by("finding", maintain_order=True).head(MOST_LISTED)
     spelled = top.with_columns((service if "port" in key else pl.col(name).cast(pl.String)).alias(name))
     return spelled.group_by("finding").agg(name, pl.first("total").alias(f"{name}_count"))

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 
 import polars as pl
 
+from outwood.bulk import CROWDED, by_pieces, has_twin, lean
 from outwood.errors import InputError
 from outwood.events.flow import FLOW
 from outwood.events.kind import Events
@@ -141,6 +142,12 @@ class View(BaseView):
         return self._merge(alone)
 
     def _merge(self, parts: pl.DataFrame) -> pl.DataFrame:
+        if len(parts) <= CROWDED:
+            return self._merge_piece(parts)
+        twinned = has_twin(parts.select(*self.key, "bucket").hash_rows())
+        return pl.concat([parts.filter(~twinned), by_pieces(parts.filter(twinned), self.key, self._merge_piece)])
+
+    def _merge_piece(self, parts: pl.DataFrame) -> pl.DataFrame:
         added = {name: parts.schema[name] for name in self._read if name not in self.key}
         amounts = [name for name, kind in added.items() if kind in (pl.Int64, pl.Float64)]
         masks = [name for name, kind in added.items() if kind == pl.UInt64]
@@ -176,16 +183,17 @@ class View(BaseView):
         totals = {name: pl.sum(name) for name in ("count", *_AMOUNTS)} | {
             "first": pl.min("first"), "last": pl.max("last"), "end": pl.max("last"), "hours": pl.n_unique("bucket"),
         }  # fmt: skip
-        table = summaries.group_by(self.key).agg(**{**totals, **self.totals, **aggregates}).with_columns(strays=0)
-        table = network.with_host_facts(table, entity)
+        totals |= {**self.totals, **aggregates}
+        table = by_pieces(summaries, self.key, lambda rows: rows.group_by(self.key).agg(**totals))
+        table = network.with_host_facts(table.with_columns(strays=0), entity)
         if self.timed:
             table = with_rhythms(table, summaries, self.key, pl.col("count") >= FEWEST_EVENTS)
         hours = summaries.lazy().select(*self.key, "bucket", "count", "sent")
         table = with_novelty(with_history(table, hours, self.key, past), entity, self.novel, past)
-        table = self.among_own(table, network)
+        table, route = lean(self.among_own(lean(table), network)), dict.fromkeys([*self.key, *_ROUTE])
         return {
             ROWS: table.with_columns(pl.col(name).cast(pl.Float32) for name in aggregates),
-            ROUTES: summaries.group_by(*dict.fromkeys([*self.key, *_ROUTE])).agg(pl.sum("count")),
+            ROUTES: by_pieces(summaries, self.key, lambda rows: rows.group_by(*route).agg(pl.sum("count"))),
             SUMMARIES: summaries.select(*self.key, *EVIDENCE),
         }
 

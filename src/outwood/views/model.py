@@ -74,11 +74,11 @@ def offered_sample(view: BaseView, behaviours: pl.DataFrame, telling: pl.Series)
     grades = _matrix(dict.fromkeys(view.features, SHAPE_STEPS), behaviours.filter(telling))
     shape = pl.DataFrame(grades.round().astype(np.int32), orient="row").select(pl.struct(pl.all()).hash())
     general = marks.with_columns(telling=False, shape=pl.lit(0, pl.UInt64))
-    chosen = _thinned(pl.concat([general, marks.filter(telling).with_columns(telling=True, shape=shape.to_series())]))
+    chosen = thinned(pl.concat([general, marks.filter(telling).with_columns(telling=True, shape=shape.to_series())]))
     return behaviours.select(feature.name for feature in view.features)[chosen["row"]].hstack(chosen.drop("row"))
 
 
-def _thinned(offers: pl.DataFrame) -> pl.DataFrame:
+def thinned(offers: pl.DataFrame) -> pl.DataFrame:
     """Only such steps as give the same result whether they are taken in each shard first, or only at the end."""
     telling = offers.filter("telling").sort("chance").unique(["entity", "shape"], keep="first", maintain_order=True)
     general = offers.filter(~pl.col("telling")).bottom_k(ANY_ROWS, by="chance").sort("chance")
@@ -86,7 +86,7 @@ def _thinned(offers: pl.DataFrame) -> pl.DataFrame:
 
 
 def merged_sample(offers: pl.DataFrame) -> pl.DataFrame:
-    offers = _thinned(offers)
+    offers = thinned(offers)
     telling = offers.filter("telling").unique(["peer", "shape"], keep="first", maintain_order=True)
     telling = telling.filter(pl.int_range(pl.len()).over("entity") < MOST_OF_ONE)
     return pl.concat([offers.filter(~pl.col("telling")), telling.head(TELLING_ROWS)])

@@ -57,7 +57,14 @@ class Summaries(NamedTuple):
 
     def reader(self, digest: Digest) -> Callable[[Tables], pl.DataFrame]:
         merge = None if self.merged else digest.merge
-        return lambda tables: merge(tables[ROWS]) if merge else tables[ROWS]
+        # Parts that are not yet merged come from disk, and can be read again.
+        return lambda tables: merge(_taken(tables)) if merge else tables[ROWS]
+
+
+def _taken(tables: Tables) -> pl.DataFrame:
+    rows = tables[ROWS]
+    del tables[ROWS]
+    return rows
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Executors read, settle and summarise the logs, a file to a task, with the local engine's own code."""
+"""Executors read, settle and summarise the logs with the local engine's own code."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -22,10 +22,11 @@ from outwood.engines.spark.shards import (
     spark_failures,
     unpacked,
 )
+from outwood.engines.spark.tasks import Outcome, Task, account_of, read_task, tasks_for, text_size
 from outwood.errors import InputError
 from outwood.events.enrichment import LABELS, labelled, one_each
 from outwood.events.kind import Events
-from outwood.formats.files import LogFile
+from outwood.formats.batches import FILE
 from outwood.shards import ROWS
 from outwood.sources.reader import Account, Reader
 from outwood.views.view import Digest, Scene, Step, Summaries
@@ -33,6 +34,7 @@ from outwood.views.view import Digest, Scene, Step, Summaries
 ACCOUNT = -1
 """In place of a shard's number: what a task has to report, or the error that stopped it."""
 SUMMARIES_A_PIECE = 500_000
+TEXT_A_SHARD = 100e6
 KEY = "key of "
 
 Piece = tuple[int, Any]
@@ -44,16 +46,14 @@ def summarise_on_spark(job: Job, reader: Reader, scene: Scene, count: Count) -> 
     if not job.files or any(file.pipe for file in job.files):
         raise InputError("The Spark engine reads files that its executors can reach, not a pipe or a data frame.")
     context, asked = spark_session(job.master).sparkContext, job.periods()
-    shards = max(job.shard_count(), context.defaultParallelism)
-    # Small files share a task, but there are always several tasks a core.
-    tasks = min(len(job.files), max(4 * context.defaultParallelism, len(job.files) // 8))
+    shards = max(_shard_count(job), context.defaultParallelism)
     blank = replace(reader, advance=lambda size: None, account=Account())
-    pieces = on_disk(
-        context.parallelize(list(enumerate(job.files)), tasks).flatMap(partial(_read, blank, asked, shards))
-    )
+    tasks = tasks_for(context, blank, job.files)
+    pieces = on_disk(context.parallelize(tasks, len(tasks)).flatMap(partial(_read, blank, asked, shards)))
     kinds: dict[Any, Any] = {}
-    for account, counted, seen in _accounts(pieces):
-        reader.account.add(account)
+    outcomes = _accounts(pieces)
+    reader.account.add(account_of(outcome for outcome, _, _ in outcomes))
+    for _, counted, seen in outcomes:
         count.add(counted)
         kinds |= seen
     records = pieces.filter(lambda piece: piece[0] != ACCOUNT and piece[1][0] is not None).partitionBy(shards, int)
@@ -77,6 +77,11 @@ def summarise_on_spark(job: Job, reader: Reader, scene: Scene, count: Count) -> 
     return SparkEvents(context, frames)
 
 
+def _shard_count(job: Job) -> int:
+    text = sum(map(text_size, job.files))
+    return job.partitions if job.partitions > 1 else int(text // TEXT_A_SHARD) + 2
+
+
 def _is_of(name: str, piece: tuple[Any, Any]) -> bool:
     return bool(piece[0] == name)
 
@@ -89,11 +94,11 @@ def _accounts(pieces: Any) -> list[Any]:
     return accounts
 
 
-def _read(blank: Reader, asked: Periods, shards: int, numbered: tuple[int, LogFile]) -> Iterator[Piece]:
+def _read(blank: Reader, asked: Periods, shards: int, task: Task) -> Iterator[Piece]:
     """Events go where they will meet their copies and their other parts, and labels where they will meet their uids."""
-    reader, count, kinds = replace(blank, account=Account()), Count(), dict[str | None, Events | None]()
+    outcome, count, kinds = Outcome(), Count(), dict[str | None, Events | None]()
     try:
-        for part in reader.read_file(numbered[1]):
+        for file, part in read_task(blank, task, outcome):
             events, rows, _ = part = in_period(part, asked)
             if rows.is_empty():
                 continue
@@ -102,20 +107,21 @@ def _read(blank: Reader, asked: Periods, shards: int, numbered: tuple[int, LogFi
                 yield from _by_uid(None, shards, rows)
                 continue
             count.note_times(events, rows)
-            keys = keys_of(part, numbered[0]).rename(lambda name: KEY + name)
-            rows = rows.hstack(keys).with_columns(meeting=events.parts_of.meeting if events.parts_of else KEY + "group")
+            keys = keys_of(part, file).rename(lambda name: KEY + name)
+            rows = rows.drop(FILE, strict=False).hstack(keys)
+            rows = rows.with_columns(meeting=events.parts_of.meeting if events.parts_of else KEY + "group")
             yield from ((shard, (events.name, content)) for shard, content in scattered(rows, "meeting", shards))
     except InputError as error:
         yield ACCOUNT, error
     else:
-        yield ACCOUNT, (reader.account, count, kinds)
+        yield ACCOUNT, (outcome, count, kinds)
 
 
 def _held(pieces: Iterable[Piece]) -> dict[Any, pl.DataFrame]:
     held = defaultdict(list)
     for _, (name, content) in pieces:
         held[name].append(unpacked(content))
-    return {name: pl.concat(parts) for name, parts in held.items()}
+    return {name: pl.concat(parts, how="diagonal") for name, parts in held.items()}
 
 
 def _settled(

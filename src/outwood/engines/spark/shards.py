@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import polars as pl
@@ -77,6 +77,13 @@ class SparkShards:
     def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
         with spark_failures():
             return iter(self.rdd.map(lambda shard: work(tables_of(shard))).collect())
+
+    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T]) -> T:
+        """An executor joins them, so that the driver gets one result however many shards there are."""
+        results = self.rdd.map(lambda shard: (0, work(tables_of(shard)))).partitionBy(1, int).values()
+        with spark_failures():
+            [joined] = results.mapPartitions(lambda each: [reduce(join, each)]).collect()
+        return joined  # type: ignore[no-any-return]
 
 
 def scattered(rows: pl.DataFrame, column: str, count: int) -> Iterator[tuple[int, bytes]]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from outwood.bulk import Groups, has_twin, lean
 from outwood.entities.domains import provider, registered
 from outwood.entities.networks import Inside
 from outwood.formats.values import IPV4
@@ -62,9 +63,9 @@ def by_peer(summaries: pl.DataFrame, local: pl.Series, directory: Directory) -> 
     moving = summaries.select(~staying | named).to_series()
     hours = summaries.filter(moving).rename({"destination": "address", "port": "own_port"})
     totals = pl.sum("count", "carried", "size_sum", "size_squares"), pl.max("service")
-    routes = hours.group_by(ROUTE).agg(*totals).with_row_index("route")
-    hours = hours.join(routes.select(*ROUTE, "route"), on=ROUTE, nulls_equal=True)
-    routes = _named(routes, local, directory)
+    same = Groups(hours, *ROUTE)
+    hours = hours.with_columns(route=same.numbers)
+    routes = lean(_named(same.totals(hours, ("route", *ROUTE), *totals), local, directory))
     for pool in _pools(routes, directory):
         routes = _pooled(routes, hours, pool)
     routes = routes.with_columns(destination=_PEER.cast(pl.Categorical))
@@ -129,8 +130,11 @@ def _named(routes: pl.DataFrame, local: pl.Series, directory: Directory) -> pl.D
 def _pooled(routes: pl.DataFrame, hours: pl.DataFrame, pool: pl.Series) -> pl.DataFrame:
     """Where the routes to one pool keep a beat together that none of their peers keeps alone, it is the peer."""
     key = ("source", "pool", "proto", "port")
+    if pool.null_count() == len(pool):
+        return routes
     table = routes.with_columns(pool=pool)
-    offered = table.lazy().filter(pl.col("pool").is_not_null())
+    # A pool needs several peers.
+    offered = table.lazy().filter(has_twin(pool.hash()) & pool.is_not_null())
     pools = (
         offered.group_by(*key, "peer")
         .agg(pl.sum("count", "size_sum", "size_squares"))
@@ -141,6 +145,8 @@ def _pooled(routes: pl.DataFrame, hours: pl.DataFrame, pool: pl.Series) -> pl.Da
         .with_row_index("row")
         .collect()
     )
+    if pools.is_empty():
+        return routes
     members = table.join(pools.select(*key, "row"), on=key).select("route", "row")
     steady = pools.join(rhythms(hours.select("route", "bucket", "seconds").join(members, on="route")), on="row")
     # A page that reloads itself calls many names at once, not one at a time.

@@ -12,6 +12,7 @@ from typing import Any
 
 import polars as pl
 
+from outwood.bulk import CROWDED, lean, slices
 from outwood.entities import networks
 from outwood.entities.background import Background
 from outwood.entities.domains import registered
@@ -150,7 +151,7 @@ def _by_source(
         tables.clear()
     local = inside.among(summaries["source"], summaries["destination"])
     summaries, routes = by_peer(summaries, local, directory)
-    table = with_owners(networks.with_directions(with_routes(conversations(summaries), routes), local))
+    table = lean(with_owners(networks.with_directions(with_routes(lean(conversations(summaries)), routes), local)))
     busy = (pl.col("count") + pl.col("requests") >= FEWEST_EVENTS) & (pl.col("owner") == CONVERSATIONS.name)
     table = with_rhythms(table, summaries, CONVERSATION, busy, past[CHECK_INS])
     table = with_guesses_before(table, summaries).with_columns(**HOST_SPAN)
@@ -159,7 +160,7 @@ def _by_source(
     probers = {view.name: probing.probers(view, table, hours, past[view.name]) for view in (SCANNERS, SWEEPERS)}
     table = with_history(table, hours, CONVERSATION, past[CONVERSATIONS.name], MEMORABLE)
     return {
-        ROWS: table,
+        ROWS: lean(table),
         SUMMARIES: summaries.select(*CONVERSATION, *EVIDENCE),
         ROUTES: routes,
         PULSE: pulse(summaries),
@@ -171,12 +172,13 @@ def _by_source(
 
 
 def _by_destination(census: Census, past: pl.DataFrame | None, tables: Tables) -> Tables:
-    table = with_echoes(with_crowds(tables[ROWS]))
-    peers = context.among_peers(table, census, past).lazy()
+    table = lean(with_echoes(with_crowds(tables[ROWS])))
+    peers = lean(context.among_peers(table, census, past))
+    graded = (part.lazy().with_columns(CONVERSATIONS.values).collect(engine="in-memory") for part in slices(peers))
     return {
         ROWS: table.select(*CONVERSATION, *TOTALS, "routed", "owner"),
         ROUTES: tables[ROUTES],
-        CONVERSATIONS.name: peers.with_columns(CONVERSATIONS.values).collect(engine="in-memory"),
+        CONVERSATIONS.name: pl.concat(lean(part, len(peers) > CROWDED) for part in graded),
         TARGETS.name: probing.together(TARGETS, table).with_columns(TARGETS.values),
     }
 

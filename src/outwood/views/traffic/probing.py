@@ -93,7 +93,12 @@ def probers(
 ) -> pl.DataFrame:
     """Scanners or sweepers, each against its own past. The table holds whole sources."""
     owned = conversations.lazy().filter(pl.col("owner") == view.name).select(CONVERSATION)
-    own_hours = hours.join(owned, on=CONVERSATION).collect()
+    own_hours = (
+        hours.join(owned, on=CONVERSATION, how="semi")
+        .group_by("source", "bucket")
+        .agg(pl.sum("count", "sent"))
+        .collect()
+    )
     busy = own_hours.group_by("source").agg(hours=pl.col("bucket").n_unique())
     return with_history(
         together(view, conversations).join(busy, on="source", how="left"), own_hours.lazy(), view.key, past

@@ -1,0 +1,123 @@
+"""Shares the reading out. Small files go together, and a large plain one is split."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from outwood.engines.spark.shards import spark_failures
+from outwood.errors import InputError
+from outwood.formats.files import LogFile, count_lines
+from outwood.formats.splitting import Span, span_batches, spans_of, surveyed
+from outwood.formats.tally import Tally
+from outwood.sources.joining import read_files
+from outwood.sources.reader import Account, Part, Reader
+
+BYTES_A_TASK = 64 * 2**20
+# How much smaller packing makes a log.
+COMPRESSION = 6
+TASKS_A_CORE = 4
+
+Task = list[tuple[int, LogFile]] | tuple[int, Span]
+"""Whole files or a span of one, with the numbers of the files."""
+
+
+def text_size(file: LogFile) -> int:
+    return file.size * (COMPRESSION if file.is_packed else 1)
+
+
+def tasks_for(context: Any, reader: Reader, files: list[LogFile]) -> list[Task]:
+    split = _split(context, reader, files)
+    most = min(BYTES_A_TASK, sum(map(text_size, files)) // (TASKS_A_CORE * context.defaultParallelism) + 1)
+    tasks, size = list[Task](), most
+    for number, file in enumerate(files):
+        if number in split:
+            tasks += [(number, span) for span in split[number]]
+            size = most
+        elif size < most and isinstance(tasks[-1], list):
+            tasks[-1].append((number, file))
+            size += text_size(file)
+        else:
+            tasks.append([(number, file)])
+            size = text_size(file)
+    return tasks
+
+
+def _split(context: Any, reader: Reader, files: list[LogFile]) -> dict[int, list[Span]]:
+    """Executors first count each span's lines, so that a message can name the right one."""
+    rough = [
+        (number, span)
+        for number, file in enumerate(files)
+        if file.size > 2 * BYTES_A_TASK and not reader.passed_over(source := reader.recogniser.of_file(file), file)
+        for span in spans_of(file, reader.vocabulary(source), BYTES_A_TASK)
+    ]
+    with spark_failures():
+        found = context.parallelize(rough, len(rough)).mapValues(_surveyed).collect() if rough else []
+    whole, split, lines = {number for number, each in found if not each}, defaultdict(list), dict[int, int]()
+    for number, (span, count) in (each for each in found if each[0] not in whole):
+        split[number].append(span._replace(first_line=lines.setdefault(number, count_lines(span.head) + 1)))
+        lines[number] += count
+    return split
+
+
+def _surveyed(span: Span) -> tuple[Span, int] | None:
+    """Whatever is wrong will be told when the file is read whole."""
+    try:
+        return surveyed(span)
+    except InputError:
+        return None
+
+
+class SpanRead(NamedTuple):
+    number: int
+    account: Account
+    tally: Tally
+    date_order: str | None
+
+
+@dataclass
+class Outcome:
+    """Of one task."""
+
+    account: Account = field(default_factory=Account)
+    span: SpanRead | None = None
+
+
+def read_task(blank: Reader, task: Task, outcome: Outcome) -> Iterator[tuple[int, Part]]:
+    if isinstance(task, list):
+        yield from read_files(replace(blank, account=outcome.account), task)
+        return
+    # Only the whole file can have too many bad rows.
+    (number, span), reader = task, replace(blank, account=Account(), lenient=True)
+    source = reader.recogniser.of_file(span.file)
+    reading = reader.reading(source, span.file)
+    yield from (
+        (number, part) for part in reader.parts_of(source, span_batches(span, reader.vocabulary(source)), reading)
+    )
+    outcome.span = SpanRead(
+        number, reader.account, reading.tally, None if reading.clock.assumed else reading.clock.order
+    )
+
+
+def account_of(outcomes: Iterable[Outcome]) -> Account:
+    """As if each file had been read whole. The outcomes are in the order of their tasks."""
+    total, spans = Account(), list[SpanRead]()
+    for outcome in [*outcomes, Outcome()]:
+        if spans and (not outcome.span or outcome.span.number != spans[0].number):
+            total.add(_of_file(spans))
+            spans = []
+        total.add(outcome.account)
+        spans += filter(None, [outcome.span])
+    return total
+
+
+def _of_file(spans: list[SpanRead]) -> Account:
+    account, tally = Account(), Tally(spans[0].tally.name)
+    for each in spans:
+        account.add(each.account)
+        tally.add(each.tally)
+    if len({each.date_order for each in spans} - {None}) > 1:
+        raise InputError(f"{tally.name} has both day-first and month-first dates; expected one order in a file.")
+    if not account.files:
+        return spans[0].account
+    return replace(account, files=1, unread=Account().unread, skipped=tally.bad, warnings=tally.verdict())
