@@ -22,6 +22,7 @@ from outwood.events.logon import LOGON
 from outwood.formats.files import find_files
 from outwood.outputs.stream import FindingStream
 from outwood.settings import Settings, load_settings
+from outwood.sources.joining import read_logs
 
 HEADS = [
     "Mar  4 10:00:{:02} Web-1.corp.example {}[{}]: {}",
@@ -34,7 +35,7 @@ START = datetime(2025, 3, 4, 10, tzinfo=UTC)
 def read(path, **settings):
     reader = Job([], load_settings(settings)).reader()
     reader.wanted = [LOGON, ACTION]
-    parts = [part for _, part in reader.read(find_files([path]))]
+    parts = [part for _, part in read_logs(reader, find_files([path]))]
     tables = ([kind.empty(), *(part.rows for part in parts if part.events == kind)] for kind in (LOGON, ACTION))
     return *(pl.concat(each, how="vertical_relaxed") for each in tables), reader.account
 

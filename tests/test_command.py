@@ -125,7 +125,10 @@ def test_the_demo_says_it_is_synthetic_and_keeps_logs_that_give_the_same_finding
 
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
-    [(["--help"], {"polars", "numba", "numpy"}), (["hunt", "."], {"sklearn", "pandas", "matplotlib"})],
+    [
+        (["--help"], {"polars", "numba", "numpy"}),
+        (["hunt", ".", "--report", "../report.html"], {"sklearn", "pandas", "matplotlib"}),
+    ],
 )
 def test_commands_load_only_what_they_need(logs, arguments, unwanted):
     report = subprocess.run(

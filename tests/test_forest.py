@@ -74,3 +74,15 @@ def test_very_large_trees_agree_with_a_plain_walk(level):
     forest = Forest(trees=3, sample=40_000, level=level).fit(table)
     assert forest.trees.sizes.mean() > 2000
     assert forest.score(table[:200]) == pytest.approx([plain_score(forest, row) for row in table[:200]], rel=1e-6)
+
+
+@pytest.mark.parametrize("level", ["classic", 0, 4, "full"])
+@pytest.mark.parametrize("kind", ["smooth", "whole", "far"])
+def test_a_large_table_gets_exactly_the_scores_of_its_parts(level, kind):
+    """Many rows at once take other kernels. Whole numbers lie on the cuts, where rounding could tell."""
+    random = np.random.default_rng(0)
+    table = random.normal(size=(40_000, 7))
+    table = {"smooth": table, "whole": (4 * table).round(), "far": table * 10.0 ** random.integers(-3, 35, (40_000, 1))}
+    forest = Forest(trees=60, level=level).fit(table["whole" if kind == "whole" else "smooth"])
+    parts = [forest.score(part) for part in np.split(table[kind], 8)]
+    assert np.array_equal(forest.score(table[kind]), np.concatenate(parts))

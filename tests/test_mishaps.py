@@ -137,7 +137,7 @@ def test_commands_that_run_at_once_lose_no_finding_and_no_rule(cli, small, tmp_p
 )
 def test_compiled_code_is_kept_only_where_no_one_else_can_write(tmp_path, mode, parents_mode, used):
     (cache := tmp_path / "cache").mkdir()
-    script = "from outwood.detectors.growing import expected_length as f; print(f.stats.cache_path)"
+    script = "from outwood.detectors.caching import cache_folder; print(cache_folder())"
     environment = os.environ | {"NUMBA_CACHE_DIR": str(cache)}
     folder = Path(python(script, env=environment).stdout.strip())
     assert folder.parent == cache
@@ -145,6 +145,16 @@ def test_compiled_code_is_kept_only_where_no_one_else_can_write(tmp_path, mode, 
     cache.chmod(parents_mode)
     result = python(script, env=environment)
     assert result.returncode == 0 and (str(cache) in result.stdout) == used
+
+
+def test_compiled_code_is_used_without_numba_unless_it_is_damaged(tmp_path):
+    script = "import sys, numpy; from outwood.detectors.copies import distinct\n"
+    script += "print(distinct(numpy.eye(2)[[0, 1, 0]]).of, 'numba' in sys.modules)"
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    assert [python(script, env=environment).stdout for _ in range(2)] == ["[0 1 0] True\n", "[0 1 0] False\n"]
+    kept = next(tmp_path.rglob("*.o"))
+    kept.write_bytes(kept.read_bytes()[:-40] + bytes(40))
+    assert python(script, env=environment).stdout == "[0 1 0] True\n"
 
 
 @pytest.mark.parametrize(("ci", "outcome"), [("true", "1 error"), ("", "1 skipped")])

@@ -18,6 +18,7 @@ from outwood.events.flow import FLOW
 from outwood.formats import files
 from outwood.formats.compression import zstd
 from outwood.settings import load_settings
+from outwood.sources.joining import read_logs
 
 PACKERS = {"gzip": gzip.compress, "zstd": zstd.compress, "xz": lzma.compress, "bzip2": bz2.compress}
 CAPTURE = bytes.fromhex("d4c3b2a1 02000400") + bytes(16)
@@ -38,7 +39,7 @@ def logons(users, days=(19,), form="%F %T", pc="desk"):
 def read_as(wanted, path, settings):
     job = Job(files.find_files([path]), Settings(**settings))
     reader = job.reader()
-    return pl.concat(part.rows for _, part in reader.read(job.logs) if part.events == wanted), reader.account
+    return pl.concat(part.rows for _, part in read_logs(reader, job.logs) if part.events == wanted), reader.account
 
 
 def events(path, **settings):

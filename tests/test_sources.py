@@ -18,6 +18,7 @@ from outwood.events.dns import DNS
 from outwood.events.flow import FLOW
 from outwood.formats.files import find_files
 from outwood.settings import load_settings
+from outwood.sources.joining import read_logs
 from outwood.sources.reader import Reader
 
 T0 = 1_741_615_200  # 2025-03-10 14:00 UTC
@@ -28,7 +29,7 @@ def read(path, config=None, events=FLOW):
     """The events as views get them, and the account of the reading."""
     settings = load_settings(config)
     reader, waiting = Reader(load_catalogue(settings).sources, [FLOW, DNS], settings), Waiting(Count())
-    for number, part in reader.read(find_files([path])):
+    for number, part in read_logs(reader, find_files([path])):
         waiting.add(number, part)
     always = dict.fromkeys([False, True], (0, 2**62))
     return pl.concat(rows for kind, rows in waiting.settled(always) if kind == events).sort("ts"), reader.account

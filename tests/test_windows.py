@@ -19,6 +19,7 @@ from outwood.events.logon import LOGON
 from outwood.formats import files
 from outwood.outputs.stream import FindingStream
 from outwood.sources import windows, zeek
+from outwood.sources.joining import read_logs
 from outwood.sources.reader import Reader
 from outwood.sources.source import Source
 
@@ -107,7 +108,7 @@ def saved(tmp_path_factory):
 
 def read(*paths, **options):
     reader = Reader(SOURCES, [LOGON, ACTION], Settings(**options))
-    parts = [part for _, part in reader.read(files.find_files(paths))]
+    parts = [part for _, part in read_logs(reader, files.find_files(paths))]
     tables = (pl.concat([kind.empty(), *(p.rows for p in parts if p.events is kind)]) for kind in (LOGON, ACTION))
     return *tables, reader.account
 

@@ -10,6 +10,10 @@ ROWS_AT_ONCE = 250_000
 CROWDED = 1_300_000
 
 
+def is_crowded(rows: int) -> bool:
+    return rows > CROWDED
+
+
 def slices(table: pl.DataFrame) -> Iterator[pl.DataFrame]:
     """At least one."""
     return table.iter_slices(ROWS_AT_ONCE) if len(table) else iter([table])
@@ -17,7 +21,7 @@ def slices(table: pl.DataFrame) -> Iterator[pl.DataFrame]:
 
 def lean(table: pl.DataFrame, crowded: bool = False) -> pl.DataFrame:
     """If the table is crowded, each column that has only one value holds it once. A flood's rows are much alike."""
-    if table.is_empty() or not (crowded or len(table) > CROWDED):
+    if table.is_empty() or not (crowded or is_crowded(len(table))):
         return table
     plain = [name for name, kind in table.schema.items() if not kind.is_nested()]
     same = table.select(pl.col(name).eq_missing(pl.col(name).first()).all() for name in plain).row(0, named=True)
@@ -26,7 +30,7 @@ def lean(table: pl.DataFrame, crowded: bool = False) -> pl.DataFrame:
 
 def by_pieces(table: pl.DataFrame, key: Sequence[str], work: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
     """`work(table)`, for work that needs together only the rows that agree on the key."""
-    if len(table) <= CROWDED:
+    if not is_crowded(len(table)):
         return work(table)
     pieces = len(table) // ROWS_AT_ONCE + 1
     piece = (table.select(key).hash_rows() % pieces).cast(pl.UInt16)

@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -76,6 +77,30 @@ def test_a_mix_with_copies_and_a_wild_time_from_hdfs(spark, upload, small, tmp_p
     assert on_spark.scores().sort(pl.all()).equals(here.scores().sort(pl.all()))
     case = next(finding for finding in here.findings if finding.user)
     assert on_spark.records(case).sort(pl.all()).equals(here.records(case).sort(pl.all()))
+
+
+@pytest.mark.parametrize("form", ["log", "csv", "json"])
+def test_a_large_file_is_split_and_told_of_as_a_whole(spark, upload, small, tmp_path, monkeypatch, form):
+    monkeypatch.setattr("outwood.engines.spark.tasks.BYTES_A_TASK", 12_000)
+    rows, path = small.connections(), tmp_path / f"conn.{form}"
+    writers = {"csv": rows.write_csv, "json": rows.write_ndjson, "log": partial(write_zeek_log, rows, "conn")}
+    writers[form](path)
+    lines = path.read_text().splitlines(keepends=True)
+    path.write_text("".join([*lines[:200], "junk\n", *lines[200:], "junk\n", lines[20]]))
+    spark.sparkContext.setJobGroup(form, form)
+    on_spark, here = hunt(url := upload(path), engine="spark"), hunt(url)
+    assert on_spark.findings == here.findings != [] and on_spark.summary == here.summary
+    assert "2 bad rows; the first is line 201" in here.summary.warnings[0] and here.summary.duplicates == 1
+    tracker = spark.sparkContext.statusTracker()
+    reading = tracker.getJobInfo(sorted(tracker.getJobIdsForGroup(form))[1])
+    assert tracker.getStageInfo(reading.stageIds[0]).numTasks >= path.stat().st_size // 12_000 > 1
+
+
+def test_a_large_file_whose_columns_change_is_read_whole(spark, small, tmp_path, monkeypatch):
+    monkeypatch.setattr("outwood.engines.spark.tasks.BYTES_A_TASK", 6000)
+    rows = small.connections()
+    (path := tmp_path / "conn.csv").write_text(rows[:100].write_csv() + rows[100:, ::-1].write_csv())
+    assert_same(hunt(path, engine="spark"), hunt(rows))
 
 
 def test_learning_on_spark_saves_the_same_baseline(spark, logs, small, tmp_path):

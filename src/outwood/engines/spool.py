@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 import polars as pl
 import polars.selectors as cs
 
-from outwood.bulk import CROWDED, ROWS_AT_ONCE, lean, slices
+from outwood.bulk import ROWS_AT_ONCE, is_crowded, lean, slices
 from outwood.errors import InputError
 from outwood.shards import OnDemand, T, Tables, scatter_all
 
@@ -85,7 +85,7 @@ class Spool:
 
     def whole(self, shelf: object, columns: Sequence[str] = ()) -> pl.DataFrame:
         parts = (self._scan(part, shelf).select(columns or pl.all()) for part in self._parts[shelf])
-        if sum(part.rows for part in self._parts[shelf] if isinstance(part, _Extent)) > CROWDED:
+        if is_crowded(sum(part.rows for part in self._parts[shelf] if isinstance(part, _Extent))):
             return pl.concat(lean(part.collect(engine="in-memory"), crowded=True) for part in parts)
         return pl.concat(parts).collect(engine="in-memory")
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from outwood.bulk import lean
 from outwood.events.activity import MAIL
 from outwood.events.dns import DNS
 from outwood.events.enrichment import FINGERPRINT_DIGITS, LONGEST_TEXT, certificate, host_name, with_text
@@ -173,7 +174,7 @@ class Background:
             parts[1:] = [pl.concat(parts[1:], rechunk=True)]
         # Only once it has doubled, or a table that keeps growing would cost the square of its size.
         if len(parts) > 1 and sum(map(len, parts)) > max(2 * len(parts[0]), FEWEST_TO_COMPACT):
-            self.parts[name] = [self[name]]
+            self.parts[name] = [lean(self[name])]
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         table = TABLES[name]

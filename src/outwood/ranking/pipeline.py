@@ -148,10 +148,11 @@ class Pipeline:
                 scoring.most_points(view, detections), scoring.FAINT, scoring.WEAK / scoring.UNIQUE
             )
             fitted[view] = behaviours, sample, self._model(behaviours, sample)
-            named = scoring.named(fitted[view][2], detections, candidates)
+            candidates = scoring.named(fitted[view][2], detections, candidates)
             tables[view] = expected_behaviours(
-                scene.settings.allow, behaviours, detections, named, scene.once(survey).hosts
+                scene.settings.allow, behaviours, detections, candidates, scene.once(survey).hosts
             )
+            del candidates
         # Read at each call, so that a watch learns from a verdict without a restart.
         lessons = Lessons(verdicts_in_force(scene.settings), detections, scene.once(survey).network.inside)
         tables = lessons.raised(ordering.absorbed(detections, tables))
@@ -163,6 +164,7 @@ class Pipeline:
             fitted[view][0].allowed + table.filter("expected")["finding"].n_unique() for view, table in folded.items()
         )
         found = {view: table.filter(~pl.col("expected")) for view, table in folded.items()}
+        del tables, folded
         if baseline := scene.baseline:
             found = {view: with_emerging(table, view.key, baseline.past(view)) for view, table in found.items()}
         judged = [Judged(*fitted[view], found[view]) for view in views]

@@ -1,7 +1,7 @@
 """What a verdict remembers of behaviours, and how like it others are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -21,8 +21,6 @@ SAME_GROWTH, OTHER_GROWTH = 3.0, 6.0
 PLAIN_WEIGHT = 0.5
 # Behaviour that looks just like a threat, but has another peer, is this much like it.
 ELSEWHERE = 0.3
-# A flood is one finding of millions of behaviours, of which only the first few become patterns.
-FEWEST_TO_SIFT = 10_000
 
 
 @dataclass(frozen=True)
@@ -72,14 +70,6 @@ class Traits:
 
     def patterns(self, by: str) -> dict[int, list[Pattern]]:
         """For each value of that column, in the order of the rows."""
-        if len(self.rows) > FEWEST_TO_SIFT:
-            marks = self.rows.select(by, peer=self._peers.hash())
-            first = marks.unique(maintain_order=True).filter(pl.int_range(pl.len()).over(by) < MOST_PATTERNS)
-            kept = marks.with_row_index().join(first, on=[by, "peer"], how="semi")["index"].sort()
-            return replace(self, rows=self.rows[kept])._patterns(by)
-        return self._patterns(by)
-
-    def _patterns(self, by: str) -> dict[int, list[Pattern]]:
         volumes, names = self._volumes.columns, [each.name for each in self._weights]
         table = self.rows.select(by, peer=self._peers).hstack([*self._volumes])
         table = table.hstack(pl.DataFrame(self._grades, [f"grade {name}" for name in names], orient="row"))

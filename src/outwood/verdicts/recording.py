@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from outwood.engines.job import Hunt
     from outwood.ranking.pipeline import Ranking
 
+# A flood is one finding of millions, and only the first few become patterns.
+MOST_BEHAVIOURS = 100_000
+
 
 def record_verdict(result: "Hunt", finding: Finding, verdict: str, why: str, settings: Settings) -> None:
     """`verdict` is "benign" or "threat". It goes to the file that the settings name, or else to this account's own."""
@@ -31,7 +34,9 @@ def subjects(ranking: "Ranking", findings: Sequence[Finding]) -> dict[str, Subje
 
     by_rank, inside, told = {each.rank: each for each in findings}, ranking.scene.once(survey).network.inside, {}
     for _, found in ranking.found_in(ranking.order.filter(pl.col("rank").is_in(list(by_rank)))):
-        for (kind,), rows in found.sort("score", "own", descending=True).partition_by("kind", as_dict=True).items():
+        order = found.select("rank", "score", "own").with_row_index().sort("score", "own", descending=True)
+        strongest = found[order.filter(pl.int_range(pl.len()).over("rank") < MOST_BEHAVIOURS)["index"]]
+        for (kind,), rows in strongest.partition_by("kind", as_dict=True).items():
             detection = ranking.detections[kind]
             for rank, patterns in Traits(detection, rows, inside).patterns("rank").items():
                 told[by_rank[rank].id] = Subject(

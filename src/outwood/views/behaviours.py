@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
-from outwood.bulk import CROWDED, lean, slices
+from outwood.bulk import is_crowded, lean, slices
 from outwood.events.kind import Events
 from outwood.findings.detail import Detail
 from outwood.findings.pseudonyms import Mask
@@ -127,7 +127,7 @@ class Behaviours:
 def _offer(
     view: BaseView, points: Points, faint: float, weak: float, tables: Tables
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    offers, crowded = [], len(tables[view.name]) > CROWDED
+    offers, crowded = [], is_crowded(len(tables[view.name]))
     for table in slices(tables[view.name]):
         held = pl.Series(points(table))
         offers.append((offered_sample(view, table, held >= faint), lean(table.filter(held >= weak), crowded)))

@@ -10,7 +10,7 @@ from functools import cached_property, partial
 
 import polars as pl
 
-from outwood.bulk import CROWDED, by_pieces, has_twin, lean
+from outwood.bulk import by_pieces, has_twin, is_crowded, lean
 from outwood.errors import InputError
 from outwood.events.flow import FLOW
 from outwood.events.kind import Events
@@ -142,7 +142,7 @@ class View(BaseView):
         return self._merge(alone)
 
     def _merge(self, parts: pl.DataFrame) -> pl.DataFrame:
-        if len(parts) <= CROWDED:
+        if not is_crowded(len(parts)):
             return self._merge_piece(parts)
         twinned = has_twin(parts.select(*self.key, "bucket").hash_rows())
         return pl.concat([parts.filter(~twinned), by_pieces(parts.filter(twinned), self.key, self._merge_piece)])
@@ -190,11 +190,14 @@ class View(BaseView):
             table = with_rhythms(table, summaries, self.key, pl.col("count") >= FEWEST_EVENTS)
         hours = summaries.lazy().select(*self.key, "bucket", "count", "sent")
         table = with_novelty(with_history(table, hours, self.key, past), entity, self.novel, past)
-        table, route = lean(self.among_own(lean(table), network)), dict.fromkeys([*self.key, *_ROUTE])
+        route, evidence = dict.fromkeys([*self.key, *_ROUTE]), summaries.select(*self.key, *EVIDENCE)
+        summaries = summaries.select(*route, "count")
+        del hours
+        table = lean(self.among_own(lean(table), network))
         return {
             ROWS: table.with_columns(pl.col(name).cast(pl.Float32) for name in aggregates),
             ROUTES: by_pieces(summaries, self.key, lambda rows: rows.group_by(*route).agg(pl.sum("count"))),
-            SUMMARIES: summaries.select(*self.key, *EVIDENCE),
+            SUMMARIES: evidence,
         }
 
     def _by_peer(self, network: Network, past: pl.DataFrame | None, tables: Tables) -> Tables:

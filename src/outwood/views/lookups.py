@@ -137,19 +137,17 @@ def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     )
     # Looking domains up takes time, so it is done only where it could matter.
     wanted = table.filter((_COUNT >= FEWEST_EVENTS) | NO_SUCH_DOMAIN)["host"]
-    fame = world.of_names(wanted).select("fame", host="name")
+    known = world.of_names(wanted)
     has_resolver = inward.any().over("source") | (len(network.census.resolvers) > 0)
-    return (
-        table.join(fame, on="host", how="left", maintain_order="left")
-        .with_columns(pl.col("fame").fill_null(0))
-        .with_columns(
-            domains_asked=(~NO_SUCH_DOMAIN).sum().over("source"),
-            missing=_MISSING.sum().over("source"),
-            random=(_MISSING & LOOKS_RANDOM).sum().over("source"),
-            all_fresh=(_FRESH * ramp(_FRESH, 4, 15) * (pl.col("fame") == 0)).sum().over("source").round(2),
-            direct=~inward & has_resolver & ~address.is_in(PUBLIC_RESOLVERS) & ~pl.col("role").eq_missing("resolver"),
-            went_there=pl.col("host").is_in(network.visited.implode()).fill_null(False),
-        )
+    return table.with_columns(
+        fame=pl.col("host").replace_strict(known["name"], known["fame"], default=0, return_dtype=pl.Float32)
+    ).with_columns(
+        domains_asked=(~NO_SUCH_DOMAIN).sum().over("source"),
+        missing=_MISSING.sum().over("source"),
+        random=(_MISSING & LOOKS_RANDOM).sum().over("source"),
+        all_fresh=(_FRESH * ramp(_FRESH, 4, 15) * (pl.col("fame") == 0)).sum().over("source").round(2),
+        direct=~inward & has_resolver & ~address.is_in(PUBLIC_RESOLVERS) & ~pl.col("role").eq_missing("resolver"),
+        went_there=pl.col("host").is_in(network.visited.implode()).fill_null(False),
     )
 
 
