@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from forked import run_forked
 from hypothesis import settings
 
 from outwood.demo.network import BACKUP_SERVER, FILE_SERVER, Network
@@ -78,6 +79,9 @@ class Result:
 @pytest.fixture(scope="session")
 def cli():
     def run(*arguments, stdin=b"", **environment):
+        # Only a new interpreter takes in a pipe, and the settings that libraries read as they load.
+        if not stdin and not environment and "-" not in arguments:
+            return Result(run_forked(list(map(str, arguments)), dict(os.environ)))
         command = [sys.executable, "-m", "outwood", *map(str, arguments)]
         return Result(subprocess.run(command, input=stdin, capture_output=True, env=os.environ | environment))
 

@@ -19,6 +19,7 @@ from outwood.engines.job import Job
 from outwood.engines.live.watching import Watch
 from outwood.events.action import ACTION
 from outwood.events.logon import LOGON
+from outwood.formats.batches import FILE
 from outwood.formats.files import find_files
 from outwood.outputs.stream import FindingStream
 from outwood.settings import Settings, load_settings
@@ -36,7 +37,10 @@ def read(path, **settings):
     reader = Job([], load_settings(settings)).reader()
     reader.wanted = [LOGON, ACTION]
     parts = [part for _, part in read_logs(reader, find_files([path]))]
-    tables = ([kind.empty(), *(part.rows for part in parts if part.events == kind)] for kind in (LOGON, ACTION))
+    tables = (
+        [kind.empty(), *(part.rows.drop(FILE, strict=False) for part in parts if part.events == kind)]
+        for kind in (LOGON, ACTION)
+    )
     return *(pl.concat(each, how="vertical_relaxed") for each in tables), reader.account
 
 

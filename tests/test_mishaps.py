@@ -159,7 +159,8 @@ def test_compiled_code_is_used_without_numba_unless_it_is_damaged(tmp_path):
 
 @pytest.mark.parametrize(("ci", "outcome"), [("true", "1 error"), ("", "1 skipped")])
 def test_absent_data_sets_fail_in_ci(tmp_path, ci, outcome):
-    (tmp_path / "conftest.py").write_text((ROOT / "tests/conftest.py").read_text())
+    for name in ("conftest.py", "forked.py"):
+        (tmp_path / name).write_text((ROOT / "tests" / name).read_text())
     (tmp_path / "test_data.py").write_text("def test_it(data): ...")
     environment = os.environ | {"CI": ci, "OUTWOOD_DATA": str(tmp_path / "absent")}
     assert outcome in python("import pytest; pytest.main(['-q'])", cwd=tmp_path, env=environment).stdout

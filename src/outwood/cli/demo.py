@@ -28,6 +28,9 @@ def demo(
     if folder.exists() and not (folder / MARKER).exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} is in use; name a new or empty one with --folder.")
     with progress_bar() as progress:
+        from outwood.detectors.warming import compile_ahead
+
+        compile_ahead()
         from outwood.demo.company import company
         from outwood.demo.office import demo_office
         from outwood.engines.local import hunt

@@ -89,6 +89,9 @@ def hunt(
         # A SIEM does its own ranking, and nobody reads the warnings of the job that feeds it.
         top = 0 if output is Format.OCSF else USUAL_TOP
     with progress_bar() as progress:
+        from outwood.detectors.warming import compile_ahead
+
+        compile_ahead()
         from outwood.engines import local
         from outwood.findings.pseudonyms import make_mask
         from outwood.outputs import records

@@ -94,7 +94,10 @@ class Forest:
         seeds = np.random.SeedSequence(self.seed).generate_state(self.trees, np.uint64)
 
         height = (sample - 1).bit_length()
-        classic, deepest = self.level == "classic", MOST_LEVELS - 2 if self.deep and self.guide else height
+        classic, grow = None if terms > 1 or self.guide else int(self.level == "classic"), _grow
+        if self.guide:
+            from outwood.detectors.growing import grow_guided as grow  # type: ignore[no-redef]
+        deepest = MOST_LEVELS - 2 if self.deep and self.guide else height
         expected = np.array([expected_length(count) for count in range(sample + 1)])
 
         def grow_span(start: int, stop: int) -> Trees:
@@ -112,12 +115,7 @@ class Forest:
             drawing = (np.empty((sample, width), precision), np.zeros(len(rows), bool), np.empty(sample, np.int64))
             lists = (np.empty(size, np.uint32) for size in (sample, sample, width))
             cutting = (*lists, np.empty(sample), expected, np.empty((MOST_LEVELS, 4), np.int64))
-            if self.guide:
-                from outwood.detectors.growing import grow_guided
-
-                grow_guided(*given, self.guide, deepest, *drawing, cutting, *trees)
-            else:
-                _grow(*given, deepest, *drawing, *cutting, *trees)
+            grow(*given, self.guide, deepest, *drawing, cutting, *trees)
             used: list[Array] = [part[: trees.sizes.sum()] for part in trees[1:]]
             return Trees(trees.sizes, *used)
 
@@ -134,12 +132,6 @@ def sciforest(forest: Forest, width: int) -> Forest:
 def fair_cut(forest: Forest, width: int) -> Forest:
     """Cortes (2021)."""
     return replace(forest, level=min(1, width - 1), scale=True, guide=Guide(trials=1, pooled=True), deep=True)
-
-
-def load_kernels() -> None:
-    """Takes seconds the first time. Call it while waiting on other work."""
-    rows = np.eye(2)
-    Forest(trees=1).fit(rows).score(rows)
 
 
 def _placement(rows: Array, level_columns: bool, planes: bool) -> tuple[Array, Array, type[np.floating]]:

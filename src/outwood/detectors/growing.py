@@ -14,7 +14,7 @@ PREFETCH_ROWS, NUMBERS_A_LINE = 12, 8
 
 @bare(fastmath=FINITE)
 def _cut_one_column(
-    state: Array, sample: Array, members: Array, deck: Array, classic: bool, projections: Array
+    state: Array, sample: Array, members: Array, deck: Array, classic: int, projections: Array
 ) -> tuple[int, float]:
     """The column and threshold of an axis-parallel cut. A column past the last means that a classic tree stops."""
     for drawn in range(len(deck)):
@@ -71,7 +71,7 @@ def _partition(members: Array, projections: Array, threshold: float, spare: Arra
 
 @bare(fastmath=FINITE)
 def _grow_tree(
-    state: Array, sample: Array, classic: bool, guide: Guide | None, height: int, room: tuple[Array, ...],
+    state: Array, sample: Array, classic: int | None, guide: Guide | None, height: int, room: tuple[Array, ...],
     children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
 ) -> int:  # fmt: skip
     """Write one tree at the front of the arrays, and return how many nodes it took."""
@@ -86,16 +86,17 @@ def _grow_tree(
         members = order[start:stop]
         length = depth + expected[len(members)]
         splits = len(members) > 1 and depth < height
-        # numba drops the branch that `guide` rules out, so a plain forest never compiles the search.
+        # numba drops the branches that None rules out, so a forest compiles only its own way to cut.
         if guide is not None:
             if splits:
                 thresholds[nodes] = cut_by_gain(
                     state, sample, members, deck, guide, columns[nodes], weights[nodes], projections
                 )
-        elif splits and columns.shape[1] == 1:
-            column, thresholds[nodes] = _cut_one_column(state, sample, members, deck, classic, projections)
-            splits = column < len(deck)
-            columns[nodes, 0] = column if splits else 0
+        elif classic is not None:
+            if splits:
+                column, thresholds[nodes] = _cut_one_column(state, sample, members, deck, classic, projections)
+                splits = column < len(deck)
+                columns[nodes, 0] = column if splits else 0
         elif splits:
             thresholds[nodes] = _cut_by_plane(state, sample, members, deck, columns[nodes], weights[nodes], projections)
         left = _partition(members, projections, thresholds[nodes], spare) if splits else 0
@@ -139,37 +140,23 @@ def _place_sample(rows: Array, chosen: Array, centre: Array, factor: Array, samp
             sample[i, column] = min(max((rows[row, column] - centre[column]) * factor[column], -FARTHEST), FARTHEST)
 
 
-@bare(inline="always")
-def _grow(
-    rows: Array, centre: Array, factor: Array, seeds: Array, classic: int, guide: Guide | None, height: int,
+@bare()
+def grow(
+    rows: Array, centre: Array, factor: Array, seeds: Array, classic: int | None, guide: Guide | None, height: int,
     sample: Array, taken: Array, chosen: Array, room: tuple[Array, ...],
     sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
 ) -> None:  # fmt: skip
-    """Grow a tree for each seed into the given `Trees`. The seeds are used up."""
+    """Grow a tree for each seed into the given `Trees`. The seeds are used up. `classic` is None for hyperplanes."""
     at = 0
     for tree in range(len(seeds)):
         state = seeds[tree : tree + 1]
         draw_rows(state, taken, chosen)
         _place_sample(rows, chosen, centre, factor, sample)
         sizes[tree] = _grow_tree(
-            state, sample, classic != 0, guide, height, room,
+            state, sample, classic, guide, height, room,
             children[at:], lengths[at:], thresholds[at:], columns[at:], weights[at:],
         )  # fmt: skip
         at += sizes[tree]
 
 
-@bare()
-def grow(
-    rows: Array, centre: Array, factor: Array, seeds: Array, classic: int, height: int,
-    sample: Array, taken: Array, chosen: Array,
-    order: Array, spare: Array, deck: Array, projections: Array, expected: Array, waiting: Array,
-    sizes: Array, children: Array, lengths: Array, thresholds: Array, columns: Array, weights: Array,
-) -> None:  # fmt: skip
-    room = (order, spare, deck, projections, expected, waiting)
-    _grow(
-        rows, centre, factor, seeds, classic, None, height, sample, taken, chosen, room,
-        sizes, children, lengths, thresholds, columns, weights,
-    )  # fmt: skip
-
-
-grow_guided = kernel(nogil=True)(_grow.py_func)
+grow_guided = kernel(nogil=True)(grow.py_func)

@@ -3,7 +3,6 @@
 import ctypes
 import hashlib
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -19,28 +18,27 @@ _DIGEST_BYTES = 32
 
 
 class Native:
-    """The loop `name` in a module of this package. It takes C-ordered arrays and integers, and returns nothing."""
+    """A loop in a module of this package. It takes C-ordered arrays, integers, None and tuples, and gives nothing."""
 
     def __init__(self, module: str, name: str) -> None:
         self._module, self._name = module, name
-        self._loaded: dict[str, tuple[Any, Any]] = {}
+        self._loaded: dict[object, tuple[Any, Any]] = {}
         self._loading = Lock()
 
     def __call__(self, *arguments: Any) -> None:
-        kinds = " ".join(map(_kind, arguments))
+        kinds, words = _kind(arguments), _words(arguments)
         with self._loading:
             if kinds not in self._loaded:
                 self._loaded[kinds] = self._load(kinds, arguments)
         # numba's convention: places for a result and an exception come first, and a status comes back.
         result, exception = ctypes.c_int64(), ctypes.c_void_p()
-        words = [word for each in arguments for word in _words(each)]
         if self._loaded[kinds][0](ctypes.addressof(result), ctypes.addressof(exception), *words) > 0:
             raise RuntimeError(f"The loop {self._name} failed.")
 
-    def _load(self, kinds: str, arguments: tuple[Any, ...]) -> tuple[Any, Any]:
+    def _load(self, kinds: object, arguments: tuple[Any, ...]) -> tuple[Any, Any]:
         """The function, and what keeps its code in memory."""
-        count, folder = 2 + sum(1 for each in arguments for _ in _words(each)), cache_folder()
-        path = folder and folder / f"{self._name}-{hashlib.sha256(kinds.encode()).hexdigest()[:16]}.o"
+        count, folder = 2 + len(_words(arguments)), cache_folder()
+        path = folder and folder / f"{self._name}-{hashlib.sha256(repr(kinds).encode()).hexdigest()[:16]}.o"
         address, owner = (path and _linked(path)) or self._compiled(arguments, count, path)
         return ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_ssize_t] * count)(address), owner
 
@@ -48,8 +46,7 @@ class Native:
         from numba import typeof
 
         loop = getattr(import_module(f"{__package__}.{self._module}"), self._name)
-        # A read-only array would be a type of its own.
-        types = tuple(typeof(np.empty((2,) * each.ndim, each.dtype) if np.ndim(each) else 0) for each in arguments)
+        types = tuple(typeof(_example(each)) for each in arguments)
         loop.compile(types)
         library, symbol = loop.overloads[types].library, loop.overloads[types].fndesc.llvm_func_name
         if len(list(library.get_function(symbol).arguments)) != count:
@@ -60,19 +57,29 @@ class Native:
         return address, library
 
 
-def _kind(argument: Any) -> str:
-    if not isinstance(argument, np.ndarray):
-        return "int"
-    if not argument.flags.c_contiguous:
-        raise ValueError("A loop was given an array that is not in C's order.")
-    return f"{argument.dtype.str}{argument.ndim}"
-
-
-def _words(argument: Any) -> Iterator[int]:
+def _kind(argument: Any) -> object:
     if isinstance(argument, np.ndarray):
-        yield from (0, 0, argument.size, argument.itemsize, argument.ctypes.data, *argument.shape, *argument.strides)
-    else:
-        yield int(argument)
+        return argument.dtype, argument.ndim
+    return tuple(map(_kind, argument)) if isinstance(argument, tuple) else argument is None
+
+
+def _example(argument: Any) -> Any:
+    """Of the same kind. To numba, a read-only array would be a type of its own."""
+    if isinstance(argument, np.ndarray):
+        return np.empty((2,) * argument.ndim, argument.dtype)
+    return tuple(map(_example, argument)) if isinstance(argument, tuple) else None if argument is None else 0
+
+
+def _words(arguments: tuple[Any, ...]) -> list[int]:
+    words = list[int]()
+    for each in arguments:
+        if not isinstance(each, np.ndarray):
+            words += _words(each) if isinstance(each, tuple) else [int(each or 0)]
+        elif each.flags.c_contiguous:
+            words += (0, 0, each.size, each.itemsize, each.ctypes.data, *each.shape, *each.strides)
+        else:
+            raise ValueError("A loop was given an array that is not in C's order.")
+    return words
 
 
 def _keep(path: Path, content: bytes) -> None:

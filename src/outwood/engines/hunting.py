@@ -2,12 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from threading import Thread
 
 import polars as pl
 
 from outwood import units
-from outwood.detectors.forest import load_kernels
 from outwood.engines.job import Hunt, Job
 from outwood.engines.records import Behind, KeptEvents, SpooledEvents
 from outwood.engines.settling import Count, Waiting, in_period
@@ -62,9 +60,7 @@ def _check_past(count: Count) -> None:
 
 def _summarise_here(job: Job, reader: Reader, scene: Scene, count: Count) -> KeptEvents:
     waiting, periods = Waiting(count), job.periods()
-    for place, (file, part) in enumerate(prefetched(read_logs(reader, job.logs))):
-        if place == 1:
-            Thread(target=load_kernels).start()
+    for file, part in prefetched(read_logs(reader, job.logs)):
         waiting.add(file, in_period(part, periods))
     kept, parts, spilled = (
         Spool(KEPT_IN_MEMORY),

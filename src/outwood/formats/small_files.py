@@ -47,6 +47,6 @@ def _whole(file: LogFile) -> bytes:
         with opened(file) as stream:
             chunks = read_chunks(file, stream, lambda size: None, 16 * SMALL_FILE)
             text = next(chunks, b"")
-            return b"" if next(chunks, b"") or b"\0" in text[:64] else as_lines(text)
+            return b"" if next(chunks, b"") or b"\0" in text else as_lines(text)
     except (*DAMAGE, InputError):
         return b""

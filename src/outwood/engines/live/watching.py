@@ -12,7 +12,7 @@ from typing import ClassVar
 import polars as pl
 
 from outwood import units
-from outwood.detectors.forest import load_kernels
+from outwood.detectors.warming import load_growing, load_scoring
 from outwood.engines.job import Job
 from outwood.engines.live.checkpoint import Progress, checked_progress
 from outwood.engines.live.following import FileFollower, PipeFollower
@@ -71,7 +71,8 @@ class Watch:
         self._check_path()
         with self._sole_use():
             self._resume()
-            load_kernels()
+            load_growing()
+            load_scoring()
             with self.outbox.sending(stop):
                 self._follow(stop, once)
                 if once and self._lacks_records:
