@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 ROWS_AT_ONCE = 250_000
-# A shard has more rows than this only where one host has them all, as in a flood.
-CROWDED = 1_300_000
+# A shard is meant to have fewer rows. It has more in a flood, where one host has them all.
+CROWDED = 550_000
 
 
 def is_crowded(rows: int) -> bool:
@@ -55,6 +55,15 @@ class Groups:
     def numbers(self) -> pl.Series:
         """For each row, one that only its group has."""
         return pl.Series(self._of, dtype=pl.UInt32)
+
+    @property
+    def places(self) -> pl.Series:
+        """For each row, how many of its group come before it."""
+        rows = np.arange(len(self._of))
+        order = np.sort(self._of << 32 | rows) & 0xFFFFFFFF
+        sizes, places = np.bincount(self._of), np.empty(len(rows), np.int64)
+        places[order] = rows - (sizes.cumsum() - sizes)[self._of[order]]
+        return pl.Series(places)
 
     def sums(self, table: pl.DataFrame, **values: pl.Expr) -> Sequence[pl.Series]:
         """Each as `value.sum().over(key)`, which for whole numbers is exact up to 2**53."""

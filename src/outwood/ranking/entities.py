@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from outwood.bulk import lean
+from outwood.bulk import has_twin, lean
 from outwood.detections.detection import Detection
 from outwood.detections.evidence import Impact, level_of, score_of
 from outwood.findings.record import CRITICAL, HIGH
@@ -46,7 +46,7 @@ def graded(detections: Sequence[Detection], tables: dict[BaseView, pl.DataFrame]
         (serious & (pl.col("stage") == each)).any().over("entity") for each in ("control", "action")
     )
     critical = both & serious & (pl.col("stage") != "") & (pl.col("points") >= CRITICAL_POINTS)
-    signs = signs.with_columns(severity=pl.when(critical).then(CRITICAL).otherwise("severity"))
+    signs = signs.lazy().with_columns(severity=pl.when(critical).then(CRITICAL).otherwise("severity")).collect()
     return tables | {
         view: table.with_columns(signs.filter(view=view.name).select("company", "points", "score", "severity")).filter(
             pl.col("severity") >= 0
@@ -59,8 +59,9 @@ def _with_company(signs: pl.DataFrame) -> pl.DataFrame:
     counts = ~pl.col("expected") & (pl.col("impact") > Impact.WEATHER)
     excess = pl.col("excess")
     sign = ["entity", "stage", "peer"]
+    # In a flood, most hosts have one sign and so no company.
     strongest = (
-        signs.filter(counts)
+        signs.filter(counts, has_twin(signs["entity"]))
         .group_by(sign)
         .agg(excess=(pl.max("points") - ORDINARY_POINTS).clip(0))
         .sort("excess", *sign, descending=True)

@@ -59,11 +59,13 @@ def folded(view: BaseView, detections: Sequence[Detection], scored: pl.DataFrame
     table = scored.with_columns(own=_identity(view, view.key), finding=pl.lit(None, pl.String))
     parts = [_fold(detections[place], part) for (place,), part in table.partition_by("kind", as_dict=True).items()]
     table = pl.concat([table.clear(), *parts]).with_columns(pl.col("finding").fill_null(pl.col("own")))
+    del parts
     # Findings of two kinds or severities may have one key. It stays with the first, and the rest add to it.
     order = (pl.col("aside") * 100 + CRITICAL - pl.col("severity")) * 100 + pl.col("kind")
     names = pl.col("kind").replace_strict(dict(enumerate(kind.name for kind in detections)), return_dtype=pl.String)
     longer = pl.concat_str("finding", names, "severity", separator=" ")
-    return table.with_columns(pl.when(order == order.min().over("finding")).then("finding").otherwise(longer))
+    first = table.lazy().select(order == order.min().over(pl.col("finding").hash())).collect().to_series()
+    return table if first.all() else table.with_columns(pl.when(first).then("finding").otherwise(longer))
 
 
 def _identity(view: BaseView, key: Sequence[str]) -> pl.Expr:
@@ -77,11 +79,14 @@ def _fold(kind: Detection, table: pl.DataFrame) -> pl.DataFrame:
     for fold in kind.folds:
         free = finding.is_null() & fold.where
         group = [*fold.key, "expected", free.alias("free"), *["severity"] * (not fold.whole)]
-        chosen = free & (pl.len().over(group) >= fold.least)
-        table = table.with_columns(
+        chosen = table.lazy().select(free & (pl.len().over(group) >= fold.least)).collect().to_series()
+        if not chosen.any():
+            continue
+        changed = table.lazy().select(
             finding.fill_null(pl.when(chosen).then(_identity(kind.view, fold.key))),
             severity=pl.when(chosen).then(pl.max("severity").over(group)).otherwise("severity"),
         )
+        table = table.with_columns(changed.collect())
     return table
 
 

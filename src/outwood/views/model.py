@@ -72,9 +72,14 @@ def offered_sample(view: BaseView, behaviours: pl.DataFrame, telling: pl.Series)
         peer=pl.col(view.key[:2][-1]).hash(),
     )
     grades = _matrix(dict.fromkeys(view.features, SHAPE_STEPS), behaviours.filter(telling))
-    shape = pl.DataFrame(grades.round().astype(np.int32), orient="row").select(pl.struct(pl.all()).hash())
+    steps = pl.DataFrame(grades.round().astype(np.int32), orient="row")
+    # Hashing a wide row is slow, and most rows are like others.
+    alike = steps.hash_rows()
+    firsts = alike.is_first_distinct()
+    shapes = steps.filter(firsts).select(pl.struct(pl.all()).hash()).to_series()
+    shape = alike.replace_strict(alike.filter(firsts), shapes, return_dtype=pl.UInt64)
     general = marks.with_columns(telling=False, shape=pl.lit(0, pl.UInt64))
-    chosen = thinned(pl.concat([general, marks.filter(telling).with_columns(telling=True, shape=shape.to_series())]))
+    chosen = thinned(pl.concat([general, marks.filter(telling).with_columns(telling=True, shape=shape)]))
     return behaviours.select(feature.name for feature in view.features)[chosen["row"]].hstack(chosen.drop("row"))
 
 

@@ -12,7 +12,7 @@ from outwood.engines.live.intake import Intake
 from outwood.engines.live.layouts import Layout, as_text
 from outwood.engines.live.lobby import Lobby
 from outwood.engines.live.shares import ENDS, stays, thinned
-from outwood.engines.live.window import Clock, Window
+from outwood.engines.live.window import Clock, Thinner, Window
 from outwood.entities.background import TABLES, Background
 from outwood.events.enrichment import FINGERPRINT
 from outwood.events.kind import Events
@@ -108,6 +108,7 @@ class Memory:
     def scene(self, windows: Sequence[Window]) -> Scene:
         self._settle()
         scene = self.job.scene(self.background)
+        scene.may_learn = False
         scene.since = min(
             (each.reported_since for each in windows if each.is_history and each.clock.unjudged), default=0
         )
@@ -120,15 +121,23 @@ class Memory:
     def leap(self, window: Window) -> int:
         return window.leap(self.lobby.queues[window.digest.events].unlabelled["ts"])
 
-    def trim(self, windows: Sequence[Window], scene: Scene, ranking: Ranking | None) -> bool:
+    def thinners(self, windows: Sequence[Window], scene: Scene, ranking: Ranking | None) -> list[Thinner]:
+        """For each window. They hold all that `trim` needs of a judgement, which can then be let go."""
+        inside = scene.once(survey).network.inside
+        found = (_keys_in_findings(ranking, each.digest, each.table.columns) if ranking else [] for each in windows)
+        return [
+            partial(thinned, unit=each.digest.unit, inside=inside, found=keys)
+            for each, keys in zip(windows, found, strict=True)
+        ]
+
+    def trim(self, windows: Sequence[Window], thinners: Sequence[Thinner]) -> bool:
         """Moves these windows on, once they are judged. Returns whether one was full."""
-        leaps, inside, full = list(map(self.leap, windows)), scene.once(survey).network.inside, False
+        leaps, full = list(map(self.leap, windows)), False
         for window in windows:
             events, now = window.digest.events, window.now
             self._summarise(events, self.lobby.outside(events, now - window.length, now + window.length))
-        for window, leap in zip(windows, leaps, strict=True):
-            found = _keys_in_findings(ranking, window.digest, window.table.columns) if ranking else []
-            full |= window.trim(bool(leap), partial(thinned, unit=window.digest.unit, inside=inside, found=found))
+        for window, leap, thinner in zip(windows, leaps, thinners, strict=True):
+            full |= window.trim(bool(leap), thinner)
         self._thin_background()
         return full
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from outwood.bulk import Groups
 from outwood.entities.networks import Inside
 
 _PLACE = pl.int_range(pl.len())
@@ -22,7 +23,7 @@ def stays(table: pl.DataFrame, most: int, hosts: Sequence[str], need: pl.Expr | 
     """For a table whose newest rows are last. The queues are the newest, a row from each host, and the most needed."""
     if len(table) <= most:
         return pl.repeat(True, len(table), eager=True)
-    queues = [-_PLACE, pl.max_horizontal(pl.int_range(pl.len(), 0, -1).over(host) for host in hosts)]
+    queues = [-_PLACE, pl.max_horizontal(Groups(table.select(host).reverse(), host).places.reverse() for host in hosts)]
     queues += [] if need is None else [-need]
     turn = pl.min_horizontal(queue.rank("ordinal") for queue in queues)
     return table.select(turn.rank("ordinal") <= most).to_series()
@@ -36,13 +37,13 @@ def thinned(
         return summaries
     # A client can give any number of names in one conversation.
     unit = list(dict.fromkeys([*unit, *["name"] * ("name" in summaries)]))
-    answered = pl.col("failed").lt(pl.col("count")).any() if {"failed", "count"} <= set(summaries.columns) else True
-    units = (
-        summaries.with_row_index("rows")
-        .group_by(unit)
-        .agg("rows", pl.min("first"), pl.max("last"), hours=pl.len(), answered=answered)
-        .with_columns(severity=pl.lit(-1), tie=pl.struct(unit).hash())
+    answered = (
+        pl.col("failed").lt(pl.col("count")).fill_null(False) if {"failed", "count"} <= set(summaries.columns) else True
     )
+    same = Groups(summaries, *unit)
+    marks = summaries.select(*unit, "first", "last", _unit=same.numbers, hours=pl.lit(1, pl.UInt32), answered=answered)
+    units = same.totals(marks, [*unit, "_unit"], pl.min("first"), pl.max("last", "answered"), pl.sum("hours"))
+    units = units.with_columns(severity=pl.lit(-1), tie=pl.struct(unit).hash())
     for keys in found:
         key = [name for name in keys.columns if name != "severity"]
         units = units.join(keys.group_by(key).agg(worst=pl.max("severity")), on=key, how="left")
@@ -51,9 +52,11 @@ def thinned(
     local = inside.among(*(units[end].cast(pl.String) for end in ends)).implode()
     # Each sort of traffic has queues of its own, so that no flood from outside takes the room of what goes out.
     sort = pl.struct(pl.col(ends).cast(pl.String).is_in(local), "answered").hash()
-    units = units.sort(-pl.col("hours").cast(pl.Int64), "first", "tie").with_columns(
-        sort=sort, crowd=pl.max_horizontal(_PLACE.over(sort, end) for end in ends)
+    units = units.select(
+        "_unit", "first", "last", "hours", "severity", "tie", *(pl.col(end).hash() for end in ends), sort=sort
     )
+    units = units.sort(-pl.col("hours").cast(pl.Int64), "first", "tie")
+    units = units.with_columns(crowd=pl.max_horizontal(Groups(units, "sort", end).places for end in ends))
 
     def turn(*order: pl.Expr | str) -> pl.Expr:
         return pl.col("hours").cum_sum().over("sort", order_by=[*order, "tie"])
@@ -65,5 +68,7 @@ def thinned(
         # Every host's longest conversation comes before any host's second. Here a newcomer gets its chance.
         turn("crowd", -pl.col("last")),
     )
-    kept = units.sort(turns, "tie").filter(pl.col("hours").cum_sum() <= most)
-    return summaries[kept["rows"].explode().drop_nulls().sort()]
+    kept = (
+        units.select("_unit", "hours", "tie", turn=turns).sort("turn", "tie").filter(pl.col("hours").cum_sum() <= most)
+    )
+    return summaries.filter(same.numbers.is_in(kept["_unit"].implode()))

@@ -228,9 +228,10 @@ class Watch:
         scene = self.memory.scene(windows)
         ranking = self._ranked(scene, catching_up) if scene.summaries else None
         findings = self._emit(ranking, windows) if ranking else []
-        if self.memory.trim(windows, scene, ranking):
-            self._tell_once("warning: The window is full, so the least suspicious behaviours leave it early.")
+        thinners = self.memory.thinners(windows, scene, ranking)
         del scene, ranking
+        if self.memory.trim(windows, thinners):
+            self._tell_once("warning: The window is full, so the least suspicious behaviours leave it early.")
         self._checkpoint(now=bool(findings))
 
     def _ranked(self, scene: Scene, catching_up: bool) -> Ranking:

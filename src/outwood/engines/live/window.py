@@ -21,6 +21,9 @@ LEAP_SHARE = 0.25
 SET_ASIDE_AT = "set_aside_at"
 HOUR = BUCKET_SECONDS * MICROSECONDS
 
+Thinner = Callable[[pl.DataFrame, int], pl.DataFrame]
+"""Gives at most that many of the summaries."""
+
 
 @dataclass
 class Clock:
@@ -111,7 +114,7 @@ class Window:
         gaps = times.filter(times.is_between(min(before, now), max(before, now))).sort().diff()
         return now - before if (gaps > LEAP_SHARE * self.length).any() else 0
 
-    def trim(self, leapt: bool, thinned: Callable[[pl.DataFrame, int], pl.DataFrame]) -> bool:
+    def trim(self, leapt: bool, thinned: Thinner) -> bool:
         """Move the window to `now`, and thin what there is no room for. Returns whether the window was full."""
         before, now, length, today = self.clock.judged_at, self.now, self.length, time.time()
         # Time cannot really have passed beyond the present.
