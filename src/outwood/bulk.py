@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
-ROWS_AT_ONCE = 250_000
+ROWS_AT_ONCE = 150_000
 # A shard is meant to have fewer rows. It has more in a flood, where one host has them all.
 CROWDED = 550_000
 

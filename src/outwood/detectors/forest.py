@@ -96,7 +96,7 @@ class Forest:
         height = (sample - 1).bit_length()
         classic, grow = None if terms > 1 or self.guide else int(self.level == "classic"), _grow
         if self.guide:
-            from outwood.detectors.growing import grow_guided as grow  # type: ignore[no-redef]
+            from outwood.detectors.growing import grow_guided as grow
         deepest = MOST_LEVELS - 2 if self.deep and self.guide else height
         expected = np.array([expected_length(count) for count in range(sample + 1)])
 

@@ -20,7 +20,7 @@ def load_growing() -> None:
 
 def load_scoring() -> None:
     whole, real = np.zeros((1, 2), np.int32), np.ones((1, 2), np.float32)
-    FittedForest(Trees(np.ones(1, np.int32), whole, real, real[:, 0], whole, real), *_ROWS, 2).score(_ROWS)
+    FittedForest(Trees(np.ones(1, np.int32), whole, real, real[:, 0], whole, real), _ROWS[0], _ROWS[1], 2).score(_ROWS)
 
 
 def compile_ahead() -> None:

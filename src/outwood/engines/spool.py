@@ -121,7 +121,7 @@ class SpooledShards:
         self._names: dict[int, set[str]] = {}
 
     def scatter(self, tables: Tables, column: str) -> None:
-        step = 2 * ROWS_AT_ONCE
+        step = 3 * ROWS_AT_ONCE
         for at in range(0, max(1, *map(len, tables.values())), step):
             parts = scatter_all({name: table.slice(at, step) for name, table in tables.items()}, column, self.count)
             self._put({(shard, name): part for shard, each in parts for name, part in each.items()})

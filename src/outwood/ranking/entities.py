@@ -47,11 +47,9 @@ def graded(detections: Sequence[Detection], tables: dict[BaseView, pl.DataFrame]
     )
     critical = both & serious & (pl.col("stage") != "") & (pl.col("points") >= CRITICAL_POINTS)
     signs = signs.lazy().with_columns(severity=pl.when(critical).then(CRITICAL).otherwise("severity")).collect()
+    added = {view: signs.filter(view=view.name).select("company", "points", "score", "severity") for view in scored}
     return tables | {
-        view: table.with_columns(signs.filter(view=view.name).select("company", "points", "score", "severity")).filter(
-            pl.col("severity") >= 0
-        )
-        for view, table in scored.items()
+        view: table.with_columns(lean(added[view])).filter(pl.col("severity") >= 0) for view, table in scored.items()
     }
 
 
@@ -73,8 +71,9 @@ def _with_company(signs: pl.DataFrame) -> pl.DataFrame:
     # They back the host's strongest signs. An infected host's updater is still an updater.
     leading = (pl.col("points") / (pl.col("points") * counts).max().over("entity")).fill_nan(0).clip(0, 1) ** 4
     others = (pl.col("total") - pl.coalesce(excess, "spare")).fill_null(0).clip(0)
-    return (
-        signs.join(strongest, on=sign, how="left", maintain_order="left")
-        .join(totals, on="entity", how="left", maintain_order="left")
-        .with_columns(company=MOST_RAISE * others / (others + HALF_AT) * counts * leading)
+    joined = (
+        signs.lazy()
+        .join(strongest.lazy(), on=sign, how="left", maintain_order="left")
+        .join(totals.lazy(), on="entity", how="left", maintain_order="left")
     )
+    return signs.hstack(joined.select(company=MOST_RAISE * others / (others + HALF_AT) * counts * leading).collect())

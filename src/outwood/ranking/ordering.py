@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from outwood.bulk import lean
 from outwood.detections.detection import Detection
 from outwood.detections.evidence import SUPPORTED_FROM
 from outwood.findings.record import CRITICAL
@@ -56,10 +57,10 @@ def folded(view: BaseView, detections: Sequence[Detection], scored: pl.DataFrame
 
     Behaviours that are `expected` fold apart from the rest, but still claim their ids, so that none passes to another.
     """
-    table = scored.with_columns(own=_identity(view, view.key), finding=pl.lit(None, pl.String))
+    own = scored.lazy().select(own=_identity(view, view.key)).collect()
+    table = scored.with_columns(*own, finding=pl.lit(None, pl.String))
     parts = [_fold(detections[place], part) for (place,), part in table.partition_by("kind", as_dict=True).items()]
     table = pl.concat([table.clear(), *parts]).with_columns(pl.col("finding").fill_null(pl.col("own")))
-    del parts
     # Findings of two kinds or severities may have one key. It stays with the first, and the rest add to it.
     order = (pl.col("aside") * 100 + CRITICAL - pl.col("severity")) * 100 + pl.col("kind")
     names = pl.col("kind").replace_strict(dict(enumerate(kind.name for kind in detections)), return_dtype=pl.String)
@@ -86,7 +87,7 @@ def _fold(kind: Detection, table: pl.DataFrame) -> pl.DataFrame:
             finding.fill_null(pl.when(chosen).then(_identity(kind.view, fold.key))),
             severity=pl.when(chosen).then(pl.max("severity").over(group)).otherwise("severity"),
         )
-        table = table.with_columns(changed.collect())
+        table = table.with_columns(lean(changed.collect()))
     return table
 
 

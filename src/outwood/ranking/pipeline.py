@@ -155,16 +155,14 @@ class Pipeline:
             del candidates
         # Read at each call, so that a watch learns from a verdict without a restart.
         lessons = Lessons(verdicts_in_force(scene.settings), detections, scene.once(survey).network.inside)
-        tables = lessons.raised(ordering.absorbed(detections, tables))
-        folded = {
-            view: ordering.folded(view, detections, table)
-            for view, table in lessons.lowered(told_once(detections, entities.graded(detections, tables))).items()
-        }
+        tables = entities.graded(detections, lessons.raised(ordering.absorbed(detections, tables)))
+        tables = lessons.lowered(told_once(detections, tables))
+        folded = {view: ordering.folded(view, detections, tables.pop(view)) for view in views}
         allowed = sum(
             fitted[view][0].allowed + table.filter("expected")["finding"].n_unique() for view, table in folded.items()
         )
         found = {view: table.filter(~pl.col("expected")) for view, table in folded.items()}
-        del tables, folded
+        del folded
         if baseline := scene.baseline:
             found = {view: with_emerging(table, view.key, baseline.past(view)) for view, table in found.items()}
         judged = [Judged(*fitted[view], found[view]) for view in views]

@@ -62,10 +62,10 @@ def _in_order(reader: Reader, files: Sequence[Small | Numbered]) -> Iterator[tup
     waiting = {kind: pl.concat(parts.pop(kind), how="diagonal").sort(FILE, maintain_order=True) for kind in list(parts)}
     for number, file in sorted(alone, key=lambda each: each[0]):
         for part in reader.read_file(file):
-            rows = waiting.get(kind := (part.events, part.still_open))
-            if rows is not None and (earlier := int(rows[FILE].search_sorted(float(number)))):
-                yield number, part._replace(rows=rows[:earlier])
-                waiting[kind] = rows[earlier:]
+            held = waiting.get(kind := (part.events, part.still_open))
+            if held is not None and (earlier := int(held[FILE].search_sorted(float(number)))):
+                yield number, part._replace(rows=held[:earlier])
+                waiting[kind] = held[earlier:]
             yield number, part
     yield from ((0, Part(events, rows, still_open)) for (events, still_open), rows in waiting.items())
 

@@ -107,9 +107,9 @@ def _told(
     order: pl.DataFrame, found: dict[BaseView, pl.DataFrame], detections: Sequence[Detection], cast: Cast
 ) -> Iterator[Told]:
     parts = [
-        _ends(detections[kind], part)
+        _ends(detections[kind], kind, table)
         for table in found.values()
-        for (kind,), part in table.partition_by("kind", as_dict=True).items()
+        for kind in table["kind"].unique(maintain_order=True)
     ]
     if not parts:
         return
@@ -138,20 +138,25 @@ def _told(
         yield Told(row["finding"], row["rank"], row["severity"], row["score"], began, actors, reached, moves)
 
 
-def _ends(detection: Detection, behaviours: pl.DataFrame) -> pl.DataFrame:
+def _ends(detection: Detection, kind: int, behaviours: pl.DataFrame) -> pl.DataFrame:
     def text(name: str, among: Sequence[str]) -> pl.Expr:
         return (pl.col(name) if name in among else pl.lit(None)).cast(pl.String).alias(name)
 
     key = detection.view.key
-    return behaviours.select(
-        "finding",
-        "last",
-        text("source", key),
-        text("destination", behaviours.columns),
-        user=pl.when(detection.as_account).then(text("user", key)),
-        began=pl.col("first") if detection.dated is None else pl.coalesce(detection.dated, "first"),
-        serious=pl.col("impact") > Impact.WEATHER if "impact" in behaviours else False,
+    ends = (
+        behaviours.lazy()
+        .filter(kind=kind)
+        .select(
+            "finding",
+            "last",
+            text("source", key),
+            text("destination", behaviours.columns),
+            user=pl.when(detection.as_account).then(text("user", key)),
+            began=pl.col("first") if detection.dated is None else pl.coalesce(detection.dated, "first"),
+            serious=pl.col("impact") > Impact.WEATHER if "impact" in behaviours else False,
+        )
     )
+    return ends.collect(engine="in-memory")
 
 
 def _by_actor(findings: list[Told]) -> dict[Party, list[Told]]:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from outwood.bulk import lean
 from outwood.engines.live.layouts import Layout, as_text, copied
 from outwood.formats.times import MICROSECONDS
 from outwood.storage.bundle import Tables
@@ -76,7 +77,7 @@ class Window:
     def settle(self) -> None:
         self._recall()
         if self._fresh:
-            self.table, self._fresh = self.digest.merge(self.layout.stacked(self.table, *self._fresh)), []
+            self.table, self._fresh = lean(self.digest.merge(self.layout.stacked(self.table, *self._fresh))), []
 
     def _recall(self) -> None:
         """Bring back what was set aside, if it lies within a window's length of a row that has just come."""
@@ -93,7 +94,7 @@ class Window:
     def along_with(self, passing: pl.DataFrame) -> pl.DataFrame:
         """The summaries to judge. Those that are `passing` are not kept."""
         table = self.digest.merge(self.layout.stacked(self.table, as_text(passing))) if len(passing) else self.table
-        return self.layout.typed(table)
+        return self.layout.typed(lean(table))
 
     @property
     def now(self) -> int:

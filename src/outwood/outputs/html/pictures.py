@@ -88,7 +88,7 @@ def _tried(rows: pl.DataFrame, value: pl.Expr, label: str) -> Plot:
         scale = linear(rows["value"].to_numpy().max(), label, units.number)
     plot = Plot(_period(rows["ts"]), scale, "Refused or silent", "Answered")
     for part, style in ((silent, (DOT, 2.5, QUIET, "Refused or silent")), (answered, (DIAMOND, 5, ALERT, "Answered"))):
-        plot.points(*part.select("ts", "value").drop_nulls(), *style)  # type: ignore[call-arg]
+        plot.points(*part.select("ts", "value").drop_nulls(), *style)
     return plot
 
 

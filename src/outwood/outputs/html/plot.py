@@ -88,7 +88,7 @@ class Plot:
         path = "".join(f"M{a} {base}V{top}H{b}V{base}z" for a, b, base, top in sides if top < base)
         path += "M{:.1f} {:.1f}m0-3v6h{}v-6z".format(*self._key(label), KEY_WIDTH) if label else ""
         self._marks.append(_fill(path, colour))
-        if np.ndim(above):
+        if isinstance(above, np.ndarray):
             # Several drawings share the page, and so its ids.
             name = f"h{zlib.crc32(path.encode()):x}"
             self._marks += [_HATCHING.format(name), f'<path d="{path}" fill="url(#{name})"/>']
@@ -97,11 +97,11 @@ class Plot:
         left, bottom, parts = self._left, self._bottom, list[str]()
         frame = f"M{left:.1f} {self._top:.1f}V{bottom}H{self._right}"
         for value, text in self._x.ticks:
-            frame += f"M{(x := self._across(value)):.1f} {bottom}v{TICK}"
+            frame += f"M{(x := float(self._across(value))):.1f} {bottom}v{TICK}"
             half = LETTER * len(text) / 2
             parts.append(_text(min(max(x, half), WIDTH - half), bottom + TICK + 10, text, "middle"))
         for value, text in self._y.ticks:
-            frame += f"M{left:.1f} {(y := self._up(value)):.1f}h-{TICK}"
+            frame += f"M{left:.1f} {(y := float(self._up(value))):.1f}h-{TICK}"
             parts.append(_text(left - 1.5 * TICK, y + 3, text, "end"))
         parts.append(_text((left + self._right) / 2, HEIGHT - 4, self._x.label, "middle"))
         parts.append(_text(-(self._top + bottom) / 2, 9, self._y.label, "middle", 'transform="rotate(-90)"'))

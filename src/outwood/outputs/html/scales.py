@@ -28,7 +28,9 @@ class Scale:
     def shares(self, values: object) -> np.ndarray:
         """From 0 at `low` to 1 at `high`. What lies beyond is put at that end."""
         low, high = self.bend(np.array([self.low, self.high], float))
-        return (self.bend(np.asarray(values, float).clip(*sorted((self.low, self.high)))) - low) / (high - low)
+        return (self.bend(np.asarray(values, float).clip(min(self.low, self.high), max(self.low, self.high))) - low) / (
+            high - low
+        )
 
 
 def linear(most: float, label: str, unit: Callable[[float], str]) -> Scale:
