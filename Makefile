@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many Python processes, and each would otherwise compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint slow cluster
 
 demo: .venv/installed
 	@$(BIN)/outwood demo
 
+# Each worker has one core, so polars' threads would only wait for each other.
 test: .venv/installed-dev
-	$(BIN)/pytest -n auto
+	POLARS_MAX_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -16,7 +19,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports --no-logo
 
 slow: .venv/installed-dev
-	$(BIN)/pytest -m slow -n 2
+	$(BIN)/pytest -m slow -n 2 --dist worksteal
 
 cluster: .venv/installed-spark
 	@command -v java >/dev/null || { echo "make cluster needs Java 17 on PATH." >&2; exit 1; }

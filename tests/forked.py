@@ -5,12 +5,17 @@ import os
 import sys
 import tempfile
 from pathlib import Path
+from pkgutil import iter_modules
 from subprocess import CompletedProcess
 
+from outwood import detections, sources
+
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(
-    ["pytest", "pydantic.type_adapter", "outwood.cli.main", "outwood.engines.local", "outwood.outputs.terminal"]
-)
+_DECLARED = [
+    each.name for package in (detections, sources) for each in iter_modules(package.__path__, f"{package.__name__}.")
+]
+_OWN = [f"outwood.{name}" for name in ("cli.main", "engines.local", "outputs.terminal", "detectors.warming")]
+_CONTEXT.set_forkserver_preload(["pytest", "typer._adapters", "llvmlite.binding", *_OWN, *_DECLARED])
 _STREAMS = {"stdin": "r", "stdout": "w", "stderr": "w"}
 
 

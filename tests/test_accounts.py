@@ -10,6 +10,7 @@ from outwood import hunt, learn
 from outwood.demo.network import Network
 from outwood.demo.traffic import DAY, HOUR, START
 
+pytestmark = pytest.mark.slow
 STAFF = [f"u{number}" for number in range(12)]
 FIELDS = ["ts", "user", "source", "destination"]
 KINDS = {

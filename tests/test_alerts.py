@@ -19,6 +19,7 @@ from outwood.outputs.alerts import alert_of, receivers_at
 from outwood.outputs.stream import FindingStream
 from outwood.ranking.filters import Filters
 
+pytestmark = pytest.mark.slow
 SECRET = "s3cret-token"
 
 

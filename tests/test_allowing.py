@@ -12,6 +12,7 @@ from outwood.demo.office import Office
 from outwood.demo.topology import Company
 from outwood.demo.traffic import DAY, HOUR
 
+pytestmark = pytest.mark.slow
 HOST = "10.0.1.12"
 
 

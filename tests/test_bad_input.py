@@ -159,6 +159,7 @@ def test_bad_settings_are_explained(log, tmp_path, text, message):
     line=st.integers(10, 25),
     place=st.floats(0.02, 1),
 )
+@pytest.mark.slow
 def test_no_damage_to_a_line_loses_a_row_in_silence(small, tmp_path, form, junk, line, place):
     rows = small.connections().head(30)
     text = {

@@ -35,6 +35,7 @@ def test_one_hosts_day_is_judged_by_the_whole_networks_past(office, baseline):
     assert [f for f in hunt(alone, baseline=baseline).findings if f.severity == "high"] == []
 
 
+@pytest.mark.slow
 def test_a_saved_model_scores_as_the_fitted_one_did(small, tmp_path):
     first = learn(small.connections(), tmp_path / "normal", detector="serial")
     # From another host, the scan has no past to lower its score.

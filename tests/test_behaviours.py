@@ -228,6 +228,7 @@ def test_evidence_points_at_the_findings_own_records(office):
 @pytest.mark.parametrize(
     "detector", ["iforest", "eif:level=2,trees=50", "lof:neighbors=10", "parallel", "serial", "ensemble"]
 )
+@pytest.mark.slow
 def test_every_detector_scores_and_explains(office, detector):
     office.upload(HOST)
     [upload], [by_default] = findings(office, detector=detector), findings(office)

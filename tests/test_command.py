@@ -98,6 +98,7 @@ def test_an_attackers_text_stays_text(cli, small, logs, tmp_path):
     assert any(cell.startswith("'=cmd") for cell in cells) and not any(cell.startswith("=") for cell in cells)
 
 
+@pytest.mark.slow
 def test_threads_file_order_and_partitions_change_nothing(cli, tmp_path):
     rows = attacked_network(seed=3).connections()
     files = [tmp_path / f"{n}.log" for n in range(3)]
@@ -114,6 +115,7 @@ def test_threads_file_order_and_partitions_change_nothing(cli, tmp_path):
     assert [finding.to_dict() for finding in hunt(rows).findings] == one["findings"]
 
 
+@pytest.mark.slow
 def test_the_demo_says_it_is_synthetic_and_keeps_logs_that_give_the_same_findings(cli, tmp_path):
     result = cli("demo", "--folder", tmp_path / "demo")
     assert result.code == 0 and "synthetic" in result.out

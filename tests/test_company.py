@@ -7,6 +7,8 @@ import pytest
 from outwood import hunt
 from outwood.demo.company import company
 
+pytestmark = pytest.mark.slow
+
 
 def planted_ranks(findings, planted):
     return {attack: next((f.rank for f in findings if known.is_in(f)), None) for attack, known in planted.items()}

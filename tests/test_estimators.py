@@ -51,6 +51,7 @@ def test_scikit_learns_own_checks(kind):
     check_estimator(kind(), on_skip=None)
 
 
+@pytest.mark.slow
 def test_in_a_pipeline_and_a_grid_search(make, table):
     pipeline = make_pipeline(StandardScaler(), make())
     rows, labels = np.tile(table, (2, 1)), np.tile(np.r_[np.ones(400), -1], 2)
@@ -128,6 +129,7 @@ def test_infinite_values_are_refused_by_name(make, table):
 
 @pytest.mark.parametrize("width", [1, 2, 10])
 @pytest.mark.parametrize("shape", ["normal", "uniform", "diagonal"])
+@pytest.mark.slow
 def test_by_default_clean_rows_pass_and_far_ones_do_not(make, shape, width):
     random = np.random.default_rng(width)
     clean = random.normal(size=(1500, width)) if shape == "normal" else random.uniform(-2, 2, (1500, width))

@@ -175,6 +175,7 @@ def test_study_b(run, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_the_command(cli, rows, tmp_path):
     rows.write_parquet(tmp_path / "conn.parquet")
     sweep = ["evaluate", tmp_path / "conn.parquet", "--sweep", "--detector", "eif:trees=20", "--attack-share", 0.3]

@@ -113,6 +113,7 @@ D = Detection("greedy", ACCOUNTS, evidence=[ASKED], title=TITLE)
 @pytest.mark.parametrize(
     "key", [("user",), ("user", "destination"), ("source", "user"), ("destination",), ("source", "user_agent")]
 )
+@pytest.mark.slow
 def test_any_key_gets_the_whole_treatment(logs, config, tmp_path, key):
     title = " ".join(f"{{{name}}}" for name in ("who", *key))
     (tmp_path / "probing.py").write_text(f"KEY, TITLE = {key}, {title!r}" + BY_USER)

@@ -5,6 +5,7 @@ import pytest
 from outwood import hunt, learn
 from outwood.demo.office import ROLES, Office
 
+pytestmark = pytest.mark.slow
 STAFF = [f"U{n:03}" for n in range(24)]
 # A Monday, 2025-03-17.
 CHANGE = 70

@@ -49,6 +49,7 @@ def test_planted_insiders_lead_and_no_innocent_oddity_is_high(cases, seed):
 
 
 @pytest.mark.parametrize("detector", ["iforest", "lof", "parallel", "serial", "ensemble", "knn"])
+@pytest.mark.slow
 def test_every_detector_finds_them(demo, detector):
     assert {case.user for case in hunt(demo, detector=detector).findings[:3]} == PLANTED
 
@@ -88,6 +89,7 @@ def test_since_keeps_earlier_days_as_history(cases, team):
 
 
 @pytest.mark.parametrize("log", ["logon", "device", "file", "email", "http"])
+@pytest.mark.slow
 def test_any_one_log_is_enough(demo, log):
     result = hunt(demo / f"{log}.csv")
     rows = pl.read_csv(demo / f"{log}.csv")
@@ -126,6 +128,7 @@ SAVED = {
 
 
 @pytest.mark.parametrize("form", SAVED)
+@pytest.mark.slow
 def test_files_as_people_save_them(cases, team, tmp_path, form):
     team.mail("U003", [80, 81], 10, "someone@elsewhere.example", attachments=60)
     expected = cases(team)
@@ -194,6 +197,7 @@ def test_standard_input_and_frames(cli, demo):
     )
 
 
+@pytest.mark.slow
 def test_pseudonyms_are_keyed_stable_and_leave_no_name(cli, team, small, tmp_path):
     team.mail("U007", [78], 10, "friend@elsewhere.example", attachments=60)
     team.write(tmp_path / "U007")

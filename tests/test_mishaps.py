@@ -17,6 +17,8 @@ from msgspec.structs import replace
 from outwood import hunt
 from outwood.cli.allow import remember
 
+pytestmark = pytest.mark.slow
+
 OUTWOOD = [sys.executable, "-m", "outwood"]
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="It needs /dev/full or /proc.")
 

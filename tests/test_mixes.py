@@ -15,6 +15,8 @@ from outwood.demo.network import Network
 from outwood.demo.office import Office
 from outwood.demo.traffic import write_zeek_log
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):

@@ -16,6 +16,7 @@ from outwood.demo.topology import PROXY, RESOLVERS, Company
 from outwood.demo.traffic import HOUR, START, write_zeek_log
 from outwood.entities.domains import registered
 
+pytestmark = pytest.mark.slow
 HOST, OTHER, NAME = "10.1.0.10", "10.1.0.11", "cdn.bad.example"
 SUFFIXES = PublicSuffixList()
 

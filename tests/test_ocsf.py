@@ -11,6 +11,8 @@ from outwood.demo.network import CONTROLLER, Network
 from outwood.demo.office import Office
 from outwood.outputs.stream import FindingStream
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def events():

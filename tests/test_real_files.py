@@ -12,6 +12,7 @@ from outwood import InputError, Severity, hunt
 from outwood.demo.network import BACKUP_SERVER, CONTROLLER, RESOLVER, STRANGERS, WEB_SERVER, Network
 from outwood.demo.traffic import HOUR, START, write_zeek_log
 
+pytestmark = pytest.mark.slow
 HOST = "10.0.1.13"
 
 

@@ -8,6 +8,7 @@ from outwood import hunt, learn
 from outwood.demo.network import BACKUP_SERVER, CONTROLLER, DROP_SITE, FILE_SERVER, SITES, Network
 from outwood.demo.traffic import DAY, HOUR, START, write_zeek_log
 
+pytestmark = pytest.mark.slow
 HOST, NEIGHBOUR, STORAGE = "10.0.1.12", "10.0.1.13", "203.0.113.7"
 
 

@@ -48,12 +48,14 @@ def level(attack, amount):
 @pytest.mark.parametrize("attack", ATTACKS)
 @settings(max_examples=2)
 @given(amount=st.floats(12, 60))
+@pytest.mark.slow
 def test_more_never_lowers_and_a_tenth_less_moves_one_step_at_most(attack, amount):
     less, some, more = (level(attack, amount * factor) for factor in (0.9, 1, 1.5))
     assert some - 1 <= less <= some <= more
 
 
 @pytest.mark.parametrize("attack", ATTACKS)
+@pytest.mark.slow
 def test_each_of_those_runs_from_nothing_much_to_high(attack):
     assert level(attack, 2) <= 0 and level(attack, 120) >= 2
 

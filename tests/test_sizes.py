@@ -69,6 +69,7 @@ def test_one_small_files_dates_do_not_settle_anothers(tmp_path):
         hunt(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_crowded_shard_gives_the_same_findings(tmp_path, monkeypatch):
     company(seed=1, hosts=20, days=2).write(tmp_path)
     whole = hunt(tmp_path, top=0)

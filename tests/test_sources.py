@@ -174,6 +174,7 @@ def attacked(tmp_path_factory):
 
 
 @pytest.mark.parametrize("write", [as_eve, as_filebeat, as_nfdump, as_vpc, as_vpc_parquet, as_cloudwatch])
+@pytest.mark.slow
 def test_one_network_gives_the_same_attacks_in_every_format(attacked, write, tmp_path):
     network, zeek = attacked
     write(network, tmp_path)

@@ -13,6 +13,7 @@ from outwood.demo.network import BACKUP_SERVER, CONTROLLER, Network
 from outwood.demo.office import Office
 from outwood.verdicts import record_verdict
 
+pytestmark = pytest.mark.slow
 HOST, OTHER, ELSEWHERE = "10.0.0.5", "10.0.0.8", "198.51.100.201"
 SAVED = Path(__file__).parent / "saved" / "verdicts-1.jsonl"
 

@@ -88,6 +88,7 @@ def scan(source, ports=40, at=0):
 
 
 @pytest.mark.parametrize("whole_folder", [True, False])
+@pytest.mark.slow
 def test_half_lines_rotation_compression_and_truncation(watcher, tmp_path, whole_folder):
     live, scans = watcher.logs / "conn.log", [zeek_lines(scan(f"10.0.0.{n}"), tmp_path) for n in range(1, 5)]
     header, texts = scans[0][0], [b"".join(lines) for _, lines in scans]
@@ -128,6 +129,7 @@ def test_late_rows_junk_and_a_wild_time(watcher, tmp_path):
 
 
 @pytest.mark.parametrize("wild_place", [0, 2])
+@pytest.mark.slow
 def test_many_rows_from_the_future_hide_no_beacon(watcher, wild_place):
     network, future = Network(), Network(days=31)
     network.beacon("10.0.0.5", period=3600)
@@ -180,6 +182,7 @@ def test_standard_input_and_allow_rules(cli, small, tmp_path):
     assert "Allow rules hide 1 finding" in result.err and cli("watch", "-", stdin=b"Dear reader\n").code == 2
 
 
+@pytest.mark.slow
 def test_a_full_disk_leaves_the_last_good_state(watcher, office):
     (watcher.logs / "conn.json").write_text(scan("10.0.0.1").write_ndjson())
     watcher.once()

@@ -30,6 +30,8 @@ from outwood.findings.pseudonyms import Mask
 from outwood.outputs.stream import FindingStream
 from outwood.storage.bundle import reading_bundle, write_bundle
 
+pytestmark = pytest.mark.slow
+
 SUMMARIES, UNLABELLED = "summaries/connections", "unlabelled/flow"
 REAL_FLOOD = bool(os.environ.get("OUTWOOD_REAL_FLOOD"))
 

@@ -211,6 +211,7 @@ def test_messages_in_another_language_name_the_cure(saved):
 
 
 @pytest.mark.parametrize("form", [forms.nxlog, forms.winlogbeat, forms.viewer_xml, forms.win_event, forms.viewer_csv])
+@pytest.mark.slow
 def test_watch_follows_a_growing_export(tmp_path, form):
     (logs := tmp_path / "logs").mkdir()
     output = tmp_path / "found.jsonl"

@@ -111,6 +111,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("form", WRITERS)
+@pytest.mark.slow
 def test_every_form_gives_the_same_findings(form, rows, zeek, tmp_path):
     (tmp_path / "export").write_bytes(WRITERS[form](rows, zeek).encode())
     assert_same(hunt(tmp_path / "export"), rows)

@@ -126,6 +126,9 @@ def test_evaluate_gives_the_local_figures(spark, upload, cli, tmp_path):
     spark.sparkContext.setJobGroup("evaluate", "")
     on_spark = evaluate(Job(find_files([upload(log)]), Settings(), engine="spark"), plan)
     assert spark.sparkContext.statusTracker().getJobIdsForGroup("evaluate")
-    assert on_spark.record == evaluate(Job(find_files([log]), Settings()), plan).record
+    records = [on_spark.record, evaluate(Job(find_files([log]), Settings()), plan).record]
+    for result in (each for record in records for each in record["results"]):
+        del result["seconds"]
+    assert records[0] == records[1]
     refused = cli("evaluate", log, "--engine", "spark", "--features", "behaviour")
     assert refused.code == 2 and "only --features binned" in refused.err

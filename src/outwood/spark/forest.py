@@ -38,6 +38,7 @@ class ExtendedIsolationForestModel(Model, ForestParams, MLReadable["ExtendedIsol
 
     def __init__(self, forest: FittedForest) -> None:
         super().__init__()
+        self._setDefault(threshold=0.5)
         # Spark already runs a task on each core.
         self.forest = replace(forest, threads=1)
 
