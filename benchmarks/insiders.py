@@ -38,6 +38,7 @@ if len(sys.argv) > 1:
     costs = race({"polars": python(PARSE, sys.argv[1]), "hunt": [*OUTWOOD, "hunt", sys.argv[1]]}, rounds=3)
     for name, cost in costs.items():
         print(f"{name:8}{cost.seconds:6.2f} s {cost.gibibytes:6.2f} GiB")
+    print(f"The hunt takes {costs['hunt'].seconds / costs['polars'].seconds:.1f} times the parse.")
 else:
     with tempfile.TemporaryDirectory() as folder:
         write_http(log := Path(folder, "http.csv"))

@@ -1,4 +1,4 @@
-"""Ten times the connections, locally and on Spark: python benchmarks/scale.py ARCHIVE [local|spark]
+"""Ten times the connections, in one file, locally and on Spark: python benchmarks/scale.py ARCHIVE [local|spark]
 
 Spark runs as two executors of one core each. The memory given for it is the driver's Python process.
 """
@@ -44,7 +44,7 @@ def hunt(logs: str, engine: str) -> None:
 if __name__ == "__main__":
     for rows in (2_000_000, 20_000_000):
         with tempfile.TemporaryDirectory() as folder:
-            write_copies(Path(sys.argv[1]), rows, Path(folder, "conn.log"), rows_a_file=1_000_000)
+            write_copies(Path(sys.argv[1]), rows, Path(folder, "conn.log"))
             for engine in sys.argv[2:] or ["local", "spark"]:
                 process = multiprocessing.get_context("spawn").Process(target=hunt, args=(folder, engine))
                 process.start()

@@ -37,9 +37,12 @@ with tempfile.TemporaryDirectory() as name:
 
     run([sys.executable, Path(__file__).with_name("zeek_copies.py"), sys.argv[1], 2_000_000, folder / "conn.log"])
     cost = run([*OUTWOOD, "watch", folder / "conn.log", "--once", "-o", folder / "copies"])
-    print(f"It reads {2_000_000 / cost.seconds:,.0f} rows a second, in {cost.gibibytes:.2f} GiB.")
+    share = run([*OUTWOOD, "hunt", folder / "conn.log"]).seconds / cost.seconds
+    print(
+        f"It reads {2_000_000 / cost.seconds:,.0f} rows a second, {share:.2f} of a hunt's rate, in {cost.gibibytes:.2f} GiB."
+    )
 
-    for rows in (2_000_000, 2**24):
+    for rows in (2_000_000, 6_000_000):
         run(python(FLOOD, folder / "flood.csv", str(rows)))
         cost = run([*OUTWOOD, "watch", folder / "flood.csv", "--once", "-o", folder / str(rows)])
         print(f"A flood of {rows:,} new addresses: {cost.gibibytes:.2f} GiB, {rows / cost.seconds:,.0f} rows a second.")

@@ -1,5 +1,6 @@
 """Memory where nearly every row is about something new: python benchmarks/wide_logs.py [ROWS]"""
 
+import multiprocessing
 import sys
 import tempfile
 from pathlib import Path
@@ -29,18 +30,25 @@ def connections(source: pl.Expr, destination: pl.Expr, size: int) -> pl.DataFram
 
 
 SHAPES = {
-    "New domains from 250 hosts": {"dns": lambda: lookups(ONE_OF_MANY)},
-    "New domains from one host": {"dns": lambda: lookups(ONE)},
-    "New hosts knock at one server": {"conn": lambda: connections(STRANGER, SERVER, 0)},
-    "New hosts use one server": {"conn": lambda: connections(STRANGER, SERVER, 900)},
-    "250 hosts use new servers": {"conn": lambda: connections(ONE_OF_MANY, STRANGER, 900)},
-    "One host sweeps new hosts": {"conn": lambda: connections(ONE, STRANGER, 0)},
+    "New domains from 250 hosts": lambda: lookups(ONE_OF_MANY),
+    "New domains from one host": lambda: lookups(ONE),
+    "New hosts knock at one server": lambda: connections(STRANGER, SERVER, 0),
+    "New hosts use one server": lambda: connections(STRANGER, SERVER, 900),
+    "250 hosts use new servers": lambda: connections(ONE_OF_MANY, STRANGER, 900),
+    "One host sweeps new hosts": lambda: connections(ONE, STRANGER, 0),
 }
 
+
+def write(shape: str, path: Path) -> None:
+    SHAPES[shape]().write_csv(path)
+
+
 if __name__ == "__main__":
-    for shape, logs in SHAPES.items():
+    for shape in SHAPES:
         with tempfile.TemporaryDirectory() as folder:
-            for name, rows in logs.items():
-                rows().write_csv(Path(folder, f"{name}.csv"))
+            # A child's peak memory starts at its parent's, so the rows are made elsewhere.
+            writer = multiprocessing.get_context("spawn").Process(target=write, args=(shape, Path(folder, "log.csv")))
+            writer.start()
+            writer.join()
             cost = run([*OUTWOOD, "hunt", folder])
         print(f"{shape:32}{cost.seconds:6.1f} s {cost.gibibytes:6.2f} GiB", flush=True)

@@ -16,7 +16,7 @@ FIRST_ADDRESS = int(ipaddress.ip_address("11.0.0.1"))
 STRIDE = 257
 
 
-def write_copies(archive: Path, rows: int, path: Path, rows_a_file: int = 0) -> None:
+def write_copies(archive: Path, rows: int, path: Path) -> None:
     texts = [gzip.decompress(file.read_bytes()) for file in sorted(archive.rglob("conn.*.gz"))]
     header = [line for line in texts[0].splitlines(keepends=True)[:8] if line.startswith(b"#")]
     names = next(line for line in header if line.startswith(b"#fields")).decode().split()[1:]
@@ -26,8 +26,7 @@ def write_copies(archive: Path, rows: int, path: Path, rows_a_file: int = 0) -> 
     for copy, done in enumerate(range(0, rows, len(log))):
         numbers = range(copy * len(hosts), (copy + 1) * len(hosts))
         fresh = [str(ipaddress.ip_address(FIRST_ADDRESS + STRIDE * number)) for number in numbers]
-        target = path.with_suffix(f".{done // rows_a_file:03}.log") if rows_a_file else path
-        with target.open("ab") as file:
+        with path.open("ab") as file:
             file.writelines([] if file.tell() else header)
             log.head(rows - done).with_columns(
                 pl.col(ADDRESSES).replace(hosts, fresh), pl.col("uid").str.slice(0, 15) + f"{copy:03}"

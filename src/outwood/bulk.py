@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import polars as pl
 
+from outwood.prefetch import side_by_side
+
 ROWS_AT_ONCE = 150_000
 # A shard is meant to have fewer rows. It has more in a flood, where one host has them all.
 CROWDED = 550_000
@@ -49,12 +51,9 @@ class Groups:
     def __init__(self, table: pl.DataFrame, *key: str | pl.Expr) -> None:
         rows = table.lazy().select(key).with_row_index("row")
         firsts = rows.select(pl.col("row").min().over(rows.collect_schema().names()[1:])).collect(engine="streaming")
-        self._of = firsts.to_series().to_numpy().astype(np.intp)
-
-    @property
-    def numbers(self) -> pl.Series:
+        self.numbers = firsts.to_series().rechunk()
         """For each row, one that only its group has."""
-        return pl.Series(self._of, dtype=pl.UInt32)
+        self._of = self.numbers.to_numpy().astype(np.intp)
 
     @property
     def places(self) -> pl.Series:
@@ -69,20 +68,16 @@ class Groups:
         """Each as `value.sum().over(key)`, which for whole numbers is exact up to 2**53."""
         added = table.with_columns(**values).select(*values)
         kinds = added.clear().select(pl.all().sum()).schema
-        return [
-            pl.Series(each.name, np.bincount(self._of, each.fill_null(0).cast(pl.Float64).to_numpy())[self._of]).cast(
-                kinds[each.name]
-            )
-            for each in added
-        ]
+        amounts = added.select(pl.all().fill_null(0).cast(pl.Float64))
+        sums = pl.DataFrame({each.name: np.bincount(self._of, each.to_numpy()) for each in amounts})
+        return sums.cast(kinds).select(pl.all().gather(self.numbers)).get_columns()
 
     def totals(self, table: pl.DataFrame, key: Sequence[str], *totals: pl.Expr) -> pl.DataFrame:
         """`group_by(key).agg(totals)`, for totals that keep their column's name and leave a lone row as it is."""
         sizes = np.bincount(self._of, minlength=len(table))
         shared = table.with_columns(group=self._of).lazy().filter(pl.Series(sizes[self._of] > 1))
         added = shared.group_by("group").agg(totals).sort("group").drop("group").collect()
-        firsts = table.select(*key, *added.columns).filter(pl.Series(sizes > 0))
+        is_first = pl.Series(sizes > 0)
         places = pl.Series(np.flatnonzero(sizes[sizes > 0] > 1), dtype=pl.UInt32)
-        # A column that nothing else holds is changed in place.
-        changed = [firsts.drop_in_place(each.name).scatter(places, each) for each in added]
-        return firsts.hstack(changed)
+        changed = side_by_side(lambda each: table[each.name].filter(is_first).scatter(places, each), added)
+        return table.select(key).filter(is_first).hstack(list(changed))

@@ -42,3 +42,8 @@ def side_by_side(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
                 yield begun.popleft().result()
         while begun:
             yield begun.popleft().result()
+
+
+def together(*steps: Callable[[], T]) -> list[T]:
+    """The results of steps that do not need each other's."""
+    return list(side_by_side(lambda step: step(), steps))

@@ -20,6 +20,7 @@ from outwood.entities.hosts import Hosts
 from outwood.entities.networks import Inside
 from outwood.entities.spellings import account_parts
 from outwood.findings.pseudonyms import Mask
+from outwood.prefetch import together
 from outwood.settings import is_network
 from outwood.shards import ROWS, Shards, Tables, Whole
 from outwood.views.baseline import Baseline, require
@@ -153,20 +154,29 @@ def _by_source(
     summaries, routes = by_peer(summaries, local, directory)
     table = lean(with_owners(networks.with_directions(with_routes(lean(conversations(summaries)), routes), local)))
     busy = (pl.col("count") + pl.col("requests") >= FEWEST_EVENTS) & (pl.col("owner") == CONVERSATIONS.name)
-    table = with_rhythms(table, summaries, CONVERSATION, busy, past[CHECK_INS])
-    table = with_guesses_before(table, summaries).with_columns(**HOST_SPAN)
-    table = context.among_own(with_clues(with_bulk_began(table, summaries), summaries, clues), directory.explained)
+    more = together(
+        lambda: with_rhythms(table, summaries, CONVERSATION, busy, past[CHECK_INS]),
+        lambda: with_guesses_before(table, summaries).with_columns(**HOST_SPAN),
+        lambda: with_clues(with_bulk_began(table, summaries), summaries, clues),
+    )
+    table = table.hstack([column for each in more for column in each.drop(table.columns)])
     hours = summaries.lazy().select(*CONVERSATION, "bucket", "count", "sent")
-    probers = {view.name: probing.probers(view, table, hours, past[view.name]) for view in (SCANNERS, SWEEPERS)}
-    table = with_history(table, hours, CONVERSATION, past[CONVERSATIONS.name], MEMORABLE)
+    own, history, pulses, spans, *probers = together(
+        lambda: context.among_own(table, directory.explained),
+        lambda: with_history(table, hours, CONVERSATION, past[CONVERSATIONS.name], MEMORABLE),
+        lambda: pulse(summaries),
+        lambda: table.filter(~INBOUND).group_by("source").agg(pl.first(*HOST_SPAN)).cast({"source": pl.String}),
+        *(partial(probing.probers, view, table, hours, past[view.name]) for view in (SCANNERS, SWEEPERS)),
+    )
     return {
-        ROWS: lean(table),
+        ROWS: lean(own.hstack(history.drop(table.columns))),
         SUMMARIES: summaries.select(*CONVERSATION, *EVIDENCE),
         ROUTES: routes,
-        PULSE: pulse(summaries),
-        SPANS: table.filter(~INBOUND).group_by("source").agg(pl.first(*HOST_SPAN)).cast({"source": pl.String}),
+        PULSE: pulses,
+        SPANS: spans,
         VISITED: registered(routes["host"].unique().drop_nulls()).unique().drop_nulls().to_frame(),
-        **probers,
+        SCANNERS.name: probers[0],
+        SWEEPERS.name: probers[1],
         **count_hosts(table),
     }
 
