@@ -38,9 +38,8 @@ with tempfile.TemporaryDirectory() as name:
     run([sys.executable, Path(__file__).with_name("zeek_copies.py"), sys.argv[1], 2_000_000, folder / "conn.log"])
     cost = run([*OUTWOOD, "watch", folder / "conn.log", "--once", "-o", folder / "copies"])
     share = run([*OUTWOOD, "hunt", folder / "conn.log"]).seconds / cost.seconds
-    print(
-        f"It reads {2_000_000 / cost.seconds:,.0f} rows a second, {share:.2f} of a hunt's rate, in {cost.gibibytes:.2f} GiB."
-    )
+    rate = f"{2_000_000 / cost.seconds:,.0f} rows a second, {share:.2f} of a hunt's rate"
+    print(f"It reads {rate}, in {cost.gibibytes:.2f} GiB.")
 
     for rows in (2_000_000, 6_000_000):
         run(python(FLOOD, folder / "flood.csv", str(rows)))

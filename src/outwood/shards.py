@@ -66,7 +66,8 @@ class OnDemand(Tables):
 
 def scatter(rows: pl.DataFrame, column: str, shards: int) -> Iterator[tuple[int, pl.DataFrame]]:
     """By the text of the column, since a category's number differs from one process to the next."""
-    placed = rows.with_columns(shard=pl.col(column).cast(pl.String).hash() % shards)
+    value = pl.col(column) if rows.schema[column] == pl.UInt64 else pl.col(column).cast(pl.String)
+    placed = rows.with_columns(shard=(value.hash() % shards).cast(pl.UInt32))
     return ((shard, part) for (shard,), part in placed.partition_by("shard", as_dict=True, include_key=False).items())
 
 

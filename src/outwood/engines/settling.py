@@ -13,7 +13,7 @@ import polars as pl
 
 from outwood.engines.copies import KEYS, copies, keys_of
 from outwood.engines.periods import DAY_MICROSECONDS, by_day, tame_period, wild_times
-from outwood.engines.spool import Spool
+from outwood.engines.spool import Packing, Spool
 from outwood.events.enrichment import LABELS, labelled, one_each
 from outwood.events.flow import ENDED, FLOW
 from outwood.events.kind import Events
@@ -107,7 +107,7 @@ class Waiting:
 
     count: Count
     _rows: Spool = field(default_factory=lambda: Spool(WAITING_IN_MEMORY))
-    _keys: Spool = field(default_factory=lambda: Spool(KEYS_IN_MEMORY))
+    _keys: Spool = field(default_factory=lambda: Spool(KEYS_IN_MEMORY, "uncompressed"))
     _gathered: defaultdict[tuple[Events, bool], list[pl.DataFrame]] = field(default_factory=lambda: defaultdict(list))
     _frames: list[Events] = field(default_factory=list)
     _sizes: Counter[Events | None] = field(default_factory=Counter)
@@ -205,8 +205,10 @@ def _shelved(
     frames: Iterable[pl.DataFrame], column: str, size: int
 ) -> Iterator[tuple[int, Callable[[], pl.DataFrame]]]:
     """Shards in which rows that agree on the column meet, each to be fetched when it is wanted."""
+    # Keys are hashes, which packing would not shrink.
     shards = size // ROWS_A_JOIN + 1
-    spool, used = Spool(WAITING_IN_MEMORY * 2**10 * (shards == 1)), set[int]()
+    packing: Packing = "uncompressed" if column == "group" else "lz4"
+    spool, used = Spool(WAITING_IN_MEMORY * 2**10 * (shards == 1), packing), set[int]()
     for frame in frames:
         parts = {0: frame} if shards == 1 else dict(scatter(frame, column, shards))
         spool.add_each(parts)

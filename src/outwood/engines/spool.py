@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from threading import Lock
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 import polars as pl
 import polars.selectors as cs
@@ -17,6 +17,8 @@ import polars.selectors as cs
 from outwood.bulk import ROWS_AT_ONCE, is_crowded, lean, slices
 from outwood.errors import InputError
 from outwood.shards import OnDemand, T, Tables, scatter_all
+
+Packing = Literal["lz4", "uncompressed"]
 
 
 class _Extent(NamedTuple):
@@ -28,8 +30,8 @@ class _Extent(NamedTuple):
 class Spool:
     """Frames on shelves. They stay in memory until they have taken `memory` bytes."""
 
-    def __init__(self, memory: int = 0) -> None:
-        self._room = memory
+    def __init__(self, memory: int = 0, packing: Packing = "lz4") -> None:
+        self._room, self._packing = memory, packing
         self._parts: dict[object, list[pl.DataFrame | _Extent]] = {}
         self._categories: dict[object, list[str]] = {}
         self._seeking = Lock()
@@ -61,7 +63,7 @@ class Spool:
                 self._parts.setdefault(shelf, []).append(extent)
 
     def _write(self, frame: pl.DataFrame) -> _Extent:
-        frame.rechunk().write_ipc(packed := io.BytesIO(), compression="lz4")
+        frame.rechunk().write_ipc(packed := io.BytesIO(), compression=self._packing)
         try:
             with self._seeking:
                 extent = _Extent(self._file.seek(0, io.SEEK_END), self._file.write(packed.getbuffer()), len(frame))
