@@ -45,8 +45,9 @@ def outwood(
 
 
 def main() -> None:
-    # polars' allocator otherwise keeps four pools a core, and a fifth of a hunt's memory lies idle in them.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{max(1, (os.cpu_count() or 1) // 2)},muzzy_decay_ms:0")
+    # polars' allocator otherwise keeps four pools a core, and is slow to give back what lies idle in them.
+    pools = max(1, (os.cpu_count() or 1) // 2)
+    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{pools},dirty_decay_ms:200,muzzy_decay_ms:0")
     # Imports make a great many objects and no garbage.
     gc.set_threshold(50_000)
     code = exit_code(_run, masked="--pseudonymize" in sys.argv)

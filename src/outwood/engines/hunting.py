@@ -27,6 +27,7 @@ FEWEST_RECORDS = 20
 KEPT_IN_MEMORY = 64 * 2**20
 # Judging takes about a kilobyte a summary. Past this many, they go to disk in shards.
 SUMMARIES_IN_MEMORY, SUMMARIES_A_SHARD = 1_200_000, 500_000
+LEAST_SHARE = 0.25
 
 
 def summarised(job: Job) -> tuple[Scene, KeptEvents, Account, Count]:
@@ -67,16 +68,13 @@ def _summarise_here(job: Job, reader: Reader, scene: Scene, count: Count) -> Kep
         defaultdict[Digest, list[pl.DataFrame]](list),
         dict[Digest, SpooledShards](),
     )
-    summarisers = {digest: digest.summariser(scene) for digest in job.catalogue.digests}
-
-    taken = Counter[Digest]()
+    summarisers, taken = {digest: digest.summariser(scene) for digest in job.catalogue.digests}, Counter[Digest]()
 
     def spill(digest: Digest) -> None:
-        expected = sum(map(len, parts[digest])) * max(waiting.size(digest.events) / taken[digest], 1)
-        shards = spilled.setdefault(
-            digest, SpooledShards(job.partitions if job.partitions > 1 else int(expected // SUMMARIES_A_SHARD) + 1)
-        )
-        shards.scatter({ROWS: pl.concat(parts.pop(digest))}, digest.unit[0])
+        if digest not in spilled:
+            share, events = sum(map(len, parts[digest])) / taken[digest], waiting.size(digest.events)
+            spilled[digest] = SpooledShards(job.partitions if job.partitions > 1 else _shard_count(events, share))
+        spilled[digest].scatter({ROWS: pl.concat(parts.pop(digest))}, digest.unit[0])
 
     def tasks() -> Iterator[tuple[Digest, pl.DataFrame]]:
         for events, rows in waiting.settled(periods):
@@ -97,6 +95,11 @@ def _summarise_here(job: Job, reader: Reader, scene: Scene, count: Count) -> Kep
             scene.summaries[digest.name] = Summaries.whole(digest.merge(pl.concat(parts.pop(digest))))
     scene.summaries |= {digest.name: Summaries(shards) for digest, shards in spilled.items()}
     return SpooledEvents(kept)
+
+
+def _shard_count(events: int, share: float) -> int:
+    """So far, the summaries have been this `share` of the events. A flood may yet come."""
+    return int(events * max(share, LEAST_SHARE) // SUMMARIES_A_SHARD) + 1
 
 
 def _summary(job: Job, account: Account, count: Count, ranking: Ranking, passed: pl.DataFrame) -> Summary:
