@@ -25,8 +25,8 @@ class Shards(Protocol):
     def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
         """Something small from each shard. If `columns` are given, the work needs only those of `ROWS`."""
 
-    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T]) -> T:
-        """As `gather`, with the results joined as they come, in any order."""
+    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T], finish: Callable[[T], T]) -> T:
+        """As `gather`, with the results joined as they come, in any order, and then finished."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ class Whole:
     def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
         yield work(self.tables)
 
-    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T]) -> T:
-        return work(self.tables)
+    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T], finish: Callable[[T], T]) -> T:
+        return finish(work(self.tables))
 
 
 class OnDemand(Tables):

@@ -142,8 +142,8 @@ class SpooledShards:
     def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
         return (work(self._tables(shard, columns)) for shard in self._names)
 
-    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T]) -> T:
-        return reduce(join, self.gather(work))
+    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T], finish: Callable[[T], T]) -> T:
+        return finish(reduce(join, self.gather(work)))
 
     def map(self, work: Callable[[Tables], Tables]) -> "SpooledShards":
         mapped = SpooledShards(self.count)

@@ -55,8 +55,8 @@ class Behaviours:
 
     def offer(self, points: Points, faint: float, weak: float) -> tuple[pl.DataFrame, pl.DataFrame]:
         """A sample to fit on, and the behaviours that have enough points to be scored."""
-        sample, chosen = self.held.fold(partial(_offer, self.view, points, faint, weak), _joined)
-        return merged_sample(sample), chosen
+        work = partial(_offer, self.view, points, faint, weak)
+        return self.held.fold(work, _joined, lambda offers: (merged_sample(offers[0]), offers[1]))
 
     def standard(self, sample: pl.DataFrame) -> pl.DataFrame:
         """What the model is fitted on: the baseline's sample, if it has one."""

@@ -35,16 +35,23 @@ _LISTS: dict[str, dict[str, pl.Expr]] = {
 
 def gather_facts(view: BaseView, keys: pl.DataFrame, by_entity: Shards, by_peer: Shards) -> dict[str, dict[str, Any]]:
     unit = view.digests[0].unit
-    shards = list(by_peer.gather(partial(_shard_facts, view, keys)))
-    tables = {name: pl.concat(shard[name] for shard in shards) for name in shards[0]}
+    tables = by_peer.fold(partial(_shard_facts, view, keys), _stacked, _shortened)
     strongest = _strongest(tables["strongest"], unit).select("finding", "place", *unit)
     hours = pl.concat(by_entity.gather(lambda held: held[SUMMARIES].join(strongest, on=unit, nulls_equal=True)))
     facts = tables["totals"].group_by("finding").agg(_TOTALS)
-    for part in [*(_listed(tables[name], name) for name in _LISTS), _evidence(hours), _contexts(hours)]:
+    for part in [*(tables[name] for name in _LISTS), _evidence(hours), _contexts(hours)]:
         facts = facts.join(part, on="finding", how="left")
     lists = [*_LISTS, "evidence", "contexts"]
     facts = facts.with_columns(pl.col(lists).fill_null([]), pl.col("^.*_count$").fill_null(0))
     return {row["finding"]: row for row in facts.iter_rows(named=True)}
+
+
+def _stacked(one: Tables, other: Tables) -> Tables:
+    return {name: pl.concat([one[name], other[name]]) for name in one}
+
+
+def _shortened(tables: Tables) -> Tables:
+    return tables | {name: _listed(tables[name], name) for name in _LISTS}
 
 
 def _shard_facts(view: BaseView, keys: pl.DataFrame, tables: Tables) -> Tables:

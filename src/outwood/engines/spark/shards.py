@@ -78,11 +78,11 @@ class SparkShards:
         with spark_failures():
             return iter(self.rdd.map(lambda shard: work(tables_of(shard))).collect())
 
-    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T]) -> T:
+    def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T], finish: Callable[[T], T]) -> T:
         """An executor joins them, so that the driver gets one result however many shards there are."""
         results = self.rdd.map(lambda shard: (0, work(tables_of(shard)))).partitionBy(1, int).values()
         with spark_failures():
-            [joined] = results.mapPartitions(lambda each: [reduce(join, each)]).collect()
+            [joined] = results.mapPartitions(lambda each: [finish(reduce(join, each))]).collect()
         return joined  # type: ignore[no-any-return]
 
 
