@@ -12,6 +12,10 @@ ROWS_AT_ONCE = 150_000
 CROWDED = 550_000
 
 
+def is_large(rows: int) -> bool:
+    return rows > ROWS_AT_ONCE
+
+
 def is_crowded(rows: int) -> bool:
     return rows > CROWDED
 
@@ -21,9 +25,9 @@ def slices(table: pl.DataFrame) -> Iterator[pl.DataFrame]:
     return table.iter_slices(ROWS_AT_ONCE) if len(table) else iter([table])
 
 
-def lean(table: pl.DataFrame, crowded: bool = False) -> pl.DataFrame:
-    """If the table is crowded, each column that has only one value holds it once. A flood's rows are much alike."""
-    if table.is_empty() or not (crowded or is_crowded(len(table))):
+def lean(table: pl.DataFrame, part: bool = False) -> pl.DataFrame:
+    """In a large table, or `part` of one, a column with only one value holds it once. A flood's rows are much alike."""
+    if table.is_empty() or not (part or is_large(len(table))):
         return table
     plain = [name for name, kind in table.schema.items() if not kind.is_nested()]
     same = table.select(pl.col(name).eq_missing(pl.col(name).first()).all() for name in plain).row(0, named=True)
@@ -36,7 +40,7 @@ def by_pieces(table: pl.DataFrame, key: Sequence[str], work: Callable[[pl.DataFr
         return work(table)
     pieces = len(table) // ROWS_AT_ONCE + 1
     piece = (table.select(key).hash_rows() % pieces).cast(pl.UInt16)
-    return pl.concat(lean(work(table.filter(piece == each)), crowded=True) for each in range(pieces))
+    return pl.concat(lean(work(table.filter(piece == each)), part=True) for each in range(pieces))
 
 
 def has_twin(hashes: pl.Series) -> pl.Series:

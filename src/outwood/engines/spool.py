@@ -88,7 +88,7 @@ class Spool:
     def whole(self, shelf: object, columns: Sequence[str] = ()) -> pl.DataFrame:
         parts = (self._scan(part, shelf).select(columns or pl.all()) for part in self._parts[shelf])
         if is_crowded(sum(part.rows for part in self._parts[shelf] if isinstance(part, _Extent))):
-            return pl.concat(lean(part.collect(engine="in-memory"), crowded=True) for part in parts)
+            return pl.concat(lean(part.collect(engine="in-memory"), part=True) for part in parts)
         return pl.concat(parts).collect(engine="in-memory")
 
     def take(self, shelf: object) -> pl.DataFrame:

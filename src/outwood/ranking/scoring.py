@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
-from outwood.bulk import is_crowded, lean, slices
+from outwood.bulk import is_large, lean, slices
 from outwood.detections.detection import Detection
 from outwood.detections.evidence import level_of, score_of
 from outwood.views.feature import Feature
@@ -50,8 +50,8 @@ def named(model: Model, detections: Sequence[Detection], behaviours: pl.DataFram
 
     Each takes the kind in which it is most severe; of those, the first in `order`; and of those, the best fit.
     """
-    crowded = is_crowded(len(behaviours))
-    return pl.concat(lean(_named(model, detections, part), crowded) for part in slices(behaviours))
+    large = is_large(len(behaviours))
+    return pl.concat(lean(_named(model, detections, part), large) for part in slices(behaviours))
 
 
 def _named(model: Model, detections: Sequence[Detection], behaviours: pl.DataFrame) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import polars as pl
 
-from outwood.bulk import is_crowded, lean, slices
+from outwood.bulk import is_large, lean, slices
 from outwood.events.kind import Events
 from outwood.findings.detail import Detail
 from outwood.findings.pseudonyms import Mask
@@ -127,10 +127,10 @@ class Behaviours:
 def _offer(
     view: BaseView, points: Points, faint: float, weak: float, tables: Tables
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    offers, crowded = [], is_crowded(len(tables[view.name]))
+    offers, large = [], is_large(len(tables[view.name]))
     for table in slices(tables[view.name]):
         held = pl.Series(points(table))
-        offers.append((offered_sample(view, table, held >= faint), lean(table.filter(held >= weak), crowded)))
+        offers.append((offered_sample(view, table, held >= faint), lean(table.filter(held >= weak), large)))
     return _joined(*offers)
 
 

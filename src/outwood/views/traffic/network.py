@@ -12,7 +12,7 @@ from typing import Any
 
 import polars as pl
 
-from outwood.bulk import is_crowded, lean, slices
+from outwood.bulk import is_large, lean, slices
 from outwood.entities import networks
 from outwood.entities.background import Background
 from outwood.entities.domains import registered
@@ -188,7 +188,7 @@ def _by_destination(census: Census, past: pl.DataFrame | None, tables: Tables) -
     return {
         ROWS: table.select(*CONVERSATION, *TOTALS, "routed", "owner"),
         ROUTES: tables[ROUTES],
-        CONVERSATIONS.name: pl.concat(lean(part, is_crowded(len(peers))) for part in graded),
+        CONVERSATIONS.name: pl.concat(lean(part, is_large(len(peers))) for part in graded),
         TARGETS.name: probing.together(TARGETS, table).with_columns(TARGETS.values),
     }
 
