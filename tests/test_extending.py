@@ -15,6 +15,7 @@ from outwood.catalogue import load_catalogue
 from outwood.demo.traffic import write_zeek_log
 from outwood.settings import load_settings
 
+pytestmark = pytest.mark.slow
 PAGE = (ROOT / "docs/extending.md").read_text()
 EXAMPLE, SETTINGS = (re.search(rf"```{language}\n(.*?)```", PAGE, re.S)[1] for language in ("python", "toml"))
 KIND, PROBER, SERVER = "secret-probing", "10.0.1.66", "10.0.0.80"
@@ -113,7 +114,6 @@ D = Detection("greedy", ACCOUNTS, evidence=[ASKED], title=TITLE)
 @pytest.mark.parametrize(
     "key", [("user",), ("user", "destination"), ("source", "user"), ("destination",), ("source", "user_agent")]
 )
-@pytest.mark.slow
 def test_any_key_gets_the_whole_treatment(logs, config, tmp_path, key):
     title = " ".join(f"{{{name}}}" for name in ("who", *key))
     (tmp_path / "probing.py").write_text(f"KEY, TITLE = {key}, {title!r}" + BY_USER)

@@ -12,6 +12,7 @@ from test_estimators import KINDS, make  # noqa: F401
 import outwood
 from outwood import Ensemble, InputError, IsolationForest
 
+pytestmark = pytest.mark.slow
 SAVED = ROOT / "tests" / "saved" / "models-1"
 
 
@@ -63,7 +64,6 @@ def test_marks_are_booleans(table, labels):
 
 @pytest.mark.parametrize("kind", [*KINDS, outwood.TimeSeriesForest])
 @pytest.mark.parametrize("raw", [False, True])
-@pytest.mark.slow
 def test_a_saved_model_goes_on_as_before(kind, raw, table, tmp_path):
     table = expenses(rows=400)[0] if raw else table
     model = (kind() if kind is outwood.LocalOutlierFactor else kind(random_state=0)).fit(table[:300])

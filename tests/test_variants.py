@@ -7,6 +7,8 @@ from sklearn.metrics import roc_auc_score
 import outwood
 from outwood.estimators.specified import Specified
 
+pytestmark = pytest.mark.slow
+
 
 def auc(estimator, inliers, outliers):
     table = np.r_[inliers, outliers]
