@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 from numba import config, njit
 from numba.core.caching import CompileResultCacheImpl, FunctionCache, InTreeCacheLocator
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 from outwood.errors import InputError
@@ -70,7 +71,9 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            result = super().load_overload(signature, context)
+            # numba's own `load_overload` first readies its whole compiler, which takes longer than a small hunt.
+            rtsys.initialize(context)
+            result = self._load_overload(signature, context)
         except Exception:
             with suppress(OSError):
                 self.flush()
