@@ -3,8 +3,9 @@
     python benchmarks/lay_out.py CLONES OUT benchmarks/batches/*.json
 
 CLONES holds each repository as OWNER/NAME. A sample names its `repo`, `commit` and `paths`, where ARCHIVE!PATTERN
-takes some of an archive's members. One with `between` keeps only the audit records of those days. Packet captures
-need `suricata`, which reads them offline with no rules, and 7z archives need `7z`.
+takes some of an archive's members. One with `between` keeps only the audit records of those days, and one with
+`machines` only the JSON lines that those wrote. Packet captures need `suricata`, which reads them offline with no
+rules, and 7z archives need `7z`.
 """
 
 import gzip
@@ -57,6 +58,11 @@ def cut(file, first, after):
     pl.read_csv(file, infer_schema=False).filter(day >= first, day < after).write_csv(file)
 
 
+def keep_machines(file, machines):
+    lines = file.read_bytes().splitlines(keepends=True)
+    file.write_bytes(b"".join(each for each in lines if json.loads(each)["Hostname"].partition(".")[0] in machines))
+
+
 def lay_out(sample, clones, folder):
     folder.mkdir(parents=True)
     for given in sample["paths"]:
@@ -65,6 +71,8 @@ def lay_out(sample, clones, folder):
                 log = as_eve(file, scratch) if re.search(CAPTURE, file.name) else file
                 if "between" in sample:
                     cut(log, *sample["between"])
+                if "machines" in sample:
+                    keep_machines(log, sample["machines"])
                 taken = (folder / log.name).exists()
                 shutil.move(log, folder / (f"{len([*folder.iterdir()])}-" * taken + log.name))
 
