@@ -17,6 +17,7 @@ from outwood.common.units import HOUR
 from outwood.demo.traffic import write_zeek_log
 from outwood.outputs.profile import print_profile
 from outwood.review.pivot.index import Pivot
+from outwood.review.pivot.timeline import timeline
 
 START, DAY = 1_700_006_400, 24 * HOUR
 HOSTILE = "=cmd\x1b[2J[bold]"
@@ -145,3 +146,31 @@ def test_stand_ins_lead_to_each_other_and_to_nothing_real(logs):
     with pytest.raises(InputError, match="no such stand-in") as refusal:
         pivot.profile("10.0.0.3")
     assert "10.0.0.3" not in str(refusal.value)
+
+
+def test_a_timeline_holds_every_source_near_the_time_and_no_more(pivot):
+    every = timeline(pivot, "2023-11-15 00:00:30", window="30s")
+    assert (every.start, every.end, every.records) == (
+        "2023-11-15T00:00:00Z",
+        "2023-11-15T00:01:00Z",
+        {"flow": 4, "dns": 3},
+    )
+    assert [each.log for each in every.entries] == ["flow"] * 3 + ["dns"] * 3 + ["flow"]
+    own = timeline(pivot, "2023-11-15T01:00+01:00", "10.0.0.1")
+    assert [(each.destination, each.text) for each in own.entries] == [
+        ("198.51.100.1", "443/tcp"),
+        ("10.0.2.53", "a.evil.example"),
+        ("10.0.1.1", "22/tcp"),
+    ]
+    [logon] = timeline(pivot, "2023-11-16 10:02").entries
+    assert (logon.user, logon.source, logon.time) == ("bob", "PC-2", "2023-11-16T10:00:00Z")
+
+
+@pytest.mark.parametrize(
+    ("around", "window", "message"),
+    [("09:00", "5m", "give a date too"), ("2020-01-01", "5m", "hold nothing"), ("25:00", "5m", "expected a time"),
+     ("2023-11-15", "5", "length of time")],
+)  # fmt: skip
+def test_a_time_that_is_unclear_or_outside_the_logs_is_refused(pivot, around, window, message):
+    with pytest.raises(InputError, match=message):
+        timeline(pivot, around, window=window)

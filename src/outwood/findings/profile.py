@@ -58,3 +58,32 @@ class Profile(Record, frozen=True, kw_only=True):
     findings: list[Finding]
     dealings: list[PeerGroup]
     activity: Activity
+
+
+class TimelineEntry(Record, frozen=True, kw_only=True):
+    """Records that differ only in their times, sizes and ids."""
+
+    time: str
+    last: str
+    records: int
+    log: str
+    source: str | None
+    destination: str | None
+    user: str | None
+    text: str
+
+
+class Timeline(Record, frozen=True, kw_only=True):
+    subject: str | None
+    """With none, it holds every record."""
+    around: str
+    start: str
+    end: str
+    timezone: str
+    records: dict[str, int]
+    """By kind of event."""
+    findings: list[Finding]
+    """Those that were under way."""
+    entries: list[TimelineEntry]
+    left_out: int
+    """How many entries lie further from the time than those that are listed."""

@@ -89,6 +89,27 @@ class Pivot:
         together = pl.concat(parts, how="diagonal_relaxed").sort("moment", maintain_order=True)
         return together.drop("moment").with_columns(cs.categorical().cast(pl.String))
 
+    @property
+    def timezone(self) -> str:
+        return self._result.summary.timezone
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The times of the first record and the last, on that zone's clocks."""
+        return self._spans.select(pl.min("first"), pl.max("last")).row(0)
+
+    def during(self, what: str | None, since: int, until: int) -> tuple[str | None, list[Finding], list[pl.DataFrame]]:
+        """The subject as shown, and its findings and records in a period. Those of a kind come with their `moment`."""
+        name, findings, own = None, self._result.findings, self._contacts
+        if what is not None:
+            subject, own = self._find(what)
+            name, findings = self._subjects.shown(subject.text, subject.kind == "account"), self._findings(subject, own)
+        parts = [
+            self._as_shown(events, rows.drop("moment")).with_columns(rows["moment"])
+            for events, rows in self._rows_of(own.filter(pl.col("ts").is_between(since, until, "left")))
+        ]
+        return name, [each for each in findings if self._is_during(each, since, until)], parts
+
     def _as_shown(self, events: Events, rows: pl.DataFrame) -> pl.DataFrame:
         mask = self._result.mask
         if "uid" in rows:
@@ -160,12 +181,10 @@ class Pivot:
             for rank in rows["rank"].filter(self._subjects.marks(subject, rows.to_series(), rows["ts"]))
         )
         ranks = set(self._holding(own) if subject.kind == "text" else mentioning)
-        since, until = self._period
-        return [
-            each
-            for each in self._result.findings
-            if each.rank in ranks and self._time(each.first_seen) < until and self._time(each.last_seen) >= since
-        ]
+        return [each for each in self._result.findings if each.rank in ranks and self._is_during(each, *self._period)]
+
+    def _is_during(self, finding: Finding, since: int, until: int) -> bool:
+        return self._time(finding.first_seen) < until and self._time(finding.last_seen) >= since
 
     def _time(self, moment: str) -> int:
         """On the clocks of the contacts."""
