@@ -130,10 +130,12 @@ def test_the_demo_says_it_is_synthetic_and_keeps_logs_that_give_the_same_finding
     ("arguments", "unwanted"),
     [
         (["--help"], {"polars", "numba", "numpy"}),
-        (["hunt", ".", "--report", "../report.html"], {"sklearn", "pandas", "matplotlib"}),
+        (["hunt", ".", "--report", "../report.html"], {"sklearn", "pandas", "matplotlib", "scipy.linalg"}),
     ],
 )
-def test_commands_load_only_what_they_need(logs, arguments, unwanted):
+def test_commands_load_only_what_they_need(cli, logs, arguments, unwanted):
+    # A first hunt compiles its loops, and the compiler needs scipy.linalg.
+    assert cli("hunt", logs).out
     report = subprocess.run(
         [sys.executable, "-X", "importtime", "-m", "outwood", *arguments], capture_output=True, text=True, cwd=logs
     )

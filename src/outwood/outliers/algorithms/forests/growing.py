@@ -51,8 +51,10 @@ def _cut_by_plane(
         threshold += weight * (low + uniform(state) * (high - low))
         magnitude += abs(weight * low)
         flat &= low == high
+    # Not `np.finfo`: a loop that calls it imports scipy.linalg whenever it is loaded from the cache.
+    epsilon = np.nextafter(sample.dtype.type(1), sample.dtype.type(2)) - sample.dtype.type(1)
     # Rows that lie exactly on the plane must go left however the scoring kernel rounds.
-    slack = len(columns) * np.finfo(sample.dtype).eps * magnitude if flat else 0.0
+    slack = len(columns) * epsilon * magnitude if flat else 0.0
     return threshold + slack
 
 
