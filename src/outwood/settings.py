@@ -6,6 +6,7 @@ import re
 import tomllib
 from contextlib import suppress
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 from zoneinfo import ZoneInfo
@@ -14,6 +15,7 @@ import msgspec
 
 from outwood.common.decoding import as_text
 from outwood.errors import InputError
+from outwood.site_settings import SiteSettings, read_site
 
 DateOrder = Literal["day-first", "month-first"]
 Activity = Literal["logon", "logoff", "connect", "disconnect", "ignore"]
@@ -97,7 +99,7 @@ class MappedSource(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_o
     cannot_show: str = ""
 
 
-class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True, dict=True):
     local_networks: tuple[str, ...] = ()
     """Networks in CIDR form. When given, they alone decide which addresses are inside."""
 
@@ -115,6 +117,11 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     sites: dict[SiteKind, tuple[str, ...]] = {}
     """Domains to add to each kind of site."""
 
+    zones: Any = {}
+    assets: Any = {}
+    accounts: Any = {}
+    """These three may have many shapes, which `site` brings to one."""
+
     allow: tuple[Rule, ...] = ()
     verdicts: str | None = None
     """The file of verdicts to learn from and add to."""
@@ -127,6 +134,10 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
 
     plugins: tuple[str, ...] = ()
     """Python files and installed packages that add detections or sources."""
+
+    @cached_property
+    def site(self) -> SiteSettings:
+        return read_site(self.zones, self.assets, self.accounts)
 
     @property
     def working_minutes(self) -> tuple[int, int]:
@@ -144,7 +155,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
         return [WEEKDAYS.index(day[:3].lower()) + 1 for day in self.working_days]
 
     def __post_init__(self) -> None:
-        _ = self.working_minutes, self.working_weekdays
+        _ = self.working_minutes, self.working_weekdays, self.site
         try:
             ZoneInfo(self.timezone)
         except (ValueError, KeyError, OSError):
@@ -199,6 +210,8 @@ def load_settings(config: Config) -> Settings:
         raise InputError(f"Cannot read the settings file {config}: {error.strerror}.") from None
     except ValueError as error:
         known = f" The settings are {', '.join(Settings.__struct_fields__)}." * ("unknown field" in str(error))
+        if re.search("Unescaped|hex value", str(error)):
+            known = " Put text that holds a backslash in single quotes."
         raise InputError(f"The settings in {config} are not valid: {error}.{known}") from None
 
 

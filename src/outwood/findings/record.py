@@ -165,6 +165,8 @@ class Finding(Record, frozen=True, kw_only=True):
     timeline: list[Day] = []
     notes: list[str] = []
     next_steps: str = ""
+    zones: dict[str, str] = {}
+    """By address, where the settings name zones."""
 
 
 class Sensor(Struct, frozen=True, kw_only=True):

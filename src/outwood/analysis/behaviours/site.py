@@ -12,6 +12,8 @@ from outwood.logs.entities.background import Background
 from outwood.logs.entities.hosts import Hosts
 from outwood.logs.entities.machines import Machines
 from outwood.logs.entities.networks import Inside
+from outwood.logs.entities.site_knowledge import SiteKnowledge
+from outwood.site_settings import SiteSettings
 
 # A host that fits several has the first.
 ROLES = pl.Enum(["proxy", "resolver", "monitor", "server"])
@@ -57,6 +59,11 @@ class Network:
     """Their last days, by account."""
     accounts: Accounts = field(default_factory=Accounts, kw_only=True)
     machines: Machines = field(default_factory=Machines, kw_only=True)
+    declared: SiteSettings = field(default_factory=SiteSettings, kw_only=True)
+
+    @property
+    def knowledge(self) -> SiteKnowledge:
+        return SiteKnowledge(self.declared, self.machines, self.accounts)
 
     @staticmethod
     def unknown(inside: Inside | None = None) -> "Network":

@@ -14,6 +14,8 @@ from outwood.analysis.behaviours.feature import Feature
 HALVING = 3.0
 # Score times impact must reach these to be low, medium and high. At full impact they are 3, 5.2 and 7 points.
 STEPS = (0.5, 0.7, 0.8)
+# Rounding must not take a finding that has the fewest points out of sight.
+MARGIN = 1e-3
 # Support counts in full once the signs have this many points.
 SUPPORTED_FROM = 3.0
 # Signs that are listed without weights share this many, so that all of them in full are high.
@@ -80,6 +82,11 @@ class Evidence:
 
 def score_of(points: pl.Expr) -> pl.Expr:
     return 1 - pl.lit(0.5).pow(points / HALVING)
+
+
+def least_reported(impact: pl.Expr) -> pl.Expr:
+    """The points that are just enough for a low finding."""
+    return MARGIN - HALVING * (1 - STEPS[0] / impact).log(2)
 
 
 def level_of(score: pl.Expr, impact: pl.Expr) -> pl.Expr:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from outwood.analysis.detections.detection import Detection, Fold, Wording
 from outwood.analysis.detections.evidence import FAIR, GRAVE, LARGELY, MOSTLY, PARTLY, SLIGHT, STRONG, WEAK, Evidence
 from outwood.analysis.views import context
-from outwood.analysis.views.credentials import callers, oddities
+from outwood.analysis.views.credentials import callers, keyboards, oddities
 from outwood.logs.events import logon
 
 
@@ -77,4 +77,22 @@ MISUSED_ACCOUNT = _odd_logon(
         logon.FORBIDDEN: Sign(FAIR, "gave the right password where it may not log on", "T1078"),
     },
     "Ask the account's owner whether this was their work. If not, change its password and examine the source.",
+)
+
+
+def _at_keyboard(words: Wording) -> str:
+    how = "by remote desktop" if words.lead["remotely"] > 0.5 else "at the keyboard"
+    return f"{words.lead['user']} is a service account, and logged on {how}{f' at {words.whom}' * words.reached}."
+
+
+SERVICE_AT_KEYBOARD = Detection(
+    "misused-account",
+    keyboards.AT_KEYBOARDS,
+    Evidence({keyboards.OF_A_SERVICE: STRONG}, {context.IS_NEW: SLIGHT}, {context.HABIT: PARTLY}),
+    title=_at_keyboard,
+    attack=("T1078",),
+    next_steps="Ask who logged on, and why. If nobody owns up to it, change the password and examine the machine.",
+    folds=(Fold(("user",), least=1, whole=True),),
+    order=62,
+    stage="action",
 )

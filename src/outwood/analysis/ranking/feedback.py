@@ -9,15 +9,13 @@ import polars as pl
 from outwood.analysis.behaviours.site import Network
 from outwood.analysis.behaviours.view import BaseView
 from outwood.analysis.detections.detection import Detection
-from outwood.analysis.detections.evidence import HALVING, STEPS, level_of, score_of
+from outwood.analysis.detections.evidence import least_reported, level_of, score_of
 from outwood.analysis.ranking.corroboration import CRITICAL_POINTS
 from outwood.analysis.verdicts.file import Verdict
 from outwood.analysis.verdicts.similarity import Traits
 from outwood.findings.record import CRITICAL
 
 Tables = dict[BaseView, pl.DataFrame]
-# What is just like a benign verdict ends this far above the least that is reported.
-MARGIN = 1e-3
 _BENIGN, _THREAT, _POINTS, _SCORE = map(pl.col, ("like_benign", "like_threat", "points", "score"))
 
 
@@ -64,7 +62,7 @@ def _raised(table: pl.DataFrame) -> pl.DataFrame:
 
 def _lowered(table: pl.DataFrame) -> pl.DataFrame:
     impact = pl.col("impact")
-    points = _POINTS - _BENIGN * (_POINTS - MARGIN + HALVING * (1 - STEPS[0] / impact).log(2)).clip(0)
+    points = _POINTS - _BENIGN * (_POINTS - least_reported(impact)).clip(0)
     score, still = score_of(points), (pl.col("severity") == CRITICAL) & (points >= CRITICAL_POINTS)
     severity = pl.when(still).then(CRITICAL).otherwise(level_of(score, impact))
     changes = {"points": points, "severity": severity, "score": score, "moved": score - _SCORE}

@@ -12,7 +12,7 @@ from outwood.analysis.behaviours.table import Behaviours, Health
 from outwood.analysis.behaviours.view import BaseView, Scene
 from outwood.analysis.catalogue import Catalogue
 from outwood.analysis.detections.detection import Detection, of_kind
-from outwood.analysis.ranking import corroboration, folding, novelty, ordering, scoring
+from outwood.analysis.ranking import corroboration, folding, novelty, ordering, scoring, stakes
 from outwood.analysis.ranking.alert_support import reasons_from_alerts, supported
 from outwood.analysis.ranking.allow_rules import expected_behaviours, idle_rules
 from outwood.analysis.ranking.feedback import Feedback
@@ -173,6 +173,7 @@ class Pipeline:
         book = verdicts_in_force(scene.settings)
         feedback = Feedback(book.verdicts, detections, scene.site.network)
         tables = followed_up(scene, detections, supported(scene, ordering.absorbed(detections, tables)))
+        tables = stakes.weighed({view: fitted[view][0] for view in views}, detections, tables)
         tables = corroboration.graded(detections, feedback.raised(tables))
         tables = feedback.lowered(tables)
         found, allowed = {}, 0

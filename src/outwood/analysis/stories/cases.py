@@ -61,7 +61,8 @@ class CaseWriter:
             finding,
             title=f"{name} was active on {dated} after their last day." if concerns == [LEAVER] else title,
             user=name,
-            reasons=reasons + [each for each in finding.reasons if each.contribution < 0],
+            reasons=reasons
+            + [each for each in finding.reasons if each.contribution < 0 or each.feature == "site_account"],
             reasons_for=None,
             attack=list(dict.fromkeys(attack_of(each.technique) for each in concerns if each.technique)),
             evidence=self._evidence(strongest, examples),

@@ -13,6 +13,7 @@ from outwood.analysis.behaviours.table import Behaviours
 from outwood.analysis.behaviours.view import BaseView
 from outwood.analysis.detections.detection import Detection, Wording
 from outwood.analysis.stories.reasons import with_reasons
+from outwood.analysis.stories.site_wording import SiteWording
 from outwood.common import units
 from outwood.common.units import MICROSECONDS
 from outwood.findings.pseudonyms import Mask
@@ -40,6 +41,8 @@ def explain(
     zone = behaviours.scene.settings.timezone if model.view.digests[0].events.local_time else "UTC"
     facts = behaviours.facts(found)
     leads = {lead["finding"]: (lead, reasons) for lead, reasons in _leads(found, model, detections)}
+    site = SiteWording(behaviours.scene.site.network.knowledge, mask)
+    labels = site.labels({key: (fact["source"] + fact["address"], fact["first"]) for key, fact in facts.items()})
     for row in shown.filter(pl.col("finding").is_in(list(leads))).iter_rows(named=True):
         kind, fact, (lead, reasons) = detections[row["kind"]], facts[row["finding"]], leads[row["finding"]]
         addresses = [*fact["source"], *fact["address"], *fact["via"]]
@@ -77,6 +80,8 @@ def explain(
             before := [*map(partial(mask, "user"), row["way_users"]), *map(mask.peer, row["way_hosts"])]
         ):
             title += f" At about that time, {' at '.join(before)} reached the machine."
+        stakes, (purposes, zones) = lead.get("stakes"), labels[row["finding"]]
+        title += site.sentence(stakes, names, fact["source_count"], fact["address_count"])
         yield Finding(
             rank=row["rank"],
             id=row["id"],
@@ -92,7 +97,7 @@ def explain(
             first_seen=iso_time(fact["first"] if kind.dated is None else row["began"], zone),
             last_seen=iso_time(fact["end"], zone),
             count=fact["count"],
-            reasons=reasons,
+            reasons=sorted([*reasons, *site.reasons(stakes, names)], key=_is_doubt) if stakes else reasons,
             attack=attack,
             evidence=mask.uids(pl.Series(fact["evidence"], dtype=pl.String)).to_list(),
             reasons_for=_label(lead, kind.view) if lead["members"] > 1 else None,
@@ -107,13 +112,18 @@ def explain(
             names={mask.peer(address): mask("site", names[address]) for address in addresses if address in names},
             domains=fact["domain"],
             via=fact["via"],
-            roles={mask.peer(address): roles[address] for address in addresses if address in roles},
+            roles={mask.peer(address): roles[address] for address in addresses if address in roles} | purposes,
+            zones=zones,
             # Free text may hold any name, so none of it can be masked.
             context=[] if mask.key else [*(Clue(**each) for each in fact["clues"]), *own_clues],
             story=story_name(row, mask),
             steps=steps.get(row["story_rank"], []),
             next_steps=kind.next_steps,
         )
+
+
+def _is_doubt(reason: Reason) -> bool:
+    return reason.contribution < 0
 
 
 def _address_of(fact: dict[str, Any], hosts: Hosts) -> str:

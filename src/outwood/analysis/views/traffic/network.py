@@ -70,6 +70,7 @@ def survey(scene: Scene) -> Survey:
     accounts = Accounts.of(scene.background["accounts"], scene.baseline.accounts if scene.baseline else None)
     leavers = {account: day for user, day in scene.leavers.items() for account in accounts.meant_by(user)}
     told: dict[str, Any] = {"controllers": scene.background["controllers"], "leavers": leavers, "accounts": accounts}
+    told["declared"] = scene.settings.site
     if summaries is None:
         hosts = Hosts(scene.background, Census.unknown().roles, inside)
         return Survey(replace(Network.unknown(inside), machines=hosts.machines, **told), hosts)
