@@ -87,6 +87,10 @@ class Detection:
     """Such as "control" or "action". A host or an account with high findings at two stages is critical."""
     prelude: bool = False
     """From outside it is at most low, unless its source then gets in. Its behaviours say so in `followed`."""
+    is_a_move: bool = False
+    """It is ordinary work, unless its source has a serious finding shortly before."""
+    mentions: pl.Expr | None = None
+    """A behaviour's text that may hold URLs, such as a command. Their domains link it to other findings."""
     dated: pl.Expr | None = None
     """When the act began, if that may be later than its behaviour's first record."""
     as_account: pl.Expr | bool = True

@@ -73,6 +73,7 @@ def _kind(name: str, named: pl.Expr, next_steps: str, stage: str = "action") -> 
         next_steps=next_steps,
         leads=pl.col("shows_theme"),
         names_way_in=True,
+        mentions=pl.col("lineage"),
         clues=trees.drawn,
         stage=stage,
         allowed_by=("name", "template"),

@@ -11,7 +11,7 @@ from outwood.common import units
 from outwood.common.units import HOUR, MICROSECONDS, MINUTE
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Reason
-from outwood.logs.entities.spellings import ADDRESS_LIKE, short_name
+from outwood.logs.entities.spellings import ADDRESS_LIKE
 from outwood.logs.events.match import NOTABLE
 
 NEAR = 15 * MINUTE * MICROSECONDS
@@ -31,14 +31,8 @@ def supported(scene: Scene, tables: dict[BaseView, pl.DataFrame]) -> dict[BaseVi
     return {view: table if view == MATCHES else _with_alerts(scene, table, alerts) for view, table in tables.items()}
 
 
-def _machines(scene: Scene, spellings: pl.Series, times: pl.Series) -> pl.Series:
-    """A machine's own log has its short name, or its full one, which no other log may tie to an address."""
-    machines = scene.site.network.machines.at(spellings, times)
-    return machines.select(short_name(pl.col("machine").str.to_lowercase())).to_series()
-
-
 def _weighed(scene: Scene, alerts: pl.DataFrame) -> pl.DataFrame:
-    ends = {end: _machines(scene, alerts[end], alerts["ts"]) for end in ("source", "destination")}
+    ends = {end: scene.site.network.machines.loosely_at(alerts[end], alerts["ts"]) for end in ("source", "destination")}
     local = scene.site.network.inside.among(alerts["source"], alerts["destination"]).implode()
     # A sensor beyond address translation knows neither end as inside, and either may be the far one.
     far = pl.col("source", "destination")
@@ -59,8 +53,9 @@ def _with_alerts(scene: Scene, table: pl.DataFrame, alerts: pl.DataFrame) -> pl.
         return table
     rows = table.with_row_index("row")
     strong = rows.filter(pl.col("points") >= SUPPORTED_FROM)
+    machine = scene.site.network.machines.loosely_at
     places = pl.concat(
-        strong.select("row", "first", "last", end=_machines(scene, strong[each], strong["first"])) for each in ends
+        strong.select("row", "first", "last", end=machine(strong[each], strong["first"])) for each in ends
     ).unique()
     same_peer = places.select("row", peer="end", same_peer=True)
     until = pl.when(pl.col("same_peer") & (pl.col("peer") != pl.col("end"))).then("last")

@@ -22,7 +22,7 @@ CRITICAL_POINTS = 8.0
 
 
 def graded(detections: Sequence[Detection], tables: dict[BaseView, pl.DataFrame]) -> dict[BaseView, pl.DataFrame]:
-    """Adds `corroboration` (the share that other signs added), `score` and `severity`, and drops the weak."""
+    """Adds `corroboration` (the share that other signs added), `score` and `severity`. The weak have -1."""
     if not tables:
         return tables
     family, stage = (of_kind(detections, name) for name in ("family_name", "stage"))
@@ -47,9 +47,11 @@ def graded(detections: Sequence[Detection], tables: dict[BaseView, pl.DataFrame]
     added = {
         view: signs.filter(view=view.name).select("corroboration", "points", "score", "severity") for view in tables
     }
-    return {
-        view: table.with_columns(lean(added[view])).filter(pl.col("severity") >= 0) for view, table in tables.items()
-    }
+    return {view: table.with_columns(lean(added[view])) for view, table in tables.items()}
+
+
+def at_least(severity: int, tables: dict[BaseView, pl.DataFrame]) -> dict[BaseView, pl.DataFrame]:
+    return {view: table.filter(pl.col("severity") >= severity) for view, table in tables.items()}
 
 
 def _corroborated(signs: pl.DataFrame) -> pl.DataFrame:

@@ -18,6 +18,7 @@ from outwood.analysis.ranking.allow_rules import expected_behaviours, idle_rules
 from outwood.analysis.ranking.feedback import Feedback
 from outwood.analysis.ranking.follow_ups import followed_up
 from outwood.analysis.ranking.remarks import remarks
+from outwood.analysis.ranking.sequels import reasons_from_sequels, with_sequels
 from outwood.analysis.stories.cases import CaseWriter
 from outwood.analysis.stories.explaining import explain, steps_by_story
 from outwood.analysis.stories.joining import with_stories
@@ -26,7 +27,7 @@ from outwood.analysis.verdicts.file import Book, verdicts_in_force
 from outwood.analysis.views.people.view import DAYS, Days
 from outwood.errors import InputError
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import Finding, Story
+from outwood.findings.record import LOW, MEDIUM, Finding, Story
 from outwood.outliers.algorithms.spec import Spec
 
 NOTHING_TO_JUDGE = (
@@ -82,7 +83,8 @@ class Ranking:
                 writer = CaseWriter(days, found.with_columns(of_kind(self.detections, "name")), mask)
                 findings = map(writer.told, findings)
             by_rank |= {finding.rank: finding for finding in findings}
-            for rank, reason in (*reasons_from_alerts(found, mask), *remarks(found, self.book.verdicts, mask)):
+            support = (*reasons_from_alerts(found, mask), *reasons_from_sequels(found, mask))
+            for rank, reason in (*support, *remarks(found, self.book.verdicts, mask)):
                 by_rank[rank] = structs.replace(by_rank[rank], reasons=[*by_rank[rank].reasons, reason])
         return sorted(by_rank.values(), key=lambda finding: finding.rank)
 
@@ -175,7 +177,8 @@ class Pipeline:
         tables = followed_up(scene, detections, supported(scene, ordering.absorbed(detections, tables)))
         tables = stakes.weighed({view: fitted[view][0] for view in views}, detections, tables)
         tables = corroboration.graded(detections, feedback.raised(tables))
-        tables = feedback.lowered(tables)
+        tables = with_sequels(scene, detections, tables, feedback.lowered(corroboration.at_least(MEDIUM, tables)))
+        tables = feedback.lowered(corroboration.at_least(LOW, tables))
         found, allowed = {}, 0
         for view in views:
             table = self._folded(fitted[view][0], tables.pop(view), announced)

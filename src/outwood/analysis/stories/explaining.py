@@ -49,6 +49,8 @@ def explain(
         names, roles = hosts.names_at(addresses, fact["first"]), hosts.roles_of(addresses)
         address = _address_of(fact, hosts)
         programs = hosts.programs_between(fact["source"], fact["address"], fact["service"])
+        if lead.get("relayed") or fact["via"]:
+            programs = programs or hosts.programs_at_proxy(fact["source"], [fact["first"], fact["last"]])
         if fact["domain_count"] == 1 and fact["destination"] == fact["domain"]:
             names |= dict.fromkeys(set(fact["address"]) - set(fact["domain"]), fact["domain"][0])
         for listed in ("source", "destination", "address", "domain", "via"):

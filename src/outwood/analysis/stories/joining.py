@@ -12,6 +12,7 @@ from outwood.analysis.behaviours.site import Site
 from outwood.analysis.behaviours.view import BaseView
 from outwood.analysis.detections.detection import Detection
 from outwood.analysis.detections.evidence import Impact
+from outwood.analysis.stories.controllers import rare_domains
 from outwood.analysis.stories.sessions import Sessions
 from outwood.common.units import DAY, HOUR, MICROSECONDS, MINUTE, WEEK
 from outwood.findings.record import HIGH, LOW, MEDIUM
@@ -25,6 +26,7 @@ FOLLOWS = tuple(each * MICROSECONDS for each in (3 * HOUR, DAY, WEEK, WEEK))
 SLACK = 5 * MINUTE * MICROSECONDS
 # A story ranks by its strongest few findings, so that a long one gains nothing by being long.
 MOST_COUNTED = 3
+URL_HOST = r"(?i)\b(?:https?|ftp)://[a-z\d.-]+"
 
 STORY = pl.Schema({
     "finding": pl.String(), "story": pl.String(), "of_account": pl.Boolean(), "story_rank": pl.UInt32(),
@@ -57,6 +59,9 @@ class Member:
     severity: int
     score: float
     began: int
+    last: int
+    grounds: tuple[str, str]
+    """The sort of event that it rests on, and its stage."""
     actors: list[Party]
     reaches: list[Reach]
     moves: bool
@@ -80,6 +85,7 @@ def with_stories(
         _ways_in(findings, acts, sessions, hubs),
         _at_the_keyboard(acts, sessions),
         _shared(findings, hubs),
+        _one_controller(findings, _mentioned(found, detections), site),
     )
     rows = []
     for rank, members in enumerate(sorted(_connected(findings, links), key=_priority), 1):
@@ -116,9 +122,13 @@ def _connected(findings: list[Member], links: Iterable[Link]) -> list[list[Membe
 
 
 def _priority(members: list[Member]) -> tuple[int, float, int]:
-    """`members` are in order of rank. Each that is near the worst adds its evidence."""
+    """`members` are in order of rank. Each that is near the worst adds its evidence.
+
+    Findings on the same grounds, such as a scan and a sweep, mostly have one cause, and so only the strongest counts.
+    """
     worst, unexplained = members[0].severity, 1.0
-    for each in members[:MOST_COUNTED]:
+    strongest = {each.grounds: each for each in reversed(members)}
+    for each in sorted(strongest.values(), key=lambda each: each.rank)[:MOST_COUNTED]:
         unexplained *= 1 - each.score * (each.severity >= min(worst, MEDIUM))
     return -worst, unexplained, members[0].rank
 
@@ -135,13 +145,15 @@ def _members(
         return
     ends = pl.concat(parts)
     sources, users, reaches = (_few(ends, column, site) for column in ("source", "user", "destination"))
-    overall = ends.group_by("finding").agg(pl.min("began"), pl.any("serious"))
+    overall = ends.group_by("finding").agg(pl.min("began"), pl.max("last"), pl.any("serious"))
     for row in order.join(overall, on="finding", maintain_order="left").iter_rows(named=True):
         key, most = row["finding"], MOST_PARTIES if row["severity"] >= HIGH else 1
         sides = (dict.fromkeys(each.target for each in side.get(key, [])) for side in (sources, users))
         actors = list(dict.fromkeys(party for side in sides if len(side) <= most for party in side))
-        moves = row["serious"] and detections[row["kind"]].stage != "control"
-        yield Member(key, row["rank"], row["severity"], row["score"], row["began"], actors, reaches.get(key, []), moves)
+        kind = detections[row["kind"]]
+        moves, grounds = row["serious"] and kind.stage != "control", (kind.view.digests[0].events.name, kind.stage)
+        own = (row[name] for name in ("rank", "severity", "score", "began", "last"))
+        yield Member(key, *own, grounds, actors, reaches.get(key, []), moves)  # type: ignore[call-arg, arg-type]
 
 
 def _few(ends: pl.DataFrame, column: str, site: Site) -> dict[str, list[Reach]]:
@@ -207,12 +219,12 @@ def _ways_in(
                 reaching[reach.target].append((each, reach))
     for host, ways in reaching.items():
         for act in (each for each in acts.get(host, []) if each.severity >= MEDIUM):
-            fitting = (
-                (way, reach)
-                for way, reach in ways
-                if way is not act and act.began - FOLLOWS[way.severity] <= reach.first <= act.began + SLACK
-            )
-            for way, reach in [*fitting][:1]:
+            others = [(way, reach) for way, reach in ways if way is not act]
+            before = [(w, r) for w, r in others if act.began - FOLLOWS[w.severity] <= r.first <= act.began + SLACK]
+            # A finding may begin with some of its host's ordinary work, and so seem older than the break-in.
+            latest = min(act.last, act.began + FOLLOWS[LOW])
+            during = [(w, r) for w, r in others if w.severity >= MEDIUM and act.began <= r.first <= latest]
+            for way, reach in (before or during)[:1]:
                 # It enters this story when it reached this host, whatever it did elsewhere before.
                 way.began = way.began if way.present else reach.first
                 sources = (each.name for each in way.actors if not each.is_account)
@@ -240,3 +252,34 @@ def _shared(findings: list[Member], hubs: set[str]) -> Iterator[Link]:
         for reach in each.reaches * (each.severity >= HIGH):
             if reach.target.name not in hubs:
                 yield each, first.setdefault(reach.target, each)
+
+
+def _mentioned(found: dict[BaseView, pl.DataFrame], detections: Sequence[Detection]) -> dict[str, list[str]]:
+    """By finding, the hosts of the URLs in its serious behaviours."""
+    parts = [
+        table.filter(pl.col("severity") >= MEDIUM, kind=kind).select("finding", text=text)
+        for table in found.values()
+        for kind in table["kind"].unique()
+        if (text := detections[kind].mentions) is not None
+    ]
+    if not parts:
+        return {}
+    host = pl.col("text").str.extract_all(URL_HOST).explode().str.to_lowercase().str.replace(r"^.*//", "")
+    return dict(pl.concat(parts).group_by("finding").agg(host.drop_nulls().unique()).iter_rows())
+
+
+def _one_controller(findings: list[Member], mentioned: dict[str, list[str]], site: Site) -> Iterator[Link]:
+    """A high finding, and the serious ones that call, look up or name a host in the same rare domain."""
+    names = [
+        (each, name)
+        for each in findings
+        if each.severity >= MEDIUM
+        for name in (*(reach.target.shown for reach in each.reaches), *mentioned.get(each.finding, ()))
+    ]
+    if len({each for each, _ in names}) < 2:
+        return
+    domains = dict(rare_domains(pl.Series([name for _, name in names]), site).iter_rows())
+    first: dict[str, Member] = {}
+    for each, name in names:
+        if name in domains and (strongest := first.setdefault(domains[name], each)).severity >= HIGH:
+            yield each, strongest

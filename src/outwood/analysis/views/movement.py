@@ -7,7 +7,8 @@ from outwood.analysis.behaviours.grouped import View, how_many
 from outwood.analysis.behaviours.history import NEW, RECURRING
 from outwood.analysis.behaviours.site import Network
 from outwood.analysis.behaviours.view import BUCKET_SECONDS
-from outwood.analysis.views.context import HABIT, IS_SERVER
+from outwood.analysis.views import context
+from outwood.analysis.views.context import HABIT, IS_SERVER, SERVER
 from outwood.common import units
 from outwood.common.units import DAY, MICROSECONDS, MINUTE
 from outwood.logs.entities.spellings import short_name
@@ -202,4 +203,39 @@ VISITS = View(
     derive=_visits,
     totals={"origin": pl.col("source").cast(pl.String).min()},
     among_own=_with_travels,
+)
+
+# Sessions
+
+FIRST_SESSION = fact(
+    "first_session",
+    ~RECURRING * (1 - ramp(pl.col("hours"), 2, 6)),
+    "no earlier logon there had this source and account",
+)
+BUILT_IN = fact(
+    "built_in_account",
+    pl.col("user").str.contains(r"^(?:root|administrator)(?:@|$)"),
+    "the account can do anything there",
+)
+JUMP_HOST = fact(
+    "jump_host",
+    ramp(pl.col("machines"), 5, 20),
+    lambda row: f"the source logs on to {units.counted(row['machines'], 'machine')}",
+)
+
+
+def _from_inside(table: pl.DataFrame, network: Network) -> pl.DataFrame:
+    own = table.filter(pl.col("source").is_in(network.inside.among(table["source"]).implode()))
+    source, target = (network.machines.at(own[end], own["first"])["machine"] for end in PAIR)
+    return own.filter(source != target).with_columns(machines=pl.col("destination").n_unique().over("source"))
+
+
+SESSIONS = View(
+    "remote-sessions",
+    (*PAIR, "user"),
+    (FIRST_SESSION, BUILT_IN, JUMP_HOST, SERVER, context.IS_NEW),
+    events=LOGON,
+    where=pl.col("success") & pl.col("method").is_in(["ssh", logon.DESKTOP]) & pl.col("user").is_not_null(),
+    totals={"way": pl.min("method")},
+    among_own=_from_inside,
 )

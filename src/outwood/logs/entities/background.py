@@ -9,6 +9,7 @@ import polars as pl
 from outwood.common.large_tables import lean
 from outwood.common.units import DAY, HOUR, MICROSECONDS, MINUTE
 from outwood.logs.entities.networks import ON_LINK, PRIVATE, Inside, within
+from outwood.logs.entities.protocols import PROXY_PORTS
 from outwood.logs.events.action import ACTION
 from outwood.logs.events.activity import MAIL
 from outwood.logs.events.dns import DNS
@@ -136,6 +137,19 @@ def _first_alerts(alerts: pl.DataFrame) -> pl.DataFrame:
     return alerts.group_by(pl.exclude("ts"), spell, maintain_order=True).agg(pl.min("ts")).drop("spell")
 
 
+def _calls_to_proxies(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
+    """Many programs call a proxy, and only the time tells which of them a request came from."""
+    calls = rows.filter(pl.col("port").is_in(PROXY_PORTS)).drop_nulls(["source", "program"])
+    into_hour = pl.col("ts") % (HOUR * MICROSECONDS)
+    seconds = pl.concat_list(into_hour // MICROSECONDS)
+    return _by_hour(calls.select("source", "program", pl.col("ts") - into_hour, seconds=seconds))
+
+
+def _by_hour(calls: pl.DataFrame) -> pl.DataFrame:
+    seconds = pl.col("seconds").explode().unique().sort()
+    return calls.group_by("source", "program", "ts", maintain_order=True).agg(seconds)
+
+
 def _outside_views(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     hour = pl.col("ts") - pl.col("ts") % (HOUR * MICROSECONDS)
     back = rows.select(hour, source="destination", destination="source", port="source_port")
@@ -146,7 +160,7 @@ def _outside_views(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
 
 class Table(NamedTuple):
     events: tuple[Events, ...]
-    columns: dict[str, type[pl.DataType]]
+    columns: dict[str, type[pl.DataType] | pl.DataType]
     read: Callable[[pl.DataFrame, Events], pl.DataFrame]
     compact: Callable[[pl.DataFrame], pl.DataFrame]
     most_live: int
@@ -195,6 +209,10 @@ TABLES = {
         (CALLER,), {"source": pl.String, "destination": pl.String, "port": pl.UInt16, "program": pl.String},
         lambda rows, events: rows.drop("ts", "machine").drop_nulls().unique(maintain_order=True),
         lambda seen: seen.unique(keep="last", maintain_order=True), 100_000,
+    ),
+    "proxy_calls": Table(
+        (CALLER,), {"source": pl.String, "program": pl.String, "ts": pl.Int64, "seconds": pl.List(pl.UInt16)},
+        _calls_to_proxies, _by_hour, 20_000,
     ),
     "losses": Table(
         (LOSS,), {"ts": pl.Int64, "acks": pl.Float64, "share": pl.Float64}, _losses, lambda seen: seen, 400

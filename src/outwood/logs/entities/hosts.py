@@ -5,12 +5,15 @@ from functools import cached_property
 
 import polars as pl
 
+from outwood.common.units import MICROSECONDS
 from outwood.logs.entities.background import Background
 from outwood.logs.entities.machines import Machines, tenures
 from outwood.logs.entities.networks import Inside
 
 # A client states the name that it wants in ssl and http. One dns answer may serve many names.
 TRUST = {"ssl": 2, "http": 1, "dns": 0}
+# By this much, between a machine's log and a proxy's or a sensor's. Either may keep only whole seconds.
+CLOCKS_DIFFER = 2 * MICROSECONDS
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,18 @@ class Hosts:
         service = pl.format("{}/tcp", "port")
         own = pl.col("source").is_in(sources), pl.col("destination").is_in(addresses), service.is_in(services)
         return self._callers.filter(*own)["program"].unique().sort().to_list()
+
+    @cached_property
+    def _proxy_calls(self) -> pl.DataFrame:
+        return self.background["proxy_calls"]
+
+    def programs_at_proxy(self, sources: list[str], moments: list[int]) -> list[str]:
+        """Those that called a proxy at most of these moments."""
+        calls = self._proxy_calls.filter(pl.col("source").is_in(sources)).explode("seconds")
+        time = pl.col("ts") + pl.col("seconds").cast(pl.Int64) * MICROSECONDS
+        met = pl.sum_horizontal(((time - each).abs() <= CLOCKS_DIFFER).any() for each in moments)
+        best = calls.group_by("program").agg(met=met).filter(pl.col("met") > 0, pl.col("met") == pl.max("met"))
+        return best["program"].sort().to_list()
 
     def under(self, domains: list[str]) -> list[str]:
         """The hosts whose names lie in these domains: by that name if it is tied to a machine, or else by address."""

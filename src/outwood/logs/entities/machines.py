@@ -61,6 +61,10 @@ class Machines:
         """For each spelling, the `machine` that it meant at that time, and its `address` then, or else the spelling."""
         return self._at(spellings, times, self._plain(_names_among(spellings)))
 
+    def loosely_at(self, spellings: pl.Series, times: pl.Series) -> pl.Series:
+        """Each `machine` without its domain, to compare names from different logs that nothing ties to an address."""
+        return self.at(spellings, times).select(short_name(pl.col("machine").str.to_lowercase())).to_series()
+
     def fits(self, meant: Sequence[str], spellings: pl.Series, times: pl.Series) -> pl.Series:
         """Whether each was then one of the machines that are meant, by a name, an address or a network."""
         networks = [each for each in meant if is_network(each)]

@@ -1,0 +1,202 @@
+"""What is slight by itself is a step of an intrusion when it follows a serious finding, or shares its controller.
+
+That makes it medium at most, and adds nothing to the finding that it follows.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import polars as pl
+
+from outwood.analysis.behaviours.feature import ramp
+from outwood.analysis.behaviours.history import RECURRING
+from outwood.analysis.behaviours.view import BaseView, Scene
+from outwood.analysis.detections.detection import Detection, of_kind
+from outwood.analysis.detections.evidence import FAIR, WEAK, Impact, level_of, score_of
+from outwood.analysis.stories.controllers import rare_domains
+from outwood.analysis.stories.sessions import Sessions
+from outwood.common import units
+from outwood.common.units import DAY, HOUR, MICROSECONDS, MINUTE
+from outwood.findings.pseudonyms import Mask
+from outwood.findings.record import HIGH, LOW, MEDIUM, Reason, kind_in_words
+from outwood.logs.entities.spellings import ADDRESS_LIKE
+
+Tables = dict[BaseView, pl.DataFrame]
+
+# The upper end of medium.
+MOST_POINTS = 6.5
+# Each pair is in seconds, from where the evidence is whole to where it is gone, or the reverse.
+AT_ONCE, MOVING_ON = (10 * MINUTE, 2 * HOUR), (6 * HOUR, 3 * DAY)
+# Everything seems to begin when the logs do, or when a machine is switched on.
+WATCHED = (10 * MINUTE, HOUR)
+NEAR, ONWARD, CONTROLLER = "near", "onward", "controller"
+
+_FIRST, _SEVERITY, _POINTS, _IMPACT = map(pl.col, ("first", "severity", "points", "impact"))
+_GAP = (_FIRST - pl.col("cause_at")) / MICROSECONDS
+_SUPPORT = pl.Schema({
+    "row": pl.UInt32(), "sequel": pl.String(), "cause": pl.String(), "cause_on": pl.String(), "cause_at": pl.Int64(),
+    "sequel_points": pl.Float64(),
+})  # fmt: skip
+
+
+def with_sequels(scene: Scene, detections: Sequence[Detection], tables: Tables, serious: Tables) -> Tables:
+    """`tables` are graded, and still hold what is too weak to report. `serious` has those that are medium or more."""
+    parts = [_acts(detections, table) for table in serious.values() if len(table) and _is_of_machines(table)]
+    if not parts:
+        return tables
+    trouble = Trouble(scene, detections, pl.concat(parts))
+    if trouble.machines.is_empty():
+        return tables
+    return {view: trouble.raised(table) if _is_of_machines(table) else table for view, table in tables.items()}
+
+
+def _is_of_machines(table: pl.DataFrame) -> bool:
+    return {"source", "first", "host_first"} <= set(table.columns)
+
+
+def _ends(table: pl.DataFrame) -> list[pl.Expr]:
+    destination = pl.col("destination") if "destination" in table else pl.lit(None)
+    return [pl.col("source").cast(pl.String), destination.cast(pl.String).alias("destination")]
+
+
+def _acts(detections: Sequence[Detection], table: pl.DataFrame) -> pl.DataFrame:
+    return table.filter(_SEVERITY >= MEDIUM, ~pl.col("expected"), ~of_kind(detections, "prelude")).select(
+        *_ends(table),
+        _SEVERITY.cast(pl.Int32),
+        cause=of_kind(detections, "name"),
+        acts=of_kind(detections, "stage") == "action",
+        cause_at="first",
+        cause_until="last",
+    )
+
+
+def _watched(since: pl.Expr) -> pl.Expr:
+    return ramp((_FIRST - since) / MICROSECONDS, *WATCHED)
+
+
+@dataclass(frozen=True)
+class Trouble:
+    scene: Scene
+    detections: Sequence[Detection]
+    acts: pl.DataFrame
+
+    def _machine(self, rows: pl.DataFrame, column: str, time: str) -> pl.Series:
+        return self.scene.site.network.machines.at(rows[column], rows[time])["machine"]
+
+    @cached_property
+    def _sessions(self) -> Sessions:
+        return Sessions(self.scene.site)
+
+    @cached_property
+    def _from_outside(self) -> pl.Series:
+        sources = self.acts["source"]
+        local = self.scene.site.network.inside.among(sources).implode()
+        return sources.str.contains(ADDRESS_LIKE) & ~sources.is_in(local)
+
+    @cached_property
+    def _high(self) -> pl.DataFrame:
+        return self.acts.filter(_SEVERITY >= HIGH, ~self._from_outside)
+
+    @cached_property
+    def machines(self) -> pl.DataFrame:
+        """The sources of high findings, and the machines that an outsider may have broken into."""
+        entered = self.acts.filter(self._from_outside).with_columns(cause_on="destination")
+        rows = pl.concat([self._high.with_columns(cause_on="source"), entered]).drop_nulls("cause_on")
+        spell = (pl.col("cause_at") // (MINUTE * MICROSECONDS)).alias("spell")
+        rows = rows.group_by("cause_on", "cause", "acts", spell).agg(
+            pl.min("cause_at"), pl.max("cause_until", "severity")
+        )
+        rows = rows.with_columns(self._machine(rows, "cause_on", "cause_at"))
+        return rows.sort("cause_at", "cause", "cause_on")
+
+    @cached_property
+    def _with_origins(self) -> pl.DataFrame:
+        """An act in a remote session is also an act of the machine that the session came from."""
+        rows = self.machines.filter(_SEVERITY >= HIGH)
+        origins = self._sessions.origins(rows["machine"], rows["cause_at"])
+        return pl.concat([rows, rows.with_columns(machine=origins).drop_nulls("machine")]).sort(
+            "cause_at", maintain_order=True
+        )
+
+    @cached_property
+    def _controllers(self) -> pl.DataFrame:
+        named = self._high.join(rare_domains(self._high["destination"], self.scene.site), on="destination")
+        first = named.sort("cause_at", "cause").unique("domain", keep="first")
+        return first.select("domain", "cause", "cause_at", cause_on="domain")
+
+    def raised(self, table: pl.DataFrame) -> pl.DataFrame:
+        slight = table.with_row_index("row").filter(_SEVERITY < MEDIUM, ~pl.col("expected"))
+        slight = slight.select(
+            "row", *_ends(table), "first", "host_first", "severity", "impact",
+            known=RECURRING if "history" in table else False,
+            moves=of_kind(self.detections, "is_a_move"), calls=of_kind(self.detections, "stage") == "control",
+        ).filter((_IMPACT > Impact.WEATHER) | pl.col("moves"))  # fmt: skip
+        if slight.is_empty():
+            return table
+        ways = (self._near(slight), self._onward(slight), self._same_controller(slight))
+        support = pl.concat(each.select(_SUPPORT.names()).cast(_SUPPORT) for each in ways)
+        support = support.filter(pl.col("sequel_points") > 0).sort("sequel_points", "sequel", "cause", "cause_at")
+        if support.is_empty():
+            return table
+        added, strongest = pl.col("sequel_points"), support.unique("row", keep="last")
+        rows = table.with_row_index("row").join(strongest, "row", "left", maintain_order="left")
+        stake = (Impact.SERIOUS - _IMPACT) * (added / FAIR) * of_kind(self.detections, "is_a_move")
+        points, impact = pl.max_horizontal(_POINTS, (_POINTS + added).clip(0, MOST_POINTS)), _IMPACT + stake
+        score = score_of(points)
+        changes = {
+            "points": points, "impact": impact, "score": score, "severity": level_of(score, impact).clip(-1, MEDIUM),
+            "sequel_points": score - pl.col("score"),
+        }  # fmt: skip
+        return rows.with_columns(
+            pl.when(added > 0).then(value).otherwise(name).cast(rows[name].dtype).alias(name)
+            for name, value in changes.items()
+        ).drop("row")
+
+    def _fresh(self, slight: pl.DataFrame) -> pl.DataFrame:
+        rows = slight.filter(~pl.col("known")).sort("first", "row")
+        return rows.with_columns(self._machine(rows, "source", "first"))
+
+    def _near(self, slight: pl.DataFrame) -> pl.DataFrame:
+        """An infected machine's updater is still an updater, so calls do not vouch for calls."""
+        rows, causes = self._fresh(slight.filter(_SEVERITY == LOW, ~pl.col("moves"))), self._with_origins
+        met = pl.concat(
+            _met(rows.filter(calls=calls), causes.filter(pl.col("acts") | (not calls)), "nearest")
+            for calls in (False, True)
+        )
+        strength = (1 - ramp(_GAP.abs(), *AT_ONCE)) * _watched(pl.col("host_first"))
+        return met.with_columns(sequel=pl.lit(NEAR), sequel_points=WEAK * strength)
+
+    def _onward(self, slight: pl.DataFrame) -> pl.DataFrame:
+        moves, causes = self._fresh(slight.filter("moves")), self.machines
+        causes = causes.with_columns(pl.col("cause_until").cum_max().over("machine"))
+        since = pl.min_horizontal("host_first", pl.lit(self._sessions.first, pl.Int64))
+        strength = (1 - ramp(((_FIRST - pl.col("cause_until")) / MICROSECONDS).clip(1), *MOVING_ON)) * _watched(since)
+        return _met(moves, causes, "backward").with_columns(sequel=pl.lit(ONWARD), sequel_points=FAIR * strength)
+
+    def _same_controller(self, slight: pl.DataFrame) -> pl.DataFrame:
+        known = self._controllers
+        rows = slight.filter(pl.col("destination").str.contains_any(pl.lit(known["domain"]).implode()))
+        rows = rows.join(rare_domains(rows["destination"], self.scene.site), on="destination").join(known, on="domain")
+        return rows.with_columns(sequel=pl.lit(CONTROLLER), sequel_points=FAIR)
+
+
+def _met(rows: pl.DataFrame, causes: pl.DataFrame, strategy: Literal["nearest", "backward"]) -> pl.DataFrame:
+    met = rows.join_asof(
+        causes, left_on="first", right_on="cause_at", by="machine", strategy=strategy, check_sortedness=False
+    )
+    return met.drop_nulls("cause")
+
+
+def reasons_from_sequels(found: pl.DataFrame, mask: Mask) -> Iterator[tuple[int, Reason]]:
+    """Each with its finding's rank. A finding that is as strong without this does not mention it."""
+    if "sequel" not in found:
+        return
+    leads = found.sort("score", "sequel", "cause_at", descending=True).unique("rank", keep="first").drop_nulls("sequel")
+    rows = leads.select("rank", "sequel", "cause", "cause_on", _GAP, "sequel_points")
+    for rank, way, cause, place, gap, added in rows.iter_rows():
+        other, place = f"a more serious finding ({kind_in_words(cause)})", mask.peer(place)
+        when = f"{units.duration(abs(gap))} {'before' if gap < 0 else 'after'}"
+        text = f"{place} is also in {other}" if way == CONTROLLER else f"it began {when} {other} about {place}"
+        yield rank, Reason("sequel", round(gap), 0, text, round(added, 4))
