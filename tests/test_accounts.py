@@ -122,7 +122,7 @@ def test_an_intrusion_across_logons_and_connections_is_one_story(tmp_path):
     result = logs.hunt()
     kinds = {each.id: each.kind for each in result.findings}
     first, second = result.stories[:2]
-    assert [kinds[each] for each in first.findings] == ["password-spraying", "large-upload"]
+    assert [kinds[each] for each in first.findings] == ["password-spraying", "onward-logon", "large-upload"]
     assert (first.hosts, first.users) == ([laptop, desk], ["helpdesk"])
     assert second.hosts == [other]
 
@@ -158,8 +158,8 @@ def test_an_ordinary_security_log_has_nothing_high(data):
 def test_the_enterprise_intrusion_is_told_in_order(data):
     result = hunt(data / "enterprise/logs", top=0)
     found = {each.id: each for each in result.findings}
-    web_server, story = sorted(result.stories[:2], key=lambda each: "10.10.1.99" in each.hosts)
-    assert web_server.hosts == ["10.10.3.10"]
+    story = result.stories[0]
+    assert {"10.10.3.10", "10.10.2.30", "10.10.1.99", "10.10.1.35"} <= set(story.hosts)
     steps = [(found[each].kind, found[each].source) for each in story.findings]
     assert steps.index(("password-spraying", "10.10.1.99")) < steps.index(("large-upload", "10.10.1.35"))
     assert "aisha.johnson" in story.users

@@ -92,6 +92,8 @@ def tenant(folder):
         made.act("u9", 25, f"Put{sort}", denied="true")
         made.log_on("u10", 25 + sort / 1000, "203.0.113.10", success="false", reason="second factor")
         made.log_on("u0", 26, destination=f"server{sort}", method="rdp")
+    for day, number in np.ndindex(4, 12):
+        made.log_on(f"u{number}", day, f"10.0.0.{number + 1}", destination="db", method="ssh")
     made.log_on("root", 28, "10.0.0.9", destination="db", method="ssh")
     for number in range(40):
         made.log_on(f"staff{number}", 27, f"192.0.2.{number}", success="false", reason="bad password", client="ROPC")

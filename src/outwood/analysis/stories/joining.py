@@ -153,7 +153,7 @@ def _members(
         kind = detections[row["kind"]]
         moves, grounds = row["serious"] and kind.stage != "control", (kind.view.digests[0].events.name, kind.stage)
         own = (row[name] for name in ("rank", "severity", "score", "began", "last"))
-        yield Member(key, *own, grounds, actors, reaches.get(key, []), moves)  # type: ignore[call-arg, arg-type]
+        yield Member(key, *own, grounds, actors, reaches.get(key, []), moves)  # type: ignore[call-arg]
 
 
 def _few(ends: pl.DataFrame, column: str, site: Site) -> dict[str, list[Reach]]:

@@ -13,6 +13,8 @@ from outwood.logs.entities.machines import LEASE_LAG
 LONGEST_SESSION = 12 * HOUR * MICROSECONDS
 # A machine that this many accounts log on to is nobody's.
 SHARED_FROM = 5
+# And so is one that is logged on to from this many others.
+SERVER_FROM = 3
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,8 @@ class Sessions:
     def account_at(self, machine: str, moment: int, coming_from: str | None = None) -> str | None:
         """Whoever last logged on to it, from that other machine if one is given."""
         sessions = self._by_machine.get(machine, [])
-        if not coming_from and len({user for _, user, _ in sessions}) >= SHARED_FROM:
+        users, origins = ({each[part] for each in sessions} for part in (1, 2))
+        if not coming_from and (len(users) >= SHARED_FROM or len(origins - {None, machine}) >= SERVER_FROM):
             return None
         fitting = [
             user
