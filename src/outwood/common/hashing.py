@@ -3,6 +3,9 @@
 polars' own `hash` may change with its version. It serves only to bring like rows together within one run.
 """
 
+from collections.abc import Iterable
+from functools import reduce
+
 import numpy as np
 import polars as pl
 from xxhash import xxh3_64_intdigest
@@ -18,10 +21,21 @@ def stable_hash(*columns: pl.Expr | str) -> pl.Expr:
     return row.map_batches(lambda rows: hash_rows(rows.struct.unnest()), pl.UInt64, is_elementwise=True)
 
 
+def fingerprint(*columns: pl.Expr | str) -> pl.Expr:
+    """Quicker than `stable_hash`, for keys that do not outlast a run. Grouping by it is quicker than by the columns."""
+    parts = ((pl.col(each) if isinstance(each, str) else each).hash() for each in columns)
+    return reduce(lambda mixed, part: mixed * pl.lit(_ODD, pl.UInt64) + part, parts)
+
+
 def hash_rows(table: pl.DataFrame) -> pl.Series:
-    mixed = np.zeros(len(table), np.uint64)
-    for column in table:
-        mixed = (mixed + _words(column) + np.uint64(1)) * np.uint64(_ODD)
+    return hash_numbers(map(_words, table), len(table))
+
+
+def hash_numbers(columns: Iterable[np.ndarray], rows: int) -> pl.Series:
+    """`hash_rows`, for columns of whole numbers."""
+    mixed = np.zeros(rows, np.uint64)
+    for column in columns:
+        mixed = (mixed + column.astype(np.uint64, copy=False) + np.uint64(1)) * np.uint64(_ODD)
         mixed = (mixed ^ (mixed >> np.uint64(32))) * np.uint64(_ODD)
         mixed ^= mixed >> np.uint64(29)
     return pl.Series(mixed)
@@ -45,6 +59,8 @@ def _words(column: pl.Series) -> np.ndarray:
 
 def tie_breaker(text: pl.Expr, number: pl.Expr, bits: int) -> pl.Expr:
     """An arbitrary order for records, cheap enough for every row of a log. Ids differ most at their end."""
-    end = text.fill_null("").str.pad_start(8).cast(pl.Binary).bin.tail(8).bin.reinterpret(dtype=pl.UInt64)
+    # Padding copies the text, so only what needs it is padded.
+    short = pl.when(text.str.len_bytes().fill_null(0) < 8).then(text.fill_null("")).str.pad_start(8)
+    end = pl.coalesce(short, text).cast(pl.Binary).bin.tail(8).bin.reinterpret(dtype=pl.UInt64)
     odd = pl.lit(_ODD, pl.UInt64)
     return ((end * odd + number.cast(pl.UInt64, wrap_numerical=True)) * odd // 2 ** (64 - bits)).cast(pl.Int64)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from outwood.common.hashing import fingerprint
 from outwood.common.large_tables import has_twin
 from outwood.common.units import MICROSECONDS
 from outwood.logs.events.kind import MADE_UID, SECOND_HAND_UID
@@ -38,13 +39,6 @@ KEYS = pl.Schema(
 
 
 Hash = Callable[..., pl.Expr]
-
-
-def fingerprint(*columns: pl.Expr) -> pl.Expr:
-    """Quicker than `stable_hash`, for keys that do not outlast a run."""
-    if len(columns) == 1:
-        return columns[0].hash()
-    return pl.struct(*(each.alias(f"_{place}") for place, each in enumerate(columns))).hash()
 
 
 def keys_of(part: Part, file: int, hashed: Hash = fingerprint) -> pl.DataFrame:

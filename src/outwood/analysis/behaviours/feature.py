@@ -32,9 +32,14 @@ class Feature:
     def column(self) -> pl.Expr:
         return pl.col(self.name)
 
+    def shows(self, behaviours: pl.DataFrame) -> np.ndarray:
+        """Whether each is on the suspicious side of `usual`."""
+        values = behaviours.get_column(self.name).to_numpy()
+        return values > self.usual if self.large > self.usual else values < self.usual
+
     def grades(self, behaviours: pl.DataFrame) -> np.ndarray:
         """0 at `usual` and 1 at `large`, with no step anywhere. Amounts count by ratio, and shares by difference."""
-        values = behaviours[self.name].to_numpy().astype(np.float32, copy=False)
+        values = behaviours.get_column(self.name).to_numpy().astype(np.float32, copy=False)
         usual, large = self.usual, self.large
         if self.unit != units.percent and max(usual, large) > 1:
             values, usual, large = np.log1p(np.maximum(values, 0)), math.log1p(usual), math.log1p(large)

@@ -9,7 +9,7 @@ import polars as pl
 
 from outwood.analysis.behaviours.feature import Feature
 from outwood.analysis.behaviours.view import BaseView
-from outwood.common.hashing import hash_rows, stable_hash
+from outwood.common.hashing import hash_numbers, hash_rows
 from outwood.outliers.algorithms.attribution import attribute
 from outwood.outliers.algorithms.base import Fitted
 from outwood.outliers.algorithms.forests.isolation import Forest
@@ -64,14 +64,13 @@ class Model:
 
 def offered_sample(view: BaseView, behaviours: pl.DataFrame, telling: pl.Series) -> pl.DataFrame:
     """Chosen by a hash of the key, so that a sample of samples is a sample of the whole."""
-    marks = behaviours.select(
-        row=pl.int_range(pl.len()), entity=stable_hash(view.key[0]), peer=stable_hash(view.key[:2][-1])
-    )
+    entity, peer = (hash_rows(behaviours.select(name)) for name in (view.key[0], view.key[:2][-1]))
+    marks = behaviours.select(row=pl.int_range(pl.len()), entity=entity, peer=peer)
     marks = marks.insert_column(
         1, hash_rows(marks.drop("row").with_columns(behaviours.select(view.key[2:]))).alias("chance")
     )
     grades = _matrix(dict.fromkeys(view.features, SHAPE_STEPS), behaviours.filter(telling))
-    shape = hash_rows(pl.DataFrame(grades.round().astype(np.int32), orient="row"))
+    shape = hash_numbers(grades.round().astype(np.int32).T, len(grades))
     general = marks.with_columns(telling=False, shape=pl.lit(0, pl.UInt64))
     chosen = thinned(pl.concat([general, marks.filter(telling).with_columns(telling=True, shape=shape)]))
     return behaviours.select(feature.name for feature in view.features)[chosen["row"]].hstack(chosen.drop("row"))

@@ -73,10 +73,10 @@ class Evidence:
 
     def points(self, behaviours: pl.DataFrame) -> np.ndarray:
         # Most behaviours show no sign, and need no more work.
-        shown = behaviours.select(pl.any_horizontal((f.column - f.usual) * (f.large - f.usual) > 0 for f in self.signs))
-        rows, points = shown.to_series().arg_true(), np.zeros(len(behaviours))
-        chosen = behaviours.select(each.name for each in dict.fromkeys(self.features))[rows]
-        points[rows.to_numpy()] = reduce(mul, self.shares_left(chosen).values(), sum(self.parts(chosen).values()))
+        shown, points = np.any([each.shows(behaviours) for each in self.signs], axis=0), np.zeros(len(behaviours))
+        if shown.any():
+            chosen = behaviours[[each.name for each in dict.fromkeys(self.features)]][np.flatnonzero(shown)]
+            points[shown] = reduce(mul, self.shares_left(chosen).values(), sum(self.parts(chosen).values()))
         return points
 
 

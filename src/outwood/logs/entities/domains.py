@@ -1,7 +1,6 @@
 """Registered domains, by the public suffix list that comes with the `publicsuffixlist` package."""
 
 from functools import cache
-from pathlib import Path
 
 import polars as pl
 
@@ -16,12 +15,16 @@ def looks_generated(domain: pl.Expr) -> pl.Expr:
 
 
 @cache
-def _rules() -> pl.Series:
+def _rules(punycode: bool) -> dict[tuple[str, int], pl.Series]:
+    """By their mark and how many labels follow it. Those in other scripts are slow to spell, and seldom needed."""
     from publicsuffixlist import PSLFILE
 
-    lines = Path(PSLFILE).read_text("utf-8").splitlines()
-    rules = [line.split()[0] for line in lines if line.strip() and not line.startswith("//")]
-    return pl.Series([rule if rule.isascii() else rule.encode("idna").decode() for rule in rules])
+    rules = pl.read_lines(PSLFILE).to_series().str.extract(r"^([^/\s]\S*)").drop_nulls()
+    foreign = rules.filter(rules.str.len_bytes() > rules.str.len_chars())
+    spelled = pl.Series([rule.encode("idna").decode() for rule in foreign if punycode], dtype=pl.String)
+    parts = pl.concat([rules.filter(~rules.is_in(foreign.implode())), spelled]).str.extract_groups(r"^(!|\*\.|)(.*)")
+    table = parts.struct.unnest().select(mark="1", suffix="2", dots=pl.col("2").str.count_matches(".", literal=True))
+    return {(mark, dots + 1): each["suffix"] for (mark, dots), each in table.group_by("mark", "dots")}
 
 
 def registered(names: pl.Series) -> pl.Series:
@@ -29,22 +32,24 @@ def registered(names: pl.Series) -> pl.Series:
 
     The package looks up one name at a time, and a tunnel has millions.
     """
-    if names.is_empty():
+    if names.null_count() == len(names):
         return names
-    rules = _rules()
-    deepest = int(rules.str.count_matches(".", literal=True).max()) + 1  # type: ignore[arg-type]
+    rules = _rules(bool(names.str.contains("xn--", literal=True).any()))
+    parts, labels = names.str.split(".").to_frame("parts"), pl.col("parts").list
+    deepest = min(max(depth + (mark == "*.") for mark, depth in rules), parts.select(labels.len().max()).item() + 1)
+
+    def listed(mark: str, depth: int) -> pl.Expr:
+        return pl.col(str(depth)).is_in(rules[mark, depth].implode()) if (mark, depth) in rules else pl.lit(False)
+
     tails = {
-        str(depth): pl.when(pl.col("parts").list.len() >= depth).then(pl.col("parts").list.tail(depth).list.join("."))
+        str(depth): pl.when(labels.len() >= depth).then(labels.tail(depth).list.join("."))
         for depth in range(1, deepest + 2)
     }
-    exceptions, wildcards = (rules.filter(rules.str.starts_with(mark)).str.strip_prefix(mark) for mark in ("!", "*."))
     domain = pl.col("2")
     for depth in range(2, deepest + 1):
-        shorter, tail, longer = (pl.col(str(depth + step)) for step in (-1, 0, 1))
-        suffix = tail.is_in(rules.implode()) | shorter.is_in(wildcards.implode())
-        domain = pl.when(tail.is_in(exceptions.implode())).then(tail).when(suffix).then(longer).otherwise(domain)
-    parts = names.to_frame("name").lazy().select(parts=pl.col("name").str.split("."))
-    return parts.select(**tails).select(domain.alias(names.name)).collect().to_series()
+        suffix = listed("", depth) | listed("*.", depth - 1)
+        domain = pl.when(listed("!", depth)).then(str(depth)).when(suffix).then(str(depth + 1)).otherwise(domain)
+    return parts.lazy().select(**tails).select(domain.alias(names.name)).collect().to_series()
 
 
 def provider(names: pl.Series) -> pl.Series:

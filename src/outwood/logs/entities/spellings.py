@@ -4,7 +4,7 @@ import ipaddress
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 
 import polars as pl
 
@@ -22,6 +22,7 @@ def account_parts(spelling: str) -> tuple[str, Domain]:
     return name, tuple(filter(None, domain.split(".")))
 
 
+@lru_cache(maxsize=2**14)
 def machine_parts(spelling: str) -> tuple[str, Domain]:
     try:
         return str(ipaddress.ip_address(spelling.lower().removeprefix("::ffff:"))), ()

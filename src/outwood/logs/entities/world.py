@@ -8,7 +8,6 @@ from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -36,17 +35,17 @@ VENDOR_RANGES = ("apple", "microsoft-office365-ip", "akamai", "wikimedia")
 LISTED, BORROWED = 0.5, 0.4
 
 
-class _List(msgspec.Struct):
-    list: list[str]
+@cache
+def _list(name: str) -> pl.Series:
+    spec = find_spec("pymispwarninglists")
+    assert spec and spec.origin
+    path = Path(spec.origin).parent / "data" / "misp-warninglists" / "lists" / name / "list.json"
+    return pl.read_json(path, schema={"list": pl.List(pl.String)}).item()
 
 
 @cache
 def _entries(*names: str) -> pl.Series:
-    spec = find_spec("pymispwarninglists")
-    assert spec and spec.origin
-    folder = Path(spec.origin).parent / "data" / "misp-warninglists" / "lists"
-    lists = (msgspec.json.decode((folder / name / "list.json").read_bytes(), type=_List).list for name in names)
-    return pl.concat(pl.Series(each, dtype=pl.String) for each in lists).str.strip_chars(".")
+    return pl.concat(map(_list, names)).str.strip_chars(".")
 
 
 @cache
@@ -56,7 +55,15 @@ def _famous_domains() -> pl.Series:
 
 def _under(name: pl.Expr, *lists: str) -> pl.Expr:
     parents = (name.str.extract(rf"((?:[^.]+\.){{{dots}}}[^.]+)$") for dots in range(1, 5))
-    return pl.any_horizontal(each.is_in(_entries(*lists).implode()).fill_null(False) for each in parents)
+    return pl.any_horizontal(
+        each.is_in(_with_dots(dots, *lists).implode()).fill_null(False) for dots, each in enumerate(parents, 1)
+    )
+
+
+@cache
+def _with_dots(dots: int, *lists: str) -> pl.Series:
+    entries = _entries(*lists)
+    return entries.filter(entries.str.count_matches(".", literal=True) == dots)
 
 
 def tells_address(names: pl.Series) -> pl.Series:
@@ -78,10 +85,11 @@ def of_names(names: pl.Series) -> pl.DataFrame:
 
     under = partial(_under, name)
     # The smaller side is the one to hash.
-    million = _entries("tranco")
+    million = _list("tranco")
     listed = million.filter(million.is_in(table["domain"].implode()))
+    table = table.with_columns(famous=domain.is_in(_famous_domains().implode()))
     fame = (
-        pl.when(domain.is_in(_famous_domains().implode()) | name.is_in(_entries(*FAMOUS_HOSTS).implode()))
+        pl.when(pl.col("famous") | name.is_in(_entries(*FAMOUS_HOSTS).implode()))
         .then(1.0)
         .otherwise(LISTED * domain.is_in(listed.implode()).fill_null(False))
     )
@@ -89,7 +97,7 @@ def of_names(names: pl.Series) -> pl.DataFrame:
     borrowed = BORROWED * (name.is_in(_entries(*FAMOUS_HOSTS, "lots-project").implode()) | (name == "www." + domain))
     table = table.with_columns(
         dynamic=(under("dynamic-dns") | (name.str.contains(LENDS_NAMES) & ~name.str.contains(OWN_HOST)))
-        & ~domain.is_in(_famous_domains().implode()).fill_null(False)
+        & ~pl.col("famous").fill_null(False)
     )
     unvouched = pl.col("dynamic") | under("rfc6761", *ADDRESS_SERVICES)
     fame = pl.when(unvouched).then(0).when(under("lots-project")).then(fame * borrowed.fill_null(0)).otherwise(fame)

@@ -21,12 +21,10 @@ from outwood.logs.formats.batches import (
     joined_lines,
     numbered_lines,
 )
-from outwood.logs.formats.files import Block
+from outwood.logs.formats.files import CACHED_BYTES, Block
 
 SEPARATORS = "\t,;| "
 LONGEST_HEADER = 2**16
-# A piece of text that stays in the processor's cache from one pass over it to the next.
-CACHED_BYTES = 2**18
 # How far down a header is looked for, and how many lines one quoted cell may run over.
 MOST_TITLE_LINES = 100
 MOST_CELL_LINES = 200

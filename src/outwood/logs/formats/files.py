@@ -27,6 +27,8 @@ STANDARD_INPUT = "-"
 LONGEST_LINE = 16 * 2**20
 # Large enough to keep polars' threads busy, and no larger than the longest line.
 BLOCK_SIZE = 12 * 2**20
+# A piece of text that stays in the processor's cache from one pass over it to the next.
+CACHED_BYTES = 2**18
 HEAD_SIZE = 2**16
 PACKED_ENDING = r"\.(?:gz|zstd?|xz|bz2)$"
 # Rotation adds a number or a date.
@@ -324,7 +326,9 @@ class Unparsed:
 
 
 def count_lines(text: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    data = np.frombuffer(text, np.uint8)
+    pieces = (data[at : at + CACHED_BYTES] for at in range(0, len(data), CACHED_BYTES))
+    return sum(int(np.count_nonzero(piece == ord("\n"))) for piece in pieces)
 
 
 def as_lines(text: bytes) -> bytes:

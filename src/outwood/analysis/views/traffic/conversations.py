@@ -107,9 +107,10 @@ def _past_blind_spots(table: pl.DataFrame, blindness: float) -> pl.DataFrame:
     if not blindness and not table["one_sided"].sum():
         return table.with_columns(blind=False)
     tcp, silent = pl.col("proto") == "tcp", pl.col("replies") == 0
-    unheard = (pl.col("one_sided") * (pl.col("received") == 0)).sum().over("source")
-    sessions = (pl.col("carried") * tcp).sum().over("source")
-    own = (unheard >= FEWEST_ONE_SIDED) & (4 * unheard >= sessions) & ~tcp & silent
+    unheard, sessions = Groups(table, "source").sums(
+        table, unheard=pl.col("one_sided") * (pl.col("received") == 0), sessions=pl.col("carried") * tcp
+    )
+    own = pl.lit((unheard >= FEWEST_ONE_SIDED) & (4 * unheard >= sessions)) & ~tcp & silent
     reflected = pl.col("lowest_source_port").is_in(AMPLIFIERS) & (
         pl.col("sent") > LARGE_PACKET_BYTES * pl.col("packets")
     )
