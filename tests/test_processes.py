@@ -1,6 +1,7 @@
 """Processes are read from every export, and each suspicious tree of them is one finding."""
 
 import hashlib
+import io
 import zipfile
 
 import polars as pl
@@ -19,6 +20,8 @@ from outwood.common.units import DAY, HOUR
 from outwood.demo.fleet import CMD, EXPLORER, POWERSHELL, SYSMON, SYSTEM32, WORD, Fleet, encoded
 from outwood.extend import PROCESS
 from outwood.logs.events.command_lines import with_decoded
+from outwood.review.app import review_app
+from outwood.review.pivot.index import Pivot
 
 
 @pytest.fixture(scope="module")
@@ -89,6 +92,26 @@ def test_a_password_is_in_nothing_that_is_shown_or_saved(logs, result, tmp_path)
     ]
     assert "user spare *** /add" in told[0] and "user spare *** /add" in "".join(told[2:])
     assert not any(PASSWORD.lower() in each.lower() for each in told)
+
+
+def test_only_the_records_that_are_asked_for_have_the_password(logs, result, cli):
+    [finding], typed = on(result, "account"), f"user spare {PASSWORD} /add"
+    review, story = review_app(result, "t").test_client(), next(s for s in result.stories if finding.id in s.findings)
+    asked_for = [
+        result.records(finding).write_csv(),
+        cli("hunt", logs, "--records", finding.id).out,
+        review.get("/t/records?what=account").text,
+    ]
+    assert all(typed in each for each in asked_for)
+    with zipfile.ZipFile(io.BytesIO(review.get(f"/t/story/{story.rank}.zip").data)) as export:
+        others = ["".join(export.read(name).decode() for name in export.namelist())]
+    others += [
+        result.records(finding, as_logged=False).write_csv(),
+        str(Pivot(result).during("account", 0, 2**62)[2][0].rows()),
+    ]
+    assert all("user spare *** /add" in each and PASSWORD not in each for each in others)
+    hidden = outwood.hunt(logs, top=0, pseudonymize="key")
+    assert "spare" not in hidden.records(hidden.findings[finding.rank - 1]).write_csv()
 
 
 def test_a_watch_finds_the_same_and_keeps_no_password(logs, result, tmp_path):
@@ -189,12 +212,13 @@ def test_secrets_are_masked_however_they_are_given():
     assert [each for each in masked(*commands)["command"] if "Zq9" in each or "***" not in each] == []
 
 
-def test_the_commands_of_services_and_sudo_are_masked_too(tmp_path):
+def test_the_commands_of_services_and_sudo_are_masked_too(tmp_path, cli):
     service = Event(7045, ServiceName="a", ImagePath="cmd /c net user bob Zq9 /add")
     (tmp_path / "system.xml").write_text(forms.wevtutil([service]))
     sudo = "2025-03-17T09:00:00+00:00 db sudo: ann : TTY=pts/0 ; PWD=/ ; USER=root ; COMMAND=/usr/bin/mysql -pZq9\n"
     (tmp_path / "auth.log").write_text(sudo)
     assert sorted(read(tmp_path)[1]["detail"]) == ["/usr/bin/mysql -p***", "cmd /c net user bob *** /add"]
+    assert "/usr/bin/mysql -pZq9" in cli("show", "ann", tmp_path, "--format", "csv").out
 
 
 def test_other_commands_stay_as_they_are():

@@ -11,6 +11,7 @@ import polars as pl
 from outwood.common.hashing import fingerprint
 from outwood.common.large_tables import has_twin
 from outwood.common.units import MICROSECONDS
+from outwood.logs.events.as_logged import without_originals
 from outwood.logs.events.kind import MADE_UID, SECOND_HAND_UID
 from outwood.logs.events.process import PROCESS, START
 from outwood.logs.formats.batches import FILE
@@ -44,7 +45,7 @@ Hash = Callable[..., pl.Expr]
 def keys_of(part: Part, file: int, hashed: Hash = fingerprint) -> pl.DataFrame:
     """All that it takes to tell which events are copies. `file` differs for each file, and `FILE` overrules it."""
     assert part.events
-    rows, apart, schema = part.rows.lazy(), part.events.apart, part.rows.schema
+    rows, apart, schema = part.rows.lazy(), part.events.apart, without_originals(part.rows).schema
     files = pl.col(FILE) if schema.pop(FILE, None) else file % 2**32
     has_id = pl.col("id").is_not_null() if "id" in schema else ~pl.col("uid").str.starts_with(MADE_UID)
 

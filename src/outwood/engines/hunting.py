@@ -105,7 +105,8 @@ def learn(logs: Logs, path: PathLike, *, detector: str | None = None, update: bo
 
 def summarised(job: Job, keeps_going: bool = False) -> tuple[Scene, KeptEvents, Inventory, EventCounts]:
     """Unless it `keeps_going`, a damaged log is an error. So it is where no other log was read."""
-    reader, counts = job.reader(keeps_going=keeps_going), EventCounts()
+    reader = job.reader(keeps_going=keeps_going, keeps_originals=job.keep_records and not job.mask.key)
+    counts = EventCounts()
     scene, inventory = job.scene(reader.inventory.background), reader.inventory
     try:
         kept = (summarise_on_spark if job.engine == "spark" else summarise_here)(job, reader, scene, counts)

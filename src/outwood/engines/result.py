@@ -18,6 +18,7 @@ from outwood.engines.spool import Spool
 from outwood.findings.detail import Detail, RecordsDetail
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import HIGH, Finding, Story, Summary
+from outwood.logs.events.as_logged import without_originals
 from outwood.logs.events.kind import Events
 from outwood.outputs.records import write_scores
 
@@ -56,6 +57,16 @@ class SpooledEvents(KeptEvents):
         yield from map(scores.finish, scores.tables)
 
 
+@dataclass(frozen=True)
+class MaskedEvents:
+    """Without the secrets that their command lines had."""
+
+    kept: Kept
+
+    def gather(self, events: Events, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
+        return self.kept.gather(events, lambda rows: work(without_originals(rows)))
+
+
 class RankedEvents(NamedTuple):
     ranking: Ranking
     kept: KeptEvents
@@ -81,10 +92,10 @@ class Hunt:
     def write_scores(self, path: PathLike) -> None:
         self.parts[0].kept.write_scores(self._scores(), path)
 
-    def records(self, finding: Finding) -> pl.DataFrame:
-        """The connections or events behind a finding, in time order."""
+    def records(self, finding: Finding, *, as_logged: bool = True) -> pl.DataFrame:
+        """The connections or events behind a finding, in time order. Without `as_logged`, passwords are masked."""
         [(judged, found, kept)] = self._found([finding])
-        return judged.behaviours.records(found, kept, self.mask)
+        return judged.behaviours.records(found, kept if as_logged else MaskedEvents(kept), self.mask)
 
     def report(self, path: PathLike, command: Sequence[str] = ("outwood", "hunt", "PATH")) -> None:
         """Write one offline page. `command` is how its reader can repeat this hunt."""
@@ -105,9 +116,10 @@ class Hunt:
         drafter = None if self.mask.key else partial(draft_rules, ranking)
         return Chapter(title, findings, self.summary, self.details, checked, command, stories, drafter)
 
-    def gather(self, events: Events, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
+    def gather(self, events: Events, work: Callable[[pl.DataFrame], T], as_logged: bool = False) -> Iterator[T]:
         """The work's result for each batch of the events that were kept."""
-        return chain(*(each.kept.gather(events, work) for each in self.parts))
+        stores = (each.kept if as_logged else MaskedEvents(each.kept) for each in self.parts)
+        return chain(*(each.gather(events, work) for each in stores))
 
     def details(self, findings: Sequence[Finding]) -> list[Detail]:
         kinds, details = dict(self.ranking.order.select("rank", "kind").iter_rows()), {}

@@ -60,7 +60,8 @@ class Pages:
             archive.writestr("report.html", render_report([chapter]))
             archive.writestr("story.json", as_json(chapter.findings, chapter.summary, chapter.stories))
             for finding in chapter.findings:
-                archive.writestr(f"records/{finding.id}.csv", records_as_csv(self._result.records(finding)))
+                records = self._result.records(finding, as_logged=False)
+                archive.writestr(f"records/{finding.id}.csv", records_as_csv(records))
         return packed.getvalue()
 
     def _marked(self, finding: str) -> str:

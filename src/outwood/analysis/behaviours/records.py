@@ -12,6 +12,7 @@ from outwood.findings.detail import RecordsDetail
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import iso_time
 from outwood.logs.entities.machines import Machines
+from outwood.logs.events.as_logged import unmasked, without_originals
 from outwood.logs.events.kind import SOCKET, Events
 
 MOST_ROWS_SHOWN = 10
@@ -53,7 +54,7 @@ def own_and_usual(digest: Digest, links: pl.DataFrame, events: pl.DataFrame) -> 
 def masked(events: Events, rows: pl.DataFrame, mask: Mask) -> pl.DataFrame:
     """In time order. Under a mask no free text is kept, since it may hold any name."""
     hidden = [name for name, shown in events.shown_as.items() if not shown]
-    rows = rows.sort("ts", "uid").drop(hidden)
+    rows = without_originals(rows).sort("ts", "uid").drop(hidden)
     free = [name for name in rows.select(pl.col(pl.String, pl.Categorical)).columns if name not in (*_STAND_INS, "uid")]
     return rows.with_columns(
         mask.uids(rows["uid"]),
@@ -63,7 +64,8 @@ def masked(events: Events, rows: pl.DataFrame, mask: Mask) -> pl.DataFrame:
 
 
 def as_shown(events: Events, rows: pl.DataFrame, mask: Mask) -> pl.DataFrame:
-    rows = masked(events, rows, mask).drop(MEASURES)
+    """With their secrets as they were logged, if the rows still have those."""
+    rows = masked(events, unmasked(events, rows), mask).drop(MEASURES)
     rows = rows.drop(name for name in ("name", "far_port") if name in rows and rows[name].is_null().all())
     renamed = {name: shown for name, shown in events.shown_as.items() if shown}
     return rows.with_columns(pl.col("ts").cast(pl.Datetime("us", "UTC"))).rename(renamed)

@@ -126,6 +126,7 @@ ACTION = Events(
     },
     needed=("ts", "action"),
     prepare=_prepared,
+    secret=("detail",),
     brief={
         "Account": lambda row: row["user"] or "",
         "Where": lambda row: row["destination"] or "",

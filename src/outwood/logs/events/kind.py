@@ -63,6 +63,8 @@ class Events:
     local_time: bool = False
     """They are about people's days, so their times are on the office's clocks, and earlier days are kept as history."""
     parts_of: "Parts | None" = None
+    secret: tuple[str, ...] = ()
+    """The fields in which `prepare` masks secrets. It must keep the rows and their order."""
     shown_as: Mapping[str, str] = field(default_factory=dict)
     """The names that fields have in a finding's records. An empty one hides its field."""
     brief: Mapping[str, Callable[[dict[str, Any]], str]] = field(default_factory=dict)

@@ -61,6 +61,7 @@ PROCESS = Events(
     },
     needed=("ts", "machine"),
     prepare=_prepared,
+    secret=("command", "parent_command", "target", "detail"),
     brief={
         "Machine": lambda row: row["machine"],
         "Account": lambda row: row["user"] or "",

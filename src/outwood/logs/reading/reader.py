@@ -10,6 +10,7 @@ import polars as pl
 
 from outwood.common.threads import prefetched
 from outwood.errors import InputError
+from outwood.logs.events.as_logged import with_originals
 from outwood.logs.events.enrichment import useful
 from outwood.logs.events.kind import Events
 from outwood.logs.formats.batches import FEWEST_TELLING_COLUMNS, FILE, LINE, Batch, Vocabulary
@@ -51,6 +52,8 @@ class Reader:
     hunted: Sequence[LogFile] = ()
     keeps_going: bool = False
     """A damaged log is entered in the inventory, and raises no error."""
+    keeps_originals: bool = False
+    """Events also have their secrets as they were logged."""
     earlier: dict[str, pl.DataFrame] = field(default_factory=dict)
     """What a watch's sources recall from one chunk to the next. A whole file has its own."""
 
@@ -197,4 +200,7 @@ class Reader:
             yield Part(None, useful(events.label(rows)))
         if wanted:
             self.inventory.columns.update(batch.header or set(batch.rows.columns) - {LINE})
-            yield Part(events, events.prepare(found.finish(rows)), found.still_open)
+            prepared = events.prepare(rows := found.finish(rows))
+            if self.keeps_originals and events.secret:
+                prepared = with_originals(events, rows, prepared)
+            yield Part(events, prepared, found.still_open)

@@ -19,10 +19,12 @@ def kept_events(result: Hunt) -> list[Events]:
     return [events for events in held if "log" not in events.fields] or held
 
 
-def batches(result: Hunt, events: Events) -> Iterator[pl.DataFrame]:
+def batches(result: Hunt, events: Events, as_logged: bool = False) -> Iterator[pl.DataFrame]:
     """In the same order every time. People's earlier days are kept as history, and are no part of the period."""
     since = result.ranking.scene.since
-    return result.gather(events, lambda rows: rows.filter(pl.col("ts") >= since) if events.local_time else rows)
+    return result.gather(
+        events, lambda rows: rows.filter(pl.col("ts") >= since) if events.local_time else rows, as_logged
+    )
 
 
 def contacts(result: Hunt) -> pl.DataFrame:

@@ -81,7 +81,7 @@ class Pivot:
         """In time order, with the columns that a finding's records have, and the kind of event in `log`."""
         parts = [
             self._as_shown(events, rows.drop("moment")).with_columns(rows["moment"])
-            for events, rows in self._rows_of(self._find(what)[1])
+            for events, rows in self._rows_of(self._find(what)[1], as_logged=True)
         ]
         if not parts:
             raise InputError("No record holds that name. Ask for one of its addresses, which the table lists.")
@@ -199,13 +199,13 @@ class Pivot:
                 if any(digest.events == events for digest in judged.behaviours.view.digests):
                     yield from judged.behaviours.ranks_holding(found, rows)
 
-    def _rows_of(self, own: pl.DataFrame) -> Iterator[tuple[Events, pl.DataFrame]]:
+    def _rows_of(self, own: pl.DataFrame, as_logged: bool = False) -> Iterator[tuple[Events, pl.DataFrame]]:
         """The events behind these contacts, each with its contact's time as its `moment`."""
         for (log,), contacts_of_log in own.sort("log").partition_by("log", as_dict=True).items():
             events, wanted = self._events[log], contacts_of_log.partition_by("batch", as_dict=True)
             rows = pl.concat(
                 batch[wanted[place,]["row"]].with_columns(moment=wanted[place,]["ts"])
-                for place, batch in enumerate(batches(self._result, events))
+                for place, batch in enumerate(batches(self._result, events, as_logged))
                 if (place,) in wanted
             )
             yield events, rows.sort("ts", maintain_order=True)
