@@ -34,13 +34,13 @@ def prefetched(items: Iterator[T]) -> Iterator[T]:
         yield item
 
 
-def side_by_side(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+def side_by_side(work: Callable[[T], U], items: Iterable[T], at_once: int = AT_ONCE) -> Iterator[U]:
     """`map`, with a few items in hand at once."""
-    with ThreadPoolExecutor(AT_ONCE) as pool:
+    with ThreadPoolExecutor(at_once) as pool:
         begun = deque[Future[U]]()
         for item in items:
             begun.append(pool.submit(work, item))
-            if len(begun) == AT_ONCE:
+            if len(begun) == at_once:
                 yield begun.popleft().result()
         while begun:
             yield begun.popleft().result()

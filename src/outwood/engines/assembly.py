@@ -13,7 +13,7 @@ from outwood.common.shards import scatter
 from outwood.engines.counts import EventCounts
 from outwood.engines.duplicates import keys_of
 from outwood.engines.job import Periods
-from outwood.engines.spool import Packing, Spool
+from outwood.engines.spool import Spool
 from outwood.logs.events.enrichment import LABELS, labelled, one_each
 from outwood.logs.events.kind import Events
 from outwood.logs.formats.batches import FILE
@@ -40,8 +40,7 @@ class Assembler:
 
     def __init__(self, counts: EventCounts) -> None:
         self._counts = counts
-        # Keys are hashes, which packing would not shrink.
-        self._rows, self._copy_keys = Spool(ROWS_IN_MEMORY), Spool(KEYS_IN_MEMORY, "uncompressed")
+        self._rows, self._copy_keys = Spool(ROWS_IN_MEMORY), Spool(KEYS_IN_MEMORY)
         self._gathered = defaultdict[tuple[Events, bool], list[pl.DataFrame]](list)
         self._frames: list[Events] = []
 
@@ -96,7 +95,7 @@ class Assembler:
         """Their places, under their frames."""
         copied = Spool(KEYS_IN_MEMORY)
         for events in self._copy_keys.keys:
-            shards = _sharded(self._copy_keys.frames(events), "group", self._counts.read[events], "uncompressed")
+            shards = _sharded(self._copy_keys.frames(events), "group", self._counts.read[events])
             for keys in map(shards.take, shards.keys):
                 _file_by_frame(keys.select("frame", "place").filter(self._counts.copies_among(events, keys)), copied)
         self._copy_keys = Spool()
@@ -130,10 +129,10 @@ def _file_by_frame(rows: pl.DataFrame, spool: Spool) -> None:
     spool.add_each({frame: part for (frame,), part in parts.items()})
 
 
-def _sharded(frames: Iterable[pl.DataFrame], column: str, size: int, packing: Packing = "lz4") -> Spool:
+def _sharded(frames: Iterable[pl.DataFrame], column: str, size: int) -> Spool:
     """With a key for each shard, in which rows that agree on the column meet. A lone shard stays in memory."""
     shards = size // ROWS_A_JOIN + 1
-    spool = Spool(2**62 if shards == 1 else 0, packing)
+    spool = Spool(2**62 if shards == 1 else 0)
     for frame in frames:
         spool.add_each({0: frame} if shards == 1 else dict(scatter(frame, column, shards)))
     return spool

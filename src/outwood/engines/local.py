@@ -19,7 +19,7 @@ from outwood.logs.reading.reader import Reader
 
 KEPT_IN_MEMORY = 64 * 2**20
 # Judging takes about a kilobyte a summary. Past this many, they go to disk in shards.
-SUMMARIES_IN_MEMORY, SUMMARIES_A_SHARD = 1_200_000, 500_000
+SUMMARIES_IN_MEMORY, SUMMARIES_A_SHARD = 1_200_000, 400_000
 # However few summaries the events have given so far, a flood may yet come.
 LEAST_SHARE = 0.25
 

@@ -1,76 +1,80 @@
 """Frames that wait on disk, once there is no room for them in memory."""
 
-import io
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
-import polars.selectors as cs
 
 from outwood.common.large_tables import ROWS_AT_ONCE, is_crowded, lean, slices
 from outwood.common.shards import OnDemand, Shards, T, Tables, scatter_all
 from outwood.common.storage.scratch import ScratchFile
+from outwood.common.threads import side_by_side
 from outwood.errors import os_errors
 
-Packing = Literal["lz4", "uncompressed"]
+# Compressing is slow, and gains much only on rows with more text than this, in bytes.
+WORDY = 100
+# While one shard's work has a spell on one core, or is being written, the next takes the other.
+SHARDS_AT_ONCE = 2
 
 
 class _Extent(NamedTuple):
     start: int
     size: int
     rows: int
+    schema: pl.Schema
+    constants: dict[str, Any]
+    """The columns that have one value, and were not written."""
 
 
 class Spool:
     """Frames, in lists by key. They stay in memory until they have taken `memory` bytes."""
 
-    def __init__(self, memory: int = 0, packing: Packing = "lz4") -> None:
-        self._room, self._packing = memory, packing
+    def __init__(self, memory: int = 0) -> None:
+        self._room = memory
         self._parts: dict[object, list[pl.DataFrame | _Extent]] = {}
-        self._categories: dict[object, list[str]] = {}
         self._file = ScratchFile()
-        self._addresses: pl.DataFrame | None = None
+        self._addresses: pl.Series | None = None
 
     @property
     def keys(self) -> list[Any]:
         return list(self._parts)
 
     def add(self, frame: pl.DataFrame, key: object = None) -> None:
-        self.add_each({key: frame})
+        self._room -= int(frame.estimated_size())
+        self._parts.setdefault(key, []).extend([frame] if self._room >= 0 else map(self._write, slices(frame)))
 
     def add_each(self, frames: Mapping[Any, pl.DataFrame]) -> None:
-        """polars packs a small frame on one thread, so they are packed side by side."""
-        leaving = list[tuple[object, pl.DataFrame]]()
         for key, frame in frames.items():
-            self._room -= int(frame.estimated_size())
-            if self._room >= 0:
-                self._parts.setdefault(key, []).append(frame)
-            else:
-                leaving += [(key, part) for part in slices(self._numbered(frame, key))]
-        with ThreadPoolExecutor(pl.thread_pool_size()) as packers:
-            for key, extent in packers.map(lambda each: (each[0], self._write(each[1])), leaving):
-                self._parts.setdefault(key, []).append(extent)
+            self.add(frame, key)
 
     def _write(self, frame: pl.DataFrame) -> _Extent:
-        frame.rechunk().write_ipc(packed := io.BytesIO(), compression=self._packing)
-        with os_errors(f"Cannot write to {tempfile.gettempdir()}", "set TMPDIR to a folder with room"):
-            return _Extent(self._file.append(content := packed.getbuffer()), len(content), len(frame))
+        constants = {each.name: each[0] for each in frame.get_columns()[1:] if _is_constant(each)}
+        rest = pl.DataFrame([self._narrowed(each) for each in frame.drop(constants)]).rechunk()
+        is_wordy = rest[[each.name for each in rest if each.dtype == pl.String]].estimated_size() > WORDY * len(rest)
+        with (
+            os_errors(f"Cannot write to {tempfile.gettempdir()}", "set TMPDIR to a folder with room"),
+            self._file.appending() as file,
+        ):
+            start = file.tell()
+            rest.write_ipc(file, compression="lz4" if is_wordy else "uncompressed")
+            return _Extent(start, file.tell() - start, len(frame), frame.schema, constants)
 
-    def _numbered(self, frame: pl.DataFrame, key: object) -> pl.DataFrame:
+    def _narrowed(self, column: pl.Series) -> pl.Series:
         """Addresses go as their numbers, which polars keeps valid while any address is held."""
-        held = frame.select(cs.categorical())
-        self._categories[key] = held.columns
-        if self._addresses is None and held.height:
-            self._addresses = held[[0]]
-        return frame.with_columns(cs.categorical().to_physical())
+        if column.dtype == pl.Categorical:
+            self._addresses = column[[0]] if len(column) else self._addresses
+            return column.to_physical()
+        return column.shrink_dtype() if column.dtype.is_integer() else column
 
     def frames(self, key: object = None) -> Iterator[pl.DataFrame]:
-        return (self._scan(part, key).collect(engine="in-memory") for part in self._parts.get(key, []))
+        return (self._scan(part).collect(engine="in-memory") for part in self._parts.get(key, []))
+
+    def rows(self, key: object) -> int:
+        return sum(part.rows if isinstance(part, _Extent) else len(part) for part in self._parts[key])
 
     def whole(self, key: object, columns: Sequence[str] = ()) -> pl.DataFrame:
-        parts = (self._scan(part, key).select(columns or pl.all()) for part in self._parts[key])
+        parts = (self._scan(part).select(columns or pl.all()) for part in self._parts[key])
         if is_crowded(sum(part.rows for part in self._parts[key] if isinstance(part, _Extent))):
             return pl.concat(lean(part.collect(engine="in-memory"), part=True) for part in parts)
         return pl.concat(parts).collect(engine="in-memory")
@@ -81,15 +85,29 @@ class Spool:
         del self._parts[key]
         return rows
 
-    def _scan(self, part: pl.DataFrame | _Extent, key: object) -> pl.LazyFrame:
+    def _scan(self, part: pl.DataFrame | _Extent) -> pl.LazyFrame:
         if isinstance(part, pl.DataFrame):
             return part.lazy()
-        packed = self._file.read(part.start, part.size)
-        return pl.scan_ipc(packed).with_columns(pl.col(self._categories[key]).cat.to(pl.Categorical))
+        written = pl.scan_ipc(self._file.read(part.start, part.size))
+        kinds = written.collect_schema()
+
+        def restored(name: str, kind: pl.DataType) -> pl.Expr:
+            if name in part.constants:
+                return pl.lit(part.constants[name], kind).alias(name)
+            return pl.col(name).cat.to(kind) if kind == pl.Categorical else pl.col(name).cast(kind)
+
+        changed = (restored(name, kind) for name, kind in part.schema.items() if kinds.get(name) != kind)
+        return written.with_columns(changed).select(part.schema.names())
+
+
+def _is_constant(column: pl.Series) -> bool:
+    if column.has_nulls() or not column.dtype.is_numeric():
+        return 0 < column.null_count() == len(column)
+    return len(column) > 0 and column[0] == column[-1] and bool((column == column[0]).all())
 
 
 class SpooledShards(Shards):
-    """Shards on this machine's disk, worked on one at a time."""
+    """Shards on this machine's disk, worked on two at a time unless one is crowded."""
 
     def __init__(self, count: int) -> None:
         self.count, self._spool = count, Spool()
@@ -100,30 +118,27 @@ class SpooledShards(Shards):
             parts = scatter_all({name: table.slice(at, step) for name, table in tables.items()}, column, self.count)
             self._spool.add_each({(shard, name): part for shard, each in parts for name, part in each.items()})
 
-    def _numbers(self) -> list[int]:
-        return sorted({shard for shard, _ in self._spool.keys})
-
-    def _tables(self, shard: int, columns: Sequence[str] = ()) -> Tables:
+    def _tables(self, shard: int, columns: Sequence[str]) -> Tables:
         names = {name for number, name in self._spool.keys if number == shard}
         return OnDemand(names, lambda name: self._spool.whole((shard, name), columns))
 
+    def _each(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[tuple[int, T]]:
+        numbers = sorted({shard for shard, _ in self._spool.keys})
+        at_once = 1 if is_crowded(max(map(self._spool.rows, self._spool.keys), default=0)) else SHARDS_AT_ONCE
+        return side_by_side(lambda shard: (shard, work(self._tables(shard, columns))), numbers, at_once)
+
     def gather(self, work: Callable[[Tables], T], columns: Sequence[str] = ()) -> Iterator[T]:
-        return (work(self._tables(shard, columns)) for shard in self._numbers())
+        return (result for _, result in self._each(work, columns))
 
     def map(self, work: Callable[[Tables], Tables]) -> "SpooledShards":
-        mapped = SpooledShards(self.count)
-        for shard in self._numbers():
-            mapped._spool.add_each({(shard, name): table for name, table in work(self._tables(shard)).items()})
-        return mapped
+        return self.regroup(work, "", ())[0]
 
     def regroup(
         self, work: Callable[[Tables], Tables], column: str, moving: Sequence[str]
     ) -> tuple["SpooledShards", "SpooledShards"]:
-        moved = SpooledShards(self.count)
-
-        def keeping_the_rest(tables: Tables) -> Tables:
-            made = work(tables)
-            moved.scatter({name: made.pop(name) for name in moving}, column)
-            return made
-
-        return self.map(keeping_the_rest), moved
+        kept, moved = SpooledShards(self.count), SpooledShards(self.count)
+        for shard, made in self._each(work):
+            if moving:
+                moved.scatter({name: made.pop(name) for name in moving}, column)
+            kept._spool.add_each({(shard, name): made.pop(name) for name in list(made)})
+        return kept, moved

@@ -3,6 +3,8 @@
 import io
 import tempfile
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from threading import Lock
 from typing import IO
@@ -21,13 +23,19 @@ class ScratchFile:
         weakref.finalize(self, file.close)
         return file
 
+    @contextmanager
+    def appending(self) -> Iterator[IO[bytes]]:
+        with self._lock:
+            self._file.seek(0, io.SEEK_END)
+            yield self._file
+            self.size = self._file.tell()
+
     def append(self, content: bytes | memoryview) -> int:
         """Returns where the content starts."""
-        with self._lock:
-            start = self._file.seek(0, io.SEEK_END)
+        with self.appending() as file:
+            start = file.tell()
             while content:
-                content = content[self._file.write(content) :]
-            self.size = self._file.tell()
+                content = content[file.write(content) :]
         return start
 
     def read(self, start: int, size: int) -> bytes:
