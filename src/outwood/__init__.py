@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from outwood.outliers.estimators.hybrids import ParallelHybrid, SerialHybrid
     from outwood.outliers.estimators.loading import load
     from outwood.outliers.estimators.lof import LocalOutlierFactor
+    from outwood.review.query.tables import events
     from outwood.settings import Settings
 
 __all__ = [
@@ -48,6 +49,7 @@ __all__ = [
     "Severity",
     "Summary",
     "TimeSeriesForest",
+    "events",
     "hunt",
     "learn",
     "load",
@@ -73,6 +75,7 @@ _HOMES = {
         "TimeSeriesForest",
     ),
     "findings.record": ("Finding", "Severity", "Summary"),
+    "review.query.tables": ("events",),
     "settings": ("Settings",),
 }
 

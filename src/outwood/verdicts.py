@@ -1,7 +1,9 @@
 """From a hunt's finding to a verdict on it."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from outwood.analysis.verdicts.file import Subject, add_verdict, verdicts_file
 from outwood.errors import InputError
@@ -47,3 +49,11 @@ def subjects(ranking: "Ranking", findings: Sequence[Finding]) -> dict[str, Subje
                     title=by_rank[rank].title, kind=detection.family_name, view=detection.view.name, patterns=patterns
                 )
     return told
+
+
+def drafts_of(ranking: "Ranking", findings: Sequence[Finding]) -> dict[str, Any]:
+    """By id, all that it takes to allow or mark a finding later, in plain types."""
+    from outwood.analysis.ranking.rule_drafts import draft_rules
+
+    known, rules = msgspec.to_builtins(subjects(ranking, findings)), draft_rules(ranking, findings)
+    return {each.id: {"rule": rules[each.id], "subject": known[each.id]} for each in findings}

@@ -29,10 +29,14 @@ class SevereFinding(Exception):
 
 def fail_if_incomplete(summary: "Summary") -> None:
     """For after the result is printed, so that a script cannot take that of some of the logs for that of all."""
-    if damaged := summary.damaged:
+    fail_if_damaged([each.path for each in summary.damaged])
+
+
+def fail_if_damaged(damaged: list[str]) -> None:
+    if damaged:
         others = f" and {len(damaged) - 1:,} more" * (len(damaged) > 1)
         sys.stdout.flush()
-        raise InputError(f"This result is incomplete, because {damaged[0].path}{others} could not be read in full.")
+        raise InputError(f"This result is incomplete, because {damaged[0]}{others} could not be read in full.")
 
 
 def exit_code(command: Callable[[], object], masked: bool) -> int:

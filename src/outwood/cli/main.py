@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from outwood.cli import allow, demo, evaluate, hunt, learn, mark, review, score, show, watch
+from outwood.cli import allow, convert, demo, evaluate, hunt, learn, mark, query, review, score, show, watch
 from outwood.cli.exit_codes import exit_code
 
 app = typer.Typer(
@@ -19,7 +19,9 @@ app = typer.Typer(
 )
 app.command()(hunt.hunt)
 app.command()(show.show)
+app.command()(query.query)
 app.command()(review.review)
+app.command()(convert.convert)
 app.command()(learn.learn)
 app.command()(watch.watch)
 app.command()(mark.mark)

@@ -23,6 +23,8 @@ MOST_PATHS_SHOWN = 30
 # A table that is piped should keep each row on one line.
 PIPED_WIDTH = 200
 FILE_OPTIONS = ("config", "baseline", "intel", "leavers")
+JUDGING = (*FILE_OPTIONS, "detector", "seed")
+"""The options that decide what a hunt of whole logs finds."""
 
 Command = Callable[..., None]
 Paths = Annotated[

@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
 from outwood.cli.options import Options
 from outwood.common.storage.atomic import replacing
 from outwood.common.storage.locking import taking_turns
 from outwood.errors import InputError
 from outwood.findings.record import Finding
 from outwood.settings import own_folder
-from outwood.verdicts import subjects
+from outwood.verdicts import drafts_of
 
 if TYPE_CHECKING:
     from outwood.analysis.ranking.pipeline import Ranking
@@ -39,14 +37,15 @@ def recalled(finding_id: str, needed: bool = True) -> dict[str, Any]:
 
 
 def remember(findings: Sequence[Finding], ranking: "Ranking", options: Options) -> None:
-    """A hunt must not fail for want of a home folder, so this does what it can."""
-    from outwood.analysis.ranking.rule_drafts import draft_rules
+    if not options.pseudonymize:
+        remember_drafts(drafts_of(ranking, findings[:MOST_REMEMBERED]), options)
 
-    if options.pseudonymize:
-        return
-    findings, settings = findings[:MOST_REMEMBERED], options.config and str(options.config.resolve())
-    known, rules = msgspec.to_builtins(subjects(ranking, findings)), draft_rules(ranking, findings)
-    drafts = {each.id: {"rule": rules[each.id], "config": settings, "subject": known[each.id]} for each in findings}
+
+def remember_drafts(drafts: dict[str, Any], options: Options) -> None:
+    """A hunt must not fail for want of a home folder, so this does what it can."""
+    drafts = {
+        key: draft | {"config": options.config and str(options.config.resolve())} for key, draft in drafts.items()
+    }
     with suppress(OSError, RuntimeError, InputError):
         path = own_folder("state") / "recent.json"
         path.parent.mkdir(0o700, parents=True, exist_ok=True)

@@ -5,7 +5,7 @@ compared.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import polars as pl
 
@@ -17,6 +17,7 @@ from outwood.engines.spool import Spool
 from outwood.logs.events.enrichment import LABELS, labelled, one_each
 from outwood.logs.events.kind import Events
 from outwood.logs.formats.batches import FILE
+from outwood.logs.reading.converted_folder import ORIGIN
 from outwood.logs.reading.reader import Part
 
 ROWS_IN_MEMORY, KEYS_IN_MEMORY = 256 * 2**20, 128 * 2**20
@@ -38,8 +39,9 @@ def in_period(part: Part, periods: Periods) -> Part:
 class Assembler:
     """Parts go in as they are read, and whole events come out once all have been."""
 
-    def __init__(self, counts: EventCounts) -> None:
-        self._counts = counts
+    def __init__(self, counts: EventCounts, dropped: Callable[[Events, pl.DataFrame], None] | None = None) -> None:
+        """`dropped` is given the copies."""
+        self._counts, self._dropped = counts, dropped
         self._rows, self._copy_keys = Spool(ROWS_IN_MEMORY), Spool(KEYS_IN_MEMORY)
         self._gathered = defaultdict[tuple[Events, bool], list[pl.DataFrame]](list)
         self._frames: list[Events] = []
@@ -61,17 +63,21 @@ class Assembler:
         parts, frame = self._gathered.pop((events, still_open)), len(self._frames)
         rows = pl.concat(parts, how="diagonal", rechunk=len(parts) > 1)
         self._counts.note_read(events, rows)
-        keys = keys_of(Part(events, rows, still_open), 0)
+        keys = keys_of(Part(events, rows.drop(ORIGIN, strict=False), still_open), 0)
         self._copy_keys.add(keys.with_columns(frame=pl.lit(frame, pl.UInt32), place=PLACE), events)
         self._rows.add(rows.drop(FILE), frame)
         self._frames.append(events)
 
     def events(self, asked: Periods) -> Iterator[tuple[Events, pl.DataFrame]]:
+        whole, usual = self.whole_events(), self._counts.usual_periods(asked)
+        for events, rows in whole:
+            yield events, self._counts.without_misdated(events, rows, usual, asked)
+
+    def whole_events(self) -> Iterator[tuple[Events, pl.DataFrame]]:
+        """The misdated among them."""
         for gathered in list(self._gathered):
             self._flush(*gathered)
-        usual = self._counts.usual_periods(asked)
-        for events, rows in self._whole_events():
-            yield events, self._counts.without_misdated(events, rows, usual, asked)
+        return self._whole_events()
 
     def _whole_events(self) -> Iterator[tuple[Events, pl.DataFrame]]:
         copied, read = self._copies(), self._counts.read
@@ -79,7 +85,10 @@ class Assembler:
         for frame, events in enumerate(self._frames):
             rows = self._rows.take(frame)
             if frame in copied.keys:
-                rows = rows.filter(~PLACE.is_in(copied.take(frame)["place"].implode()))
+                is_copy = PLACE.is_in(copied.take(frame)["place"].implode())
+                if self._dropped:
+                    self._dropped(events, rows.filter(is_copy))
+                rows = rows.filter(~is_copy)
             if events.parts_of:
                 parts.add(rows.with_columns(meeting=events.parts_of.meeting), events)
                 continue

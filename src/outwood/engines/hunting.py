@@ -51,6 +51,7 @@ def hunt(
     engine: Literal["local", "spark"] = "local",
     master: str | None = None,
     _learning: bool = False,
+    _every_event: bool = False,
 ) -> Hunt:
     """Find what stands out in logs of any mix: a path, several paths, or a polars or pandas frame.
 
@@ -74,7 +75,7 @@ def hunt(
     job = load_job(
         logs, min_severity=min_severity, new=new, since=since, until=until, baseline=baseline, detector=detector,
         seed=seed, config=config, leavers=leavers, intel=intel, pseudonymize=pseudonymize, partitions=partitions,
-        progress=progress, keep_records=keep_records, engine=engine, master=master,
+        progress=progress, keep_records=keep_records, engine=engine, master=master, every_event=_every_event,
     )  # fmt: skip
     with job.mask.withholding([file.name for file in job.files if file.path]):
         return _run(job, top, _learning)

@@ -24,6 +24,7 @@ from outwood.logs.entities.indicators import Indicators
 from outwood.logs.entities.leavers import read_leavers
 from outwood.logs.formats.files import LogFile, SkippedFile, find_files
 from outwood.logs.formats.times import parse_moment
+from outwood.logs.reading.every_event import EveryEventReader
 from outwood.logs.reading.matching import MatchingReader
 from outwood.logs.reading.reader import Reader
 from outwood.outliers.algorithms.spec import Spec, parse_spec
@@ -54,6 +55,8 @@ class Job:
     partitions: int = 1
     progress: Progress = lambda stage, done, total: None
     keep_records: bool = True
+    every_event: bool = False
+    """The events that no view reads are kept too, on the local engine."""
     baseline: Baseline | None = None
     engine: Literal["local", "spark"] = "local"
     master: str | None = None
@@ -71,7 +74,8 @@ class Job:
     def reader(self, **options: Any) -> Reader:
         sources, events = self.catalogue.sources, self.catalogue.events
         options |= {"hunted": self.files, "indicators": self.indicators}
-        reader = MatchingReader(sources, events, self.settings, self.reading(), **options)
+        kind = EveryEventReader if self.every_event else MatchingReader
+        reader = kind(sources, events, self.settings, self.reading(), **options)
         reader.inventory.warnings += self.indicators.warnings
         return reader
 

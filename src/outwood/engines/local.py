@@ -26,15 +26,19 @@ LEAST_SHARE = 0.25
 
 def summarise_here(job: Job, reader: Reader, scene: Scene, counts: EventCounts) -> KeptEvents:
     """Gives the scene its summaries. `reader` and `counts` record what was read."""
-    assembler, periods = Assembler(counts), job.periods()
+    assembler, unjudged, periods = Assembler(counts), Assembler(EventCounts()), job.periods()
     for file, part in prefetched(read_logs(reader, job.logs)):
-        assembler.add(file, in_period(part, periods))
-    return summarise(job, assembler.events(periods), scene, counts)
+        is_judged = not (job.every_event and part.events and part.events.whole not in reader.wanted)
+        (assembler if is_judged else unjudged).add(file, in_period(part, periods))
+    kept = summarise(job, assembler.events(periods), scene, counts)
+    for events, rows in unjudged.whole_events():
+        kept.spool.add(rows, events)
+    return kept
 
 
 def summarise(
     job: Job, batches: Iterable[tuple[Events, pl.DataFrame]], scene: Scene, counts: EventCounts
-) -> KeptEvents:
+) -> SpooledEvents:
     kept, taken = Spool(KEPT_IN_MEMORY), Counter[Digest]()
     parts, spilled = defaultdict[Digest, list[pl.DataFrame]](list), dict[Digest, SpooledShards]()
     summarisers = {digest: digest.summariser(scene) for digest in job.catalogue.digests}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import polars as pl
 
 from outwood.analysis.behaviours.table import Kept
+from outwood.analysis.behaviours.view import Scene
 from outwood.analysis.ranking.pipeline import Judged, Ranking
 from outwood.analysis.ranking.record_scores import Scorecard, behaviour_scores, key_scores, scorecards
 from outwood.analysis.ranking.rule_drafts import draft_rules
@@ -85,9 +86,19 @@ class Hunt:
     """What was ranked apart: the logs' own period, and then any misdated records."""
     mask: Mask = field(repr=False, compare=False)
 
+    @property
+    def scene(self) -> Scene:
+        return self.ranking.scene
+
     def scores(self) -> pl.DataFrame:
         """A score for each record, or for each user-day. Higher is more suspicious."""
         return pl.concat(self.parts[0].kept.scores(self._scores()))
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each of `findings`, with the fields of their JSON."""
+        from outwood.outputs.frames import findings_frame
+
+        return findings_frame(self.findings)
 
     def write_scores(self, path: PathLike) -> None:
         self.parts[0].kept.write_scores(self._scores(), path)

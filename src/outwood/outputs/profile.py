@@ -1,5 +1,6 @@
 """All about one address, network, name or account, for a person at a terminal."""
 
+from functools import partial
 from math import ceil
 
 from rich.console import Console
@@ -8,7 +9,8 @@ from rich.table import Table
 from rich.text import Text
 
 from outwood.common import units
-from outwood.findings.profile import Peer, PeerGroup, Profile
+from outwood.findings.profile import Peer, PeerGroup, Profile, Timeline
+from outwood.findings.record import Finding
 from outwood.outputs.terminal import STYLES
 from outwood.outputs.text import period, printable, to_the_minute
 
@@ -41,24 +43,73 @@ def pace(profile: Profile) -> str:
     return f"Each bar is {step}, and the tallest is {most}."
 
 
+def _say(console: Console, text: str, style: str = "") -> None:
+    console.print(Text(printable(text), style))
+
+
+def _heading(console: Console, text: str) -> None:
+    console.print()
+    _say(console, text, "bold underline")
+
+
+def _print_findings(findings: list[Finding], console: Console) -> None:
+    for finding in findings[:MOST_FINDINGS]:
+        console.print(Text.assemble((f"{finding.severity:<9}", STYLES[finding.severity]), (finding.id, "dim")))
+        console.print(Padding(Text(printable(finding.title)), (0, 0, 0, 2), expand=False))
+    if (more := len(findings) - MOST_FINDINGS) > 0:
+        _say(console, f"{more:,} more not shown; --format json lists all.")
+
+
+def print_answer(answer: Profile | Timeline, console: Console) -> None:
+    if isinstance(answer, Profile):
+        print_profile(answer, console)
+    else:
+        print_timeline(answer, console)
+
+
+def print_timeline(timeline: Timeline, console: Console) -> None:
+    say, heading = partial(_say, console), partial(_heading, console)
+    around = timeline.around[:19].replace("T", " ")
+    say(f"{timeline.subject or 'All sources'} around {around} {timeline.timezone}", "bold")
+    logs = ", ".join(f"{count:,} {log}" for log, count in timeline.records.items())
+    total = units.counted(sum(timeline.records.values()), "record")
+    say(f"{f'{total} ({logs})' if logs else 'No records'}, {period(timeline.start, timeline.end)}.")
+    heading(f"{units.counted(len(timeline.findings), 'finding')} under way" if timeline.findings else "No findings")
+    _print_findings(timeline.findings, console)
+    if timeline.entries:
+        heading("Timeline")
+        console.print(_entries(timeline), soft_wrap=True)
+    if timeline.left_out:
+        say(
+            f"{timeline.left_out:,} more lines lie further from the time. Give WHAT or a shorter --window, or print all"
+            " the records with --format csv.",
+            "dim",
+        )
+
+
+def _entries(timeline: Timeline) -> Text:
+    """A line each, however long, so that they can be searched."""
+    clock = slice(11 * (timeline.start[:10] == timeline.end[:10]), 19)
+    width, lines = max(len(each.log) for each in timeline.entries), []
+    for each in timeline.entries:
+        who = " at ".join(filter(None, [each.user, each.source]))
+        ends = " -> ".join(filter(None, [who, each.destination]))
+        again = f"  ({each.records:,} times, until {each.last[11:19]})" * (each.records > 1)
+        start = f"{each.time[clock].replace('T', ' ')}  {each.log:<{width}}  "
+        lines.append(
+            Text.assemble((start, "dim"), (printable(ends), "bold"), "  ", printable(each.text), (again, "dim"))
+        )
+    return Text("\n").join(lines)
+
+
 def print_profile(profile: Profile, console: Console) -> None:
-    def say(text: str, style: str = "") -> None:
-        console.print(Text(printable(text), style))
-
-    def heading(text: str) -> None:
-        console.print()
-        say(text, "bold underline")
-
+    say, heading = partial(_say, console), partial(_heading, console)
     say(f"{profile.subject} ({', '.join(filter(None, [profile.kind, profile.role]))})", "bold")
     if profile.aliases:
         say(f"Also known as {', '.join(profile.aliases[:MOST_ALIASES])}{more_aliases(profile)}.")
     say(overview(profile))
     heading(units.counted(len(profile.findings), "finding") if profile.findings else "No findings")
-    for finding in profile.findings[:MOST_FINDINGS]:
-        console.print(Text.assemble((f"{finding.severity:<9}", STYLES[finding.severity]), (finding.id, "dim")))
-        console.print(Padding(Text(printable(finding.title)), (0, 0, 0, 2), expand=False))
-    if (more := len(profile.findings) - MOST_FINDINGS) > 0:
-        say(f"{more:,} more not shown; --format json lists all.")
+    _print_findings(profile.findings, console)
     if not profile.records:
         return
     heading("Activity")

@@ -107,9 +107,9 @@ class Behaviours:
         rows = pl.concat(kept.gather(digest.events, partial(records.own, digest, links)))
         return records.as_shown(digest.events, rows, mask)
 
-    def ranks_holding(self, found: pl.DataFrame, events: pl.DataFrame) -> pl.Series:
-        """Of the findings that have some of these events among their records."""
-        return records.own(self.view.digests[0], self._links(found), events)["rank"].unique()
+    def with_ranks(self, found: pl.DataFrame) -> Step:
+        """Keeps the events that are among these findings' records, each once for every such finding's `rank`."""
+        return partial(records.own, self.view.digests[0], self._links(found))
 
     def details(
         self, found: pl.DataFrame, findings: Sequence[Finding], scores: Scores, kept: Kept, mask: Mask

@@ -1,17 +1,14 @@
 """Sources that the user maps in the settings, under `[[sources]]`."""
 
-import pkgutil
 import re
 from dataclasses import replace
-from functools import cache
-from importlib import import_module
 
 import polars as pl
 
-import outwood.logs.events
 from outwood.errors import InputError
 from outwood.logs.events import action, logon
-from outwood.logs.events.kind import TIME, Events
+from outwood.logs.events.declared import declared_events
+from outwood.logs.events.kind import TIME
 from outwood.logs.formats import values
 from outwood.logs.formats.batches import FEWEST_TELLING_COLUMNS, LINE, Lines, Quirks
 from outwood.logs.formats.values import ValueType
@@ -48,14 +45,6 @@ def sources_from(settings: Settings) -> list[Source]:
             raise InputError(f"The source {mapped.name!r} in the settings {error}.") from None
         sources.append(source)
     return sources
-
-
-@cache
-def declared_events() -> dict[str, Events]:
-    modules = (
-        import_module(f"outwood.logs.events.{each.name}") for each in pkgutil.iter_modules(outwood.logs.events.__path__)
-    )
-    return {each.name: each for module in modules for each in vars(module).values() if isinstance(each, Events)}
 
 
 def _source(mapped: MappedSource, order: int) -> Source:

@@ -76,7 +76,7 @@ def listed(rows: pl.DataFrame, events: Events, indicators: Indicators) -> Iterat
         return met.with_columns(origin=pl.lit(LISTED), gravity=GRAVE)
 
     if events == FILE_HASH:
-        rows = _with_ends(rows)
+        rows = with_ends(rows)
     elif "user" in events.fields:
         rows = _as_contacts(rows, events)
     for end in {"source", "destination"} & set(rows.columns):
@@ -134,7 +134,7 @@ def _mentions(
         yield with_trimmed(rows, column).join(met, on=column).with_columns(name="host"), part, found
 
 
-def _with_ends(files: pl.DataFrame) -> pl.DataFrame:
+def with_ends(files: pl.DataFrame) -> pl.DataFrame:
     """Before Zeek 5.1 a file had sets of senders, receivers and connections."""
     sender, receiver, uid = (pl.col(name).str.extract(r"([\w.:]+)") for name in ("tx_hosts", "rx_hosts", "conn_uids"))
     upload = pl.col("is_orig").str.to_lowercase().is_in(["t", "true"])

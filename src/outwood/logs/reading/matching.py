@@ -44,8 +44,7 @@ class MatchingReader(Reader):
             if part.events and whole == FLOW:
                 yield from self._matches(self._connections(part.rows, events), FLOW, "conn", TIME)
             elif part.events and "user" in whole.fields and self.indicators:
-                in_utc = [from_zone(pl.col("ts"), self.settings.timezone)] if events.local_time else []
-                yield from self._matches(part.rows.with_columns(in_utc), whole, found.log, TIME)
+                yield from self._matches(self._in_utc(part.rows, events), whole, found.log, TIME)
         if whole.beside and "user" not in whole.fields:
             yield from self._matches(found.rows, whole, found.log, reading.clock.value_type)
 
@@ -63,13 +62,24 @@ class MatchingReader(Reader):
         )
         return events.parts_of.assemble(wanted) if len(wanted) else FLOW.empty()
 
+    def listed_in(self, rows: pl.DataFrame, events: Events, log: str) -> Iterator[Part]:
+        """For converted events, which come with their other matches."""
+        rows = self._connections(rows, events) if events.whole == FLOW else self._in_utc(rows, events)
+        return self._noted(_as_parts(MATCH, match_rules.listed(rows, events.whole, self.indicators), log, TIME))
+
+    def _in_utc(self, rows: pl.DataFrame, events: Events) -> pl.DataFrame:
+        return rows.with_columns(from_zone(pl.col("ts"), self.settings.timezone)) if events.local_time else rows
+
     def _matches(self, rows: pl.DataFrame, events: Events, log: str, time: ValueType) -> Iterator[Part]:
         listed = match_rules.listed(rows, events, self.indicators) if self.indicators else ()
-        for part in _as_parts(MATCH, [*match_rules.reported(rows, events, log), *listed], log, time):
+        yield from self._noted(_as_parts(MATCH, [*match_rules.reported(rows, events, log), *listed], log, time))
+        yield from _as_parts(CHANNEL, match_rules.of_channels(rows, events), log, time)
+
+    def _noted(self, matches: Iterable[Part]) -> Iterator[Part]:
+        for part in matches:
             if part.events and len(alerts := part.rows.drop_nulls("tool")):
                 self.inventory.background.read(alerts, MATCH)
             yield part
-        yield from _as_parts(CHANNEL, match_rules.of_channels(rows, events), log, time)
 
 
 def _as_parts(events: Events, tables: Iterable[pl.DataFrame], log: str, time: ValueType) -> Iterator[Part]:

@@ -88,21 +88,21 @@ class Reader:
         recogniser, source, tally = self.recogniser, None, Tally(file.name)
         if isinstance(file, SkippedFile):
             fault = f"{file.name}: {file.trouble}" * bool(file.trouble)
-            self._enter(Entry(file.name, unread=file.reason, fault=fault, damaged=file.damaged))
+            self.enter(Entry(file.name, unread=file.reason, fault=fault, damaged=file.damaged))
             return
         try:
             source = recogniser.of_file(file)
             if reason := self.passed_over(source, file):
-                self._enter(Entry(file.name, source.name, unread=reason))
+                self.enter(Entry(file.name, source.name, unread=reason))
                 self.advance(file.size)
                 return
             batches, reading = read_batches(file, self.vocabulary(source), self.advance), self.reading(source, file)
             tally = reading.tally
             yield from self.parts_of(source, prefetched(batches) if file.size > BLOCK_SIZE else batches, reading)
         except FAILURES as error:
-            self._enter(self.entry_of_failure(error, file, source, tally))
+            self.enter(self.entry_of_failure(error, file, source, tally))
 
-    def _enter(self, entry: Entry) -> None:
+    def enter(self, entry: Entry) -> None:
         self.inventory.entries.append(entry)
         if entry.damaged and not self.keeps_going:
             raise InputError(entry.fault)

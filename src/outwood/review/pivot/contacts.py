@@ -1,44 +1,60 @@
 """Events of every kind as one narrow table of who dealt with whom, which is small enough to keep in memory."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from outwood.analysis.views.people.counts import HOST
-from outwood.engines.result import Hunt
+from outwood.logs.events.declared import declared_events
 from outwood.logs.events.enrichment import host_name
 from outwood.logs.events.kind import Events, from_zone
+from outwood.review.pivot.saved import SavedHunt
+
+if TYPE_CHECKING:
+    from outwood.engines.result import Hunt
 
 PARTIES = ("source", "destination", "name", "user")
 
 
-def kept_events(result: Hunt) -> list[Events]:
+def judged_events(result: "Hunt") -> list[Events]:
     """Those with a `log` field repeat a record of another kind, and stand for it only where nothing else is kept."""
     read = (digest.events for each in result.ranking.detections for digest in each.view.digests)
     held = [each for each in dict.fromkeys(read) if "ts" in each.fields and any(result.gather(each, len))]
     return [events for events in held if "log" not in events.fields] or held
 
 
-def batches(result: Hunt, events: Events, as_logged: bool = False) -> Iterator[pl.DataFrame]:
+def kept_events(result: "Hunt | SavedHunt") -> tuple[list[Events], int]:
+    """First those that were judged, and how many they are. The rest only describe them, as handshakes do."""
+    if isinstance(result, SavedHunt):
+        return result.kinds, result.note.judged
+    judged = judged_events(result)
+    others = (each for each in declared_events().values() if each not in judged and "log" not in each.fields)
+    return [*judged, *(each for each in others if any(result.gather(each, len)))], len(judged)
+
+
+def batches(result: "Hunt | SavedHunt", events: Events, as_logged: bool = False) -> Iterator[pl.DataFrame]:
     """In the same order every time. People's earlier days are kept as history, and are no part of the period."""
-    since = result.ranking.scene.since
+    since = result.scene.since
     return result.gather(
         events, lambda rows: rows.filter(pl.col("ts") >= since) if events.local_time else rows, as_logged
     )
 
 
-def contacts(result: Hunt) -> pl.DataFrame:
-    """`log` is a place in `kept_events`, and `batch` and `row` lead back to the record."""
-    scene = result.ranking.scene
-    zone, accounts = scene.settings.timezone, scene.site.network.accounts
-    parts = [
+def contacts(result: "Hunt | SavedHunt") -> Iterator[pl.DataFrame]:
+    """A batch at a time. `log` is a place in `kept_events`, and `batch` and `row` lead back to the record."""
+    zone, accounts = result.scene.settings.timezone, result.scene.site.network.accounts
+    return (
         _narrowed(events, rows, zone if events.local_time and zone != result.summary.timezone else None).with_columns(
             log=pl.lit(log, pl.UInt8), batch=pl.lit(batch, pl.UInt32)
         )
-        for log, events in enumerate(kept_events(result))
+        for log, events in enumerate(kept_events(result)[0])
         for batch, rows in enumerate(map(accounts.resolved, batches(result, events)))
-    ]
-    return pl.concat(parts, rechunk=True)
+    )
+
+
+def spans(contacts: pl.DataFrame) -> pl.DataFrame:
+    return contacts.group_by("log").agg(first=pl.min("ts"), last=pl.max("ts"))
 
 
 def _narrowed(events: Events, rows: pl.DataFrame, zone: str | None) -> pl.DataFrame:
@@ -51,14 +67,15 @@ def _narrowed(events: Events, rows: pl.DataFrame, zone: str | None) -> pl.DataFr
     if events.labelled or "log" in rows:
         name = pl.col("name")
     else:
-        name = host_name(pl.coalesce(first(pl.String, "query", "host"), first(pl.String, "url").str.extract(HOST)))
+        asked = first(pl.String, "query", "host", "server_name")
+        name = host_name(pl.coalesce(asked, first(pl.String, "url").str.extract(HOST)))
     ts = from_zone(pl.col("ts"), zone) if zone else pl.col("ts")
-    source = first(pl.Categorical, "source", "workstation", "pc", "machine")
+    source = first(pl.Categorical, "source", "workstation", "pc", "machine", "src")
     return rows.with_row_index("row").select(
         "row",
         ts=ts,
         source=source,
-        destination=first(pl.Categorical, "destination"),
+        destination=first(pl.Categorical, "destination", "dst"),
         name=name.cast(pl.Categorical),
         user=first(pl.Categorical, "user"),
         port=first(pl.UInt16, "port"),

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,17 +14,21 @@ from outwood.analysis.behaviours.records import MEASURES, as_shown
 from outwood.analysis.views.people.events import shown_events
 from outwood.common.storage.places import PathLike
 from outwood.common.units import DAY, HOUR, MICROSECONDS, MINUTE, WEEK
-from outwood.engines.result import Hunt
 from outwood.errors import NOTHING_IN_PERIOD, InputError
 from outwood.findings.profile import Activity, Profile
 from outwood.findings.record import Finding, iso_time
 from outwood.logs.events.kind import Events
 from outwood.logs.formats.files import find_files
-from outwood.review.pivot.contacts import PARTIES, batches, contacts, kept_events
+from outwood.review.pivot.contacts import PARTIES, batches, contacts, kept_events, spans
+from outwood.review.pivot.links import mentions, with_ranks
 from outwood.review.pivot.peers import RELATIONS, peers_of, rare_places
+from outwood.review.pivot.saved import SavedHunt
 from outwood.review.pivot.subjects import Subject, SubjectFinder
 from outwood.review.pivot.text import holds, why_not_found
 from outwood.settings import is_network
+
+if TYPE_CHECKING:
+    from outwood.engines.result import Hunt
 
 STEPS = [each * MICROSECONDS for each in (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, WEEK)]
 MOST_STEPS = 96
@@ -31,25 +36,40 @@ MOST_STEPS = 96
 LONG_LOGS = 4 * WEEK * MICROSECONDS
 ALWAYS = (-(2**62), 2**62)
 MISTYPED_ADDRESS = r"[\d.]+\.\d+(/\d*)?|[\da-f]*:[\da-f:]*/\d*"
-# The columns of behaviours and their routes, and those of contacts that they stand for.
-MENTIONED = {"source": "source", "destination": "source", "address": "source", "host": "name", "user": "user"}
 
 
 class Pivot:
-    def __init__(self, result: Hunt, paths: Sequence[PathLike] | None = None, period: tuple[int, int] = ALWAYS) -> None:
+    def __init__(
+        self, result: "Hunt | SavedHunt", paths: Sequence[PathLike] | None = None, period: tuple[int, int] = ALWAYS
+    ) -> None:
         """`result` must have kept its records, on this machine. Give it every finding, with `top=0`.
 
         `paths` are its logs. Only records and findings in the `period` are shown, though all were judged.
         """
-        self._result, self._events, self._paths, self._period = result, kept_events(result), paths, period
-        rows, site = contacts(result), result.ranking.scene.site
-        if (rows := rows.filter(pl.col("ts").is_between(*period, closed="left"))).is_empty() and period != ALWAYS:
+        self._result, self._paths, self._period = result, paths, period
+        self._events, self._judged = kept_events(result)
+        rows, site = pl.concat(contacts(result), rechunk=True), result.scene.site
+        rows = rows.filter(pl.col("ts").is_between(*period, closed="left"))
+        if rows.is_empty() and period != ALWAYS and not isinstance(result, SavedHunt):
             raise InputError(NOTHING_IN_PERIOD)
-        self._hosts, self._subjects = site.hosts, SubjectFinder(rows, result.mask, site)
+        # A saved hunt holds only some of its records, and has what had to be worked out from them all.
+        known = (
+            pl.concat([rows, result.table("users").cast(pl.Categorical)], how="diagonal")
+            if isinstance(result, SavedHunt)
+            else rows
+        )
+        self._hosts, self._subjects = site.hosts, SubjectFinder(known, result.mask, site)
         self._contacts = rows.with_columns(self._subjects.account.column(rows["user"]))
-        self._spans = rows.group_by("log").agg(first=pl.min("ts"), last=pl.max("ts"))
-        self._rare = rare_places(self._contacts)
-        self._mentions = list(self._mentioned())
+        if isinstance(result, SavedHunt):
+            self._spans, rare, mentioned = result.table("spans"), result.table("rare").to_series(), result.mentions()
+            self._rare, self._spans = rare.cast(pl.Categorical), _clipped(self._spans, period)
+        else:
+            self._spans, mentioned = spans(rows), mentions(result.ranking)
+            self._rare = rare_places(self._contacts.filter(pl.col("log") < self._judged))
+        self._mentions = [
+            each.with_columns(self._subjects.account.column(each["user"])) if "user" in each else each
+            for each in mentioned
+        ]
 
     def profile(self, what: str) -> Profile:
         subject, own = self._find(what)
@@ -61,7 +81,8 @@ class Pivot:
         new_since = recent if len(own) and first < recent - DAY / 2 * MICROSECONDS else None
         machine = self._aliases(subject) if subject.kind == "machine" else []
         aliases = sorted(map(self._subjects.shown, self._aliases(subject)))
-        peers = (peers_of(each, own, self._rare, new_since, self._described, self._moment) for each in RELATIONS)
+        dealt = own.filter((pl.col("log") < self._judged) | pl.col("is_text"))
+        peers = (peers_of(each, dealt, self._rare, new_since, self._described, self._moment) for each in RELATIONS)
         return Profile(
             subject=self._subjects.shown(subject.text, subject.kind == "account"),
             kind=subject.kind,
@@ -77,12 +98,11 @@ class Pivot:
             activity=self._activity(own["ts"], start, end),
         )
 
-    def records(self, what: str) -> pl.DataFrame:
+    def records(self, what: str | None, period: tuple[int, int] = ALWAYS) -> pl.DataFrame:
         """In time order, with the columns that a finding's records have, and the kind of event in `log`."""
-        parts = [
-            self._as_shown(events, rows.drop("moment")).with_columns(rows["moment"])
-            for events, rows in self._rows_of(self._find(what)[1], as_logged=True)
-        ]
+        parts = self._shown_during(self._contacts if what is None else self._find(what)[1], period, as_logged=True)
+        if not parts and period != ALWAYS:
+            raise InputError("No such record lies that near the time; give a longer --window.")
         if not parts:
             raise InputError("No record holds that name. Ask for one of its addresses, which the table lists.")
         parts.sort(key=len, reverse=True)
@@ -104,11 +124,14 @@ class Pivot:
         if what is not None:
             subject, own = self._find(what)
             name, findings = self._subjects.shown(subject.text, subject.kind == "account"), self._findings(subject, own)
-        parts = [
+        under_way = [each for each in findings if self._is_during(each, since, until)]
+        return name, under_way, self._shown_during(own, (since, until))
+
+    def _shown_during(self, own: pl.DataFrame, period: tuple[int, int], as_logged: bool = False) -> list[pl.DataFrame]:
+        return [
             self._as_shown(events, rows.drop("moment")).with_columns(rows["moment"])
-            for events, rows in self._rows_of(own.filter(pl.col("ts").is_between(since, until, "left")))
+            for events, rows in self._rows_of(own.filter(pl.col("ts").is_between(*period, closed="left")), as_logged)
         ]
-        return name, [each for each in findings if self._is_during(each, since, until)], parts
 
     def _as_shown(self, events: Events, rows: pl.DataFrame) -> pl.DataFrame:
         mask = self._result.mask
@@ -162,18 +185,6 @@ class Pivot:
     def _moment(self, ts: int) -> str:
         return iso_time(ts, self._result.summary.timezone)
 
-    def _mentioned(self) -> Iterator[pl.DataFrame]:
-        """A finding lists only its first few parties, so the rest come from its behaviours."""
-        ranking = self._result.ranking
-        for judged, found in ranking.found_in(ranking.order):
-            keys = found.select(*judged.behaviours.view.key, "rank")
-            for table in (found, judged.behaviours.routes(keys)) if "points" in found else (found,):
-                for column in MENTIONED.keys() & table.columns:
-                    values = table[column].cast(pl.String).alias(MENTIONED[column])
-                    values = self._subjects.account.column(values) if column == "user" else values
-                    spans = table.group_by(values, "rank").agg(ts=pl.min("first").append(pl.max("last")))
-                    yield spans.explode("ts")
-
     def _findings(self, subject: Subject, own: pl.DataFrame) -> list[Finding]:
         mentioning = (
             rank
@@ -193,11 +204,12 @@ class Pivot:
 
     def _holding(self, own: pl.DataFrame) -> Iterator[int]:
         """The ranks of the findings that have some of these records."""
-        ranking = self._result.ranking
         for events, rows in self._rows_of(own):
-            for judged, found in ranking.found_in(ranking.order):
-                if any(digest.events == events for digest in judged.behaviours.view.digests):
-                    yield from judged.behaviours.ranks_holding(found, rows)
+            if isinstance(self._result, SavedHunt):
+                yield from self._result.ranks_holding(events, rows)
+            else:
+                for ranked in with_ranks(self._result.ranking, events):
+                    yield from ranked(rows)["rank"].unique()
 
     def _rows_of(self, own: pl.DataFrame, as_logged: bool = False) -> Iterator[tuple[Events, pl.DataFrame]]:
         """The events behind these contacts, each with its contact's time as its `moment`."""
@@ -224,3 +236,10 @@ class Pivot:
             step_seconds=step // MICROSECONDS,
             records=counts.tolist(),
         )
+
+
+def _clipped(spans: pl.DataFrame, period: tuple[int, int]) -> pl.DataFrame:
+    inside = spans.filter(pl.col("first") < period[1], pl.col("last") >= period[0])
+    if inside.is_empty():
+        raise InputError(NOTHING_IN_PERIOD)
+    return inside.with_columns(pl.col("first", "last").clip(period[0], period[1] - 1))

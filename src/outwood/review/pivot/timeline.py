@@ -32,6 +32,7 @@ TOLD = {
     "action": ("action", "target", "detail"),
     "process": ("act", "run", "target"),
     "alert": ("note", "msg"),
+    "file_hash": ("md5", "sha1", "sha256"),
 }
 ENDS = {
     "source": ("id.orig_h", "source", "src", "workstation", "pc", "machine"),
@@ -69,13 +70,17 @@ def timeline(
     )
 
 
+def reach_of(window: str) -> int:
+    if not (length := re.fullmatch(DURATION, window.strip().lower())) or not float(length[1]):
+        raise InputError(f"--window is {window!r}; expected a length of time such as 30s, 5m or 2h.")
+    return int(float(length[1]) * SECONDS_IN[length[2][0]] * MICROSECONDS)
+
+
 def period_around(
     around: str, window: str, span: tuple[int, int], zone: str, order: DateOrder | None = None
 ) -> tuple[int, int]:
     """From when, and before when. A time with no date is taken on the one day in the logs' `span` that has it."""
-    if not (length := re.fullmatch(DURATION, window.strip().lower())) or not float(length[1]):
-        raise InputError(f"--window is {window!r}; expected a length of time such as 30s, 5m or 2h.")
-    reach = int(float(length[1]) * SECONDS_IN[length[2][0]] * MICROSECONDS)
+    reach = reach_of(window)
     covered = f"The logs run from {' to '.join(iso_time(each)[:16].replace('T', ' ') for each in span)} {zone}"
     moments = list(_readings(around.strip(), span, zone, order))
     inside = [each for each in moments if span[0] <= each <= span[1]]

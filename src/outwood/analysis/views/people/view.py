@@ -1,6 +1,6 @@
 """Each person's days as a view: a row for each user-day, with a feature for each signal."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any, ClassVar
@@ -170,9 +170,11 @@ class Days(Behaviours):
         parts = [shown_events(each.name, rows, mask) for each in ACTIVITY for rows in kept.gather(each, pick)]
         return pl.concat(parts, how="diagonal").sort("time", "log", maintain_order=True)
 
-    def ranks_holding(self, found: pl.DataFrame, events: pl.DataFrame) -> pl.Series:
-        days = events.select(self.user_days.people.column(events["user"]), day=pl.from_epoch("ts", "us").dt.date())
-        return found.cast({"user": pl.String}).join(days, on=["user", "day"], how="semi")["rank"].unique()
+    def with_ranks(self, found: pl.DataFrame) -> Callable[[pl.DataFrame], pl.DataFrame]:
+        days, people = found.select("day", "rank", person=pl.col("user").cast(pl.String)), self.user_days.people
+        return lambda events: events.with_columns(
+            person=people.column(events["user"]), day=pl.from_epoch("ts", "us").dt.date()
+        ).join(days, on=["person", "day"])
 
     def details(
         self, found: pl.DataFrame, findings: Sequence[Finding], scores: Scores, kept: Kept, mask: Mask
