@@ -14,13 +14,15 @@ from http.server import BaseHTTPRequestHandler
 
 import pytest
 from msgspec.structs import replace
-from watches import run_watch
+from small_network import Network
+from watches import findings_in, run_watch
 
 from outwood import InputError, Settings, hunt
 from outwood.analysis.ranking.filters import Filters
+from outwood.common.units import DAY, HOUR
 from outwood.engines.job import Job
-from outwood.findings.record import Severity
-from outwood.outputs.alerts import Alert, alert_of, receivers_at
+from outwood.findings.record import Severity, Step
+from outwood.outputs.alerts import Alert, StoryNews, alert_of, receivers_at
 from outwood.outputs.delivery import Status
 
 pytestmark = pytest.mark.slow
@@ -87,6 +89,50 @@ def watch(small, tmp_path):
         return run_watch(*files, job, receivers=receivers_at(urls), **options)
 
     return run
+
+
+def first_alert(finding):
+    parts = {"hosts": finding.sources, "users": [], "steps": [Step(finding.id, finding.kind)], "added": [finding]}
+    grade = {"severity": finding.severity, "previous_severity": None}
+    return alert_of(StoryNews(id=finding.id, update=0, merged=[], **grade, **parts))
+
+
+def test_a_story_keeps_its_id_across_restarts_and_is_sent_again_only_for_what_matters(serve, tmp_path):
+    hook, logs, host = serve(), tmp_path / "logs", "10.0.0.5"
+
+    def after(number, network):
+        """Each is a new run of the watch."""
+        before = len(hook.got)
+        network.write(logs / str(number))
+        receivers = receivers_at([f"{hook.url}?:team=blue"])
+        run_watch(logs, tmp_path / "found", tmp_path / "state", receivers=receivers)
+        return hook.got[before:]
+
+    days = [Network(seed=number) for number in range(4)]
+    days[0].beacon(host)
+    days[0].upload(host)
+    [first] = after(0, days[0])
+    assert (first["update"], first["hosts"], first["team"], first["previous_severity"]) == (0, [host], "blue", None)
+    assert sorted(each["kind"] for each in first["added"]) == ["beacon", "large-upload"]
+    assert first["added"][0] in findings_in(tmp_path / "found") and "beacon, then large upload" in first["title"]
+
+    days[1].connect(23 * HOUR, host, "10.0.1.77", 3389, sent=9e4, received=2e6, duration=600)
+    for desk in range(10, 24):
+        days[1].connect(23 * HOUR + desk, f"10.0.1.{desk}", "10.0.0.10", 443)
+    assert after(1, days[1]) == []
+    [lesser] = findings_in(tmp_path / "found")[2:]
+    assert (lesser["kind"], lesser["severity"], lesser["story"]) == ("remote-service", "low", host)
+
+    # Days later, the story's earlier steps have left the window.
+    days[2].connect(2.5 * DAY, "10.0.1.10", "10.0.0.10", 443)
+    assert after(2, days[2]) == []
+    for source in (host, "10.0.0.6"):
+        days[3].scan(source, f"{source}1", ports=200, at=3 * DAY)
+    other, update = sorted(after(3, days[3]), key=lambda each: each["update"])
+    assert (update["id"], update["update"], other["update"]) == (first["id"], 1, 0) and other["id"] != first["id"]
+    assert [each["kind"] for each in update["added"]] == ["port-scan"] and len(update["steps"]) == 4
+    assert f"Update 1 of story {first['id']}" in update["message"] and "scanned" in update["message"]
+    assert "uploaded" not in update["message"]
 
 
 def test_a_receiver_that_is_down_gets_its_alerts_after_a_restart_and_delays_no_other(watch, serve, tmp_path):
@@ -158,7 +204,7 @@ def test_one_address_of_a_url_that_fails_repeats_nothing_to_the_others(serve):
 
 def test_an_alert_is_cut_to_its_services_limit(small, serve):
     finding, chat = hunt(small.connections()).findings[0], serve()
-    alert = alert_of(finding)
+    alert = first_alert(finding)
     # Apprise gives Mattermost 4,000 characters.
     [receiver] = receivers_at([f"mmost://{chat.place}/{SECRET}"])
     receiver.send(Alert(alert.id, alert.type, alert.title, alert.body + " more" * 1000), set())
@@ -191,7 +237,7 @@ def test_a_watch_sends_only_what_is_severe_enough(watch, serve, tmp_path):
 
 def test_an_attackers_text_stays_text_in_chat_mail_and_syslog(small, serve):
     words = "<!channel> @everyone <a href=x>[pay](https://evil.example/a) `x` \x1b[2J\r\nBcc: a@evil.example"
-    alert = alert_of(replace(hunt(small.connections()).findings[0], title=words, user=words))
+    alert = first_alert(replace(hunt(small.connections()).findings[0], title=words, user=words))
     hook, mail = serve(), serve(Mailbox)
     with socket.socket(type=socket.SOCK_DGRAM) as syslog:
         syslog.bind(("127.0.0.1", 0))

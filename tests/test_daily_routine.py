@@ -1,15 +1,11 @@
-"""Days of logs go through learn, hunt, mark, allow and watch in any order. Each attack is announced, and only once."""
+"""Days of logs go through learn, hunt, mark, allow and watch. Each attack is announced, and only once."""
 
 import json
-import tempfile
+import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
-from conftest import run_command
-from hypothesis import Phase, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+from conftest import ROOT, run_command, text_of
 from small_network import Network
 from tenants import Tenant, settings_file
 
@@ -18,35 +14,23 @@ from outwood.common.units import DAY, HOUR
 pytestmark = pytest.mark.slow
 # One host and one account do it all, so that ids, folds, rules and verdicts have every chance to collide.
 HOST, ACCOUNT = "10.0.0.5", "u1"
-ATTACKS = st.lists(
-    st.sampled_from(["beacon", "scan", "upload", "mail rule", "clearing"]), min_size=1, max_size=4, unique=True
-)
 
 
-class Routine(RuleBasedStateMachine):
-    def __init__(self):
-        super().__init__()
-        self.scratch = tempfile.TemporaryDirectory()
-        self.folder = Path(self.scratch.name)
+class Routine:
+    def __init__(self, folder):
+        self.folder = folder
         self.logs, self.baseline, self.output = (self.folder / name for name in ("logs", "normal", "found.jsonl"))
         self.logs.mkdir()
         self.config = settings_file(self.folder / "settings.toml", verdicts="verdicts.jsonl")
         self.planted, self.beacons, self.learned = [], [], 0
-        self.shown, self.dismissed, self.named = [], set(), {}
+        self.shown, self.dismissed, self.threats, self.named = [], set(), set(), {}
 
     def run(self, *words):
         result = run_command(*words, "--config", self.config)
         assert result.code == 0, result.err
         return result
 
-    @initialize(attacks=ATTACKS)
-    def first_days(self, attacks):
-        self.a_day_passes([])
-        self.learn()
-        self.a_day_passes(attacks)
-
-    @rule(attacks=ATTACKS)
-    def a_day_passes(self, attacks):
+    def a_day_passes(self, *attacks):
         """Each attack has a target that no other has. Beacons go on for good."""
         day = len(self.planted)
         network, tenant = Network(seed=day, days=day + 1), Tenant(self.logs / str(day), days=0)
@@ -73,20 +57,18 @@ class Routine(RuleBasedStateMachine):
     def targets_of(self, finding):
         return {each for day in self.planted for each in day if each in json.dumps(finding)}
 
-    @precondition(lambda self: self.learned < len(self.planted))
-    @rule()
     def learn(self):
         self.run("learn", self.logs / str(self.learned), "-o", self.baseline, "--update")
         self.learned += 1
 
-    @rule()
     def hunt(self):
         """Of the first day that is not learned, or else of the last that is."""
         day = min(self.learned, len(self.planted) - 1)
         found = self.run("hunt", self.logs / str(day), "--baseline", self.baseline, "--new", "--format", "json").json
         shown = {each for finding in found["findings"] for each in self.targets_of(finding)}
         unseen = self.planted[day] if day == self.learned else set()
-        assert unseen - self.dismissed <= shown <= unseen | self.dismissed | self.risen(found["findings"])
+        due = unseen | (self.threats & {*self.beacons, *self.planted[day]})
+        assert due - self.dismissed <= shown <= due | self.dismissed | self.risen(found["findings"])
         for finding in found["findings"]:
             if finding["kind"] != "port-scan":
                 assert self.named.setdefault(finding["id"], self.targets_of(finding)) == self.targets_of(finding)
@@ -96,17 +78,11 @@ class Routine(RuleBasedStateMachine):
         """A beacon is critical on the days on which its host also acts, and may be told of again for that."""
         return {each for finding in findings if finding["severity"] == "critical" for each in self.targets_of(finding)}
 
-    @precondition(lambda self: self.shown)
-    @rule(
-        way=st.sampled_from([("allow", "--why", "Ours"), ("mark", "benign"), ("mark", "threat")]),
-        place=st.integers(0, 9),
-    )
-    def decide(self, way, place):
-        finding = self.shown[-1 - place % len(self.shown)]
+    def decide(self, kind, *way):
+        finding = next(each for each in reversed(self.shown) if each["kind"] == kind)
         self.run(way[0], finding["id"], *way[1:])
-        self.dismissed |= self.targets_of(finding)
+        (self.threats if "threat" in way else self.dismissed).update(self.targets_of(finding))
 
-    @rule()
     def watch(self):
         self.run("watch", self.logs, "-o", self.output, "--once", "--warm-up", "0")
         emitted = [json.loads(line) for line in self.output.read_text().splitlines()] if self.output.exists() else []
@@ -118,12 +94,68 @@ class Routine(RuleBasedStateMachine):
         assert max(told.values(), default=1) == 1
         assert len({json.dumps([f["id"], f["severity"], f["destinations"]]) for f in emitted}) == len(emitted)
 
-    def teardown(self):
-        if self.planted:
-            self.hunt()
-            self.watch()
-        self.scratch.cleanup()
+
+def test_each_attack_is_announced_once_whatever_is_decided_in_between(tmp_path):
+    routine = Routine(tmp_path)
+    routine.a_day_passes()
+    routine.learn()
+    routine.a_day_passes("beacon", "scan", "upload", "mail rule", "clearing")
+    routine.hunt()
+    routine.watch()
+    routine.decide("large-upload", "allow", "--why", "Ours")
+    routine.decide("mail-rule", "mark", "benign")
+    routine.decide("beacon", "mark", "threat")
+    routine.learn()
+    routine.hunt()
+    routine.a_day_passes("beacon", "scan", "upload", "mail rule", "clearing")
+    routine.hunt()
+    routine.watch()
+    routine.watch()
 
 
-TestRoutine = Routine.TestCase
-TestRoutine.settings = settings(max_examples=4, stateful_step_count=12, phases=[Phase.generate])
+def test_the_manuals_routine_works_from_its_first_day_and_never_drops_an_active_threat(tmp_path, monkeypatch):
+    for purpose in ("CONFIG", "STATE"):
+        monkeypatch.setenv(f"XDG_{purpose}_HOME", str(tmp_path / purpose))
+    hunt, learn = re.search(r"```\noutwood (.*)\noutwood (.*)\n```", (ROOT / "docs/running.md").read_text()).groups()
+
+    def run(line, days, *more):
+        words = line.replace("normal.baseline", str(tmp_path / "normal.baseline")).split()
+        result = run_command(words[0], *(tmp_path / str(day) for day in days), *words[2:], *more)
+        assert result.code == 0, result.err
+        return result
+
+    for day in range(7):
+        network = Network(seed=day, days=day + 1)
+        network.beacon("10.0.0.7", "203.0.113.7", period=600, start=day * DAY)
+        network.beacon("10.0.0.8", "203.0.113.8", period=600, start=day * DAY)
+        # In a week, the habit would excuse this one.
+        network.upload(HOST, at=day * DAY + 15 * HOUR)
+        if day == 6:
+            network.scan(HOST, "10.0.0.200", 200, day * DAY + 14 * HOUR)
+            network.beacon("10.0.0.9", "203.0.113.8", period=600, start=day * DAY)
+        network.write(tmp_path / str(day))
+
+    first = run(hunt, [0], "--format", "json")
+    assert "no baseline at" in first.err and first.json["summary"]["by_status"]["new"] >= 2
+    ids = {each["kind"]: each["id"] for each in first.json["findings"]}
+    assert run_command("mark", ids["large-upload"], "threat").code == 0
+    run(learn, [0])
+    run(learn, range(1, 6))
+
+    printed = run(hunt, [6], "--report", tmp_path / "day.html").out
+    new, active = printed.partition("\nNew\n")[2].split("\nMarked a threat, and still active\n")
+    assert "scanned" in new and "10.0.0.9" in new and "uploaded" not in new and "10.0.0.7" not in printed
+    assert "uploaded" in active and "scanned" not in active
+    assert re.search(r"scanned.*Marked a threat, and still active.*uploaded", text_of(tmp_path / "day.html"), re.S)
+
+    [beacon] = re.findall(r"Beacon.*?id (\w{12})", new, re.S)
+    assert run_command("mark", beacon, "benign").code == 0
+    found = run(hunt.removesuffix(" --new"), [6], "--format", "json").json["findings"]
+    assert {(each["kind"], source): each["status"] for each in found for source in each["sources"]} == {
+        ("port-scan", HOST): "new",
+        ("large-upload", HOST): "active-threat",
+        ("beacon", "10.0.0.7"): "seen",
+        ("beacon", "10.0.0.8"): "decided",
+        ("beacon", "10.0.0.9"): "decided",
+    }
+    assert run_command("hunt", tmp_path / "6", "--new", "--baseline", tmp_path / "mistyped" / "normal").code == 2

@@ -130,7 +130,7 @@ class Settings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=
     """A pattern of files that do not say which machine wrote them, and its address or name."""
 
     notify: Words = ()
-    """Apprise URLs that a watch sends its findings to. They hold secrets."""
+    """Apprise URLs that a watch sends its alerts to. They hold secrets."""
 
     plugins: tuple[str, ...] = ()
     """Python files and installed packages that add detections or sources."""

@@ -43,7 +43,7 @@ class Options:
     min_severity: Annotated[
         Severity, typer.Option(case_sensitive=False, help="Leave out findings that are less severe.")
     ] = Severity.LOW
-    new: Annotated[bool, typer.Option("--new", help="Leave out findings that are neither new nor changed.")] = False
+    new: Annotated[bool, typer.Option("--new", help="Show only what is new, changed or an active threat.")] = False
     since: Annotated[str | None, typer.Option(metavar="TIME", help="Leave out records before this time.")] = None
     until: Annotated[str | None, typer.Option(metavar="TIME", help="Leave out records from this time on.")] = None
     # Text, because a Path would spoil an hdfs:// URL.

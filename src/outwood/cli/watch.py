@@ -45,7 +45,7 @@ def watch(
     once: Annotated[bool, typer.Option("--once", help="Stop at the end of what is there now.")] = False,
     notify: Annotated[
         list[str] | None,
-        typer.Option(metavar="URL", help="Also send each finding to this Apprise URL. May be repeated."),
+        typer.Option(metavar="URL", help="Also send each story to this Apprise URL. May be repeated."),
     ] = None,
 ) -> None:
     """Follow live logs, and emit findings as they arise."""
@@ -68,7 +68,7 @@ def watch(
     stream.check()
     job = load_job([], **options.keywords())
     receivers = receivers_at([*(notify or []), *several(job.settings.notify)])
-    warn(job.mask.message(warning, []) for warning in job.indicators.warnings)
+    warn(job.mask.message(warning, []) for warning in (*job.indicators.warnings, *job.notices))
     lengths = _seconds(window, "--window"), 0 if job.baseline else _seconds(warm_up, "--warm-up")
 
     def tell(message: str) -> None:

@@ -14,8 +14,8 @@ from outwood.analysis.behaviours.view import Scene
 from outwood.analysis.catalogue import Catalogue, load_catalogue
 from outwood.analysis.ranking.filters import Filters
 from outwood.analysis.views.traffic.network import survey
-from outwood.common.storage.places import PathLike
-from outwood.errors import InputError
+from outwood.common.storage.places import PathLike, locate
+from outwood.errors import InputError, os_errors
 from outwood.findings.pseudonyms import Mask, make_mask
 from outwood.findings.record import Severity
 from outwood.logs.entities.background import Background
@@ -32,6 +32,7 @@ from outwood.settings import Config, Settings, load_settings
 
 NEVER = 2**62
 USUAL_DETECTOR = "eif"
+FIRST_DAY = "There is no baseline at {!r} yet, so every finding is new. outwood learn --update starts it."
 
 Logs = PathLike | Iterable[PathLike] | Any
 Period = tuple[int, int]
@@ -62,6 +63,8 @@ class Job:
     master: str | None = None
     indicators: Indicators = field(default_factory=Indicators)
     filters: Filters = field(default_factory=Filters)
+    notices: list[str] = field(default_factory=list)
+    """Warnings about the options."""
 
     @cached_property
     def catalogue(self) -> Catalogue:
@@ -76,7 +79,7 @@ class Job:
         options |= {"hunted": self.files, "indicators": self.indicators}
         kind = EveryEventReader if self.every_event else MatchingReader
         reader = kind(sources, events, self.settings, self.reading(), **options)
-        reader.inventory.warnings += self.indicators.warnings
+        reader.inventory.warnings += [*self.indicators.warnings, *self.notices]
         return reader
 
     def scene(self, background: Background) -> Scene:
@@ -107,6 +110,13 @@ def periods_of(since: str | datetime | None, until: str | datetime | None, setti
     }
 
 
+def _is_yet_to_come(baseline: PathLike) -> bool:
+    """A missing folder is a mistyped path or an absent share, and no first day."""
+    place = locate(baseline)
+    with os_errors(f"Cannot read {baseline}"):
+        return place.parent.is_dir() and not place.exists()
+
+
 def load_job(
     logs: Logs,
     *,
@@ -127,6 +137,9 @@ def load_job(
     job = Job(logs, load_settings(config), mask=make_mask(pseudonymize), filters=filters, **plain)
     # This loads the plug-ins, so a faulty one is refused before any log is looked for.
     views = job.catalogue.views
+    if new and baseline and _is_yet_to_come(baseline):
+        job.notices.append(FIRST_DAY.format(os.fspath(baseline)))
+        job.filters, baseline = Filters(filters.min_severity), None
     job.baseline = load_baseline(baseline, views) if baseline else None
     job.spec = parse_spec(detector or (job.baseline.detector if job.baseline else USUAL_DETECTOR))
     with job.mask.withholding():

@@ -10,7 +10,7 @@ from outwood.engines.counts import EventCounts
 from outwood.engines.job import Job
 from outwood.engines.result import RankedEvents
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import Input, Severity, Summary, iso_time
+from outwood.findings.record import Input, Severity, Status, Summary, iso_time
 from outwood.logs.formats.files import NO_FILE
 from outwood.logs.reading.inventory import Entry, Inventory
 from outwood.logs.reading.reader import FRAME
@@ -61,6 +61,7 @@ def summary_of(
         timezone=zone,
         findings=len(passed),
         by_severity={each: int((passed["severity"] == each.level).sum()) for each in reversed(Severity)},
+        by_status={each: int((ranking.order["status"] == each).sum()) for each in Status},
         allowed=ranking.allowed,
         filtered=left_out,
         unjudged=unjudged,

@@ -24,6 +24,15 @@ LOW, MEDIUM, HIGH, CRITICAL = range(4)
 """The levels of the severities."""
 
 
+class Status(StrEnum):
+    """The parts of the daily list, in its order."""
+
+    NEW = "new"
+    ACTIVE = "active-threat"
+    SEEN = "seen"
+    DECIDED = "decided"
+
+
 class Record(Struct, frozen=True):
     """Reads like its JSON too: `finding.kind` or `finding["kind"]`."""
 
@@ -167,6 +176,7 @@ class Finding(Record, frozen=True, kw_only=True):
     next_steps: str = ""
     zones: dict[str, str] = {}
     """By address, where the settings name zones."""
+    status: Status = Status.NEW
 
 
 class Sensor(Struct, frozen=True, kw_only=True):
@@ -215,6 +225,8 @@ class Summary(Record, frozen=True, kw_only=True):
     findings: int
     """All that were found, however few are shown."""
     by_severity: dict[Severity, int]
+    by_status: dict[Status, int] = {}
+    """Of all that were found, whether or not a filter left them out."""
     allowed: int = 0
     """Findings that allow rules hid."""
     filtered: int = 0

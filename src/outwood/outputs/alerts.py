@@ -1,6 +1,7 @@
-"""A finding as a short message, and the chats, mailboxes and webhooks that it is sent to."""
+"""A story, or what it has gained, as a short message, and the chats, mailboxes and webhooks that it goes to."""
 
 import hashlib
+import json
 import logging
 import re
 from collections.abc import Iterable
@@ -8,14 +9,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import structs
+
+from outwood.analysis.stories.titles import course
 from outwood.common import units
 from outwood.errors import InputError
-from outwood.findings.record import Finding, Severity
+from outwood.findings.record import Finding, Record, Severity, Step
 from outwood.outputs.delivery import Attempt, Outcome, Status, watching
 from outwood.outputs.receipts import Receipts
 from outwood.outputs.text import kind_label, parties, printable
 
-LONGEST_LINE, MOST_REASONS = 250, 3
+LONGEST_LINE, MOST_REASONS, MOST_NAMED, MOST_ADDED = 250, 3, 3, 5
+# Receivers limit a request's size. The story's `steps` name the rest.
+MOST_IN_FULL = 20
 # Apprise would wait for 4, which a webhook that does some work of its own may exceed.
 ANSWER_SECONDS = 30
 # Chats and mail programs make links, mentions and markup of these. Their full-width forms read alike, and do nothing.
@@ -25,6 +31,23 @@ LINKING = re.compile(r"\.(?=[^\W\d_]{2})|:(?=//)")
 TYPES = {Severity.LOW: "info", Severity.MEDIUM: "warning", Severity.HIGH: "failure", Severity.CRITICAL: "failure"}
 
 
+class StoryNews(Record, frozen=True, kw_only=True):
+    """The fields that a webhook gets."""
+
+    id: str
+    update: int
+    """0 in a story's first alert."""
+    severity: Severity
+    previous_severity: Severity | None
+    hosts: list[str]
+    users: list[str]
+    steps: list[Step]
+    merged: list[str]
+    """The ids of stories that are part of this one from now on."""
+    added: list[Finding]
+    """The most serious first."""
+
+
 @dataclass(frozen=True)
 class Alert:
     id: str
@@ -32,18 +55,37 @@ class Alert:
     """Apprise's word for how grave it is."""
     title: str
     body: str
+    fields: str = "{}"
+    """The `StoryNews`, as JSON."""
 
 
-def alert_of(finding: Finding) -> Alert:
-    title = f"Outwood: {finding.severity}, {kind_label(finding.kind)}, {parties(finding, 'to')}"
+def alert_of(news: StoryNews) -> Alert:
+    chief, *others = news.added
+    if len(news.steps) == 1:
+        subject = f"{kind_label(chief.kind)}, {parties(chief, 'to')}"
+    else:
+        who = units.first_few(news.hosts + news.users, MOST_NAMED, len(news.hosts + news.users)) or "several hosts"
+        subject = f"{who}: {course(dict.fromkeys(each.kind for each in news.steps))}"
+    title = f"Outwood: {news.severity}, {f'update {news.update}, ' * bool(news.update)}{subject}"
+    rise = f" It was {news.previous_severity}." * (news.previous_severity not in (None, news.severity))
+    joined = f" It takes in {units.listed(news.merged)}." if news.merged else ""
     # A service's limit cuts off the end, so what matters least comes last.
     lines = [
-        finding.title,
-        f"id {finding.id}, {units.counted(finding.count, 'record')}, {finding.first_seen} to {finding.last_seen}",
-        *(f"- {reason.text}" for reason in finding.reasons[:MOST_REASONS]),
-        finding.next_steps,
+        f"Update {news.update} of story {news.id}.{rise}{joined} Added:" * bool(news.update),
+        f"Story {news.id}:" * bool(others and not news.update),
+        *(line for each in news.added[:MOST_ADDED] for line in (each.title, _facts(each))),
+        f"And {units.counted(len(news.added) - MOST_ADDED, 'more finding')}." * (len(news.added) > MOST_ADDED),
+        *(f"- {reason.text}" for reason in chief.reasons[:MOST_REASONS] if not others),
+        chief.next_steps,
     ]
-    return Alert(finding.id, TYPES[finding.severity], _inert(title), "\n".join(map(_inert, filter(None, lines))))
+    body = "\n".join(map(_inert, filter(None, lines)))
+    fields = json.dumps(structs.replace(news, added=news.added[:MOST_IN_FULL]).to_dict())
+    return Alert(news.id, TYPES[news.severity], _inert(title), body, fields)
+
+
+def _facts(finding: Finding) -> str:
+    when = f"{finding.first_seen} to {finding.last_seen}"
+    return f"id {finding.id}, {units.counted(finding.count, 'record')}, {when}"
 
 
 def _inert(text: str) -> str:
@@ -77,6 +119,8 @@ class Receiver:
         if not self._splits:
             service.overflow_mode = apprise.OverflowMode.TRUNCATE
         self._service: Any = service
+        # What the URL itself adds to a webhook's JSON.
+        self._extras: Any = getattr(service, "payload_extras", {}) if service.secure_protocol == "jsons" else None
 
     def send(self, alert: Alert, receipts: Receipts) -> Outcome:
         """`receipts` holds what has been sent, so that no address of the URL gets an alert twice."""
@@ -92,6 +136,8 @@ class Receiver:
         if receipt() in receipts:
             return Outcome(Status.DELIVERED)
         service, attempt = self._service, Attempt(["Outwood", alert.id], sent)
+        if self._extras is not None:
+            service.payload_extras = json.loads(alert.fields) | self._extras
         if not self._splits:
             # A service asks these for each address. Apprise's own forget all once a call is over.
             service.is_delivered = lambda key, per_message=False: receipt(key) in receipts

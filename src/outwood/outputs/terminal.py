@@ -30,6 +30,8 @@ def print_findings(findings: Sequence[Finding], summary: Summary, stories: Seque
     shown = words.shown_stories(stories, findings)
     indent = len(str(len(shown))) + 2
     for number, each in enumerate(shown, 1):
+        if words.statuses(summary) and (number == 1 or each.status != shown[number - 2].status):
+            console.print(Text.assemble("\n", (words.HEADINGS[each.status], "bold underline")))
         console.print()
         if each.alone:
             _print_block(_lines(each.steps[0]), console, f"{number:<{indent}}")
@@ -39,6 +41,11 @@ def print_findings(findings: Sequence[Finding], summary: Summary, stories: Seque
         for label, finding in steps:
             console.print()
             _print_block(_lines(finding), console, " " * indent + label.ljust(len(steps[-1][0]) + 2))
+        if each.elsewhere:
+            console.print()
+            _print_block(
+                [Text(f"And {units.counted(each.elsewhere, 'step')} under another heading.")], console, " " * indent
+            )
         if each.left_out:
             console.print()
             _print_block([Text(f"And {units.counted(each.left_out, 'lesser step')}.")], console, " " * indent)
@@ -81,6 +88,7 @@ def _headline(summary: Summary) -> str:
     skipped += f"; allow rules hid {summary.allowed:,}" * (summary.allowed > 0)
     skipped += f"; {units.counted(summary.duplicates, 'duplicate')} dropped" * (summary.duplicates > 0)
     lines = [f"{found} in {units.counted(summary.records, 'record')}{skipped}", f"{when} {summary.timezone}{assumed}"]
+    lines.append(words.statuses(summary))
     if damaged := summary.damaged:
         lines.insert(1, f"Incomplete: {units.counted(len(damaged), 'log')} could not be read in full")
     return "\n".join(

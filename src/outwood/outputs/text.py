@@ -3,16 +3,25 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import product
 from typing import NamedTuple
 
+from msgspec import structs
+
 from outwood.common import units
-from outwood.findings.record import Finding, Severity, Story, Summary, kind_in_words
+from outwood.findings.record import Finding, Severity, Status, Story, Summary, kind_in_words
 
 # Controls, and the invisible characters that reorder or break a line.
 UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 # A spreadsheet runs a cell that starts with one of these.
 FORMULA_START = r"^(\s*[=+\-@]|[\t\r])"
 CONTROLS = r"[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]"
+HEADINGS = {
+    Status.NEW: "New",
+    Status.ACTIVE: "Marked a threat, and still active",
+    Status.SEEN: "Seen before",
+    Status.DECIDED: "Decided: like what was marked benign",
+}
 
 
 def printable(text: str) -> str:
@@ -51,7 +60,13 @@ def described(address: str, finding: Finding) -> str:
 class ShownStory(NamedTuple):
     story: Story
     steps: list[Finding]
-    """Those of its findings that are shown, in time order."""
+    """Those of its findings that are shown and have one status, in time order."""
+    elsewhere: int = 0
+    """How many more are shown, under another status."""
+
+    @property
+    def status(self) -> Status:
+        return self.steps[0].status
 
     @property
     def alone(self) -> bool:
@@ -59,16 +74,32 @@ class ShownStory(NamedTuple):
 
     @property
     def left_out(self) -> int:
-        return len(self.story.findings) - len(self.steps)
+        return len(self.story.findings) - len(self.steps) - self.elsewhere
 
     def numbered(self, number: int) -> list[tuple[str, Finding]]:
         return [(str(number) if self.alone else f"{number}.{n}", step) for n, step in enumerate(self.steps, 1)]
 
 
 def shown_stories(stories: Sequence[Story], findings: Sequence[Finding]) -> list[ShownStory]:
-    shown = {finding.id: finding for finding in findings}
-    every = (ShownStory(story, [shown[each] for each in story.findings if each in shown]) for story in stories)
-    return [each for each in every if each.steps]
+    """By status. A story whose steps differ in that is shown in parts."""
+    shown, parts = {finding.id: finding for finding in findings}, []
+    for status, story in product(Status, stories):
+        steps = [shown[each] for each in story.findings if each in shown]
+        if own := [each for each in steps if each.status == status]:
+            worst = max((each.severity for each in own), key=lambda each: each.level)
+            told = story if len(own) == len(steps) else structs.replace(story, severity=worst)
+            parts.append(ShownStory(told, own, len(steps) - len(own)))
+    return parts
+
+
+def statuses(summary: Summary) -> str:
+    """Such as "2 new, 1 active threat, 4 seen before", or nothing if all are new."""
+    counts = Counter(summary.by_status)
+    if counts[Status.NEW] == counts.total():
+        return ""
+    told = [f"{counts[Status.NEW]:,} new", units.counted(counts[Status.ACTIVE], "active threat")]
+    told += [f"{counts[Status.SEEN]:,} seen before", f"{counts[Status.DECIDED]:,} decided"]
+    return f"In all: {', '.join(told)}"
 
 
 def tally(counts: Mapping[Severity, int]) -> str:

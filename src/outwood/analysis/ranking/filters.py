@@ -6,7 +6,7 @@ import polars as pl
 
 from outwood.analysis.ranking.pipeline import Ranking
 from outwood.common import units
-from outwood.findings.record import Severity
+from outwood.findings.record import Severity, Status
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Filters:
     def passed(self, ranking: Ranking) -> pl.DataFrame:
         """Rows of the ranking's `order`, which keep their ranks."""
         order = ranking.order.filter(pl.col("severity") >= self.min_severity.level)
-        return order.filter("is_new") if self.new else order
+        return order.filter(pl.col("is_new") | (pl.col("status") == Status.ACTIVE)) if self.new else order
 
     def left_out(self, count: int) -> str:
         options = [f"--min-severity {self.min_severity}"] * bool(self.min_severity.level) + ["--new"] * self.new

@@ -1,7 +1,7 @@
 """Takes summaries to ranked findings, the same way for every view."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 from msgspec import structs
@@ -12,7 +12,8 @@ from outwood.analysis.behaviours.table import Behaviours, Health
 from outwood.analysis.behaviours.view import BaseView, Scene
 from outwood.analysis.catalogue import Catalogue
 from outwood.analysis.detections.detection import Detection, of_kind
-from outwood.analysis.ranking import corroboration, folding, novelty, ordering, scoring, stakes
+from outwood.analysis.ranking import corroboration, folding, novelty, ordering, scoring, stakes, statuses
+from outwood.analysis.ranking.active_threats import with_threats
 from outwood.analysis.ranking.alert_support import reasons_from_alerts, supported
 from outwood.analysis.ranking.allow_rules import expected_behaviours, idle_rules
 from outwood.analysis.ranking.feedback import Feedback
@@ -53,7 +54,7 @@ class Ranking:
     detections: Sequence[Detection]
     views: list[Judged]
     order: pl.DataFrame
-    """For each `finding`: its `rank`, `kind` (a place in `detections`), `severity`, `score` and story."""
+    """For each `finding`: its `rank`, `kind` (a place in `detections`), `severity`, `score`, `status` and story."""
     allowed: int
     book: Book
 
@@ -162,6 +163,8 @@ class Pipeline:
             logs = " and ".join(sorted({"activity" if each.local_time else "network" for each in known}))
             raise InputError(f"The baseline was learned from {logs} logs unlike these; learn one from logs like them.")
         detections, fitted, tables = self.catalogue.detections, {}, {}
+        # Read at each call, so that a watch learns from a verdict without a restart.
+        book = verdicts_in_force(scene.settings)
         for view in views:
             behaviours = view.behaviours(scene)
             sample, candidates = behaviours.offer(
@@ -169,10 +172,9 @@ class Pipeline:
             )
             fitted[view] = behaviours, sample, self._model(behaviours, sample)
             candidates = scoring.named(fitted[view][2], detections, candidates)
+            candidates = with_threats(behaviours, fitted[view][2], detections, book.verdicts, candidates)
             tables[view] = expected_behaviours(behaviours, detections, candidates)
             del candidates
-        # Read at each call, so that a watch learns from a verdict without a restart.
-        book = verdicts_in_force(scene.settings)
         feedback = Feedback(book.verdicts, detections, scene.site.network)
         tables = followed_up(scene, detections, supported(scene, ordering.absorbed(detections, tables)))
         tables = stakes.weighed({view: fitted[view][0] for view in views}, detections, tables)
@@ -186,7 +188,11 @@ class Pipeline:
             found[view] = table.filter(~pl.col("expected"))
         judged = [Judged(*fitted[view], found[view]) for view in views]
         order = with_stories(ordering.ranked(found), found, detections, scene.site)
-        return Ranking(scene, detections, judged, order, allowed, book)
+        ranking = Ranking(scene, detections, judged, order, allowed, book)
+        threats = [each.id for each in book.verdicts if each.verdict == "threat"]
+        marked = pl.Series(ranking.ids(Mask()) if threats else [""] * len(order), dtype=pl.String).is_in(threats)
+        has_past = bool(scene.baseline) or self.only_new
+        return replace(ranking, order=statuses.with_statuses(order, list(found.values()), marked, has_past))
 
     def _folded(self, behaviours: Behaviours, table: pl.DataFrame, announced: pl.DataFrame | None) -> pl.DataFrame:
         """What the analyst has seen or dismissed never takes in what they have not."""
@@ -197,7 +203,7 @@ class Pipeline:
             or novelty.unseen(novelty.acts_of(behaviours, detections, table), announced, len(table), live=True)
         )
         apart = [pl.col("is_new")] * self.only_new + [pl.col("unannounced")] * (announced is not None)
-        return folding.folded(detections, table, apart + [pl.col("like_benign") > 0.5] * ("like_benign" in table))
+        return folding.folded(detections, table, apart + statuses.apart(table))
 
     def _model(self, behaviours: Behaviours, sample: pl.DataFrame) -> Model:
         view, baseline = behaviours.view, behaviours.scene.baseline

@@ -58,7 +58,7 @@ def _named(model: Model, detections: Sequence[Detection], behaviours: pl.DataFra
     fits = pl.concat(
         behaviours.select(
             row=pl.int_range(pl.len()), kind=pl.lit(place, pl.Int32), order=pl.lit(each.order, pl.Int32),
-            points=points[each.weighed], impact=_number(each.impact), fit=_number(each.fit) * _naming(each, behaviours),
+            points=points[each.weighed], impact=number(each.impact), fit=number(each.fit) * _naming(each, behaviours),
         )
         for place, each in own.items()
     )  # fmt: skip
@@ -82,7 +82,7 @@ def _named(model: Model, detections: Sequence[Detection], behaviours: pl.DataFra
     return behaviours[best["row"]].hstack(best.select("kind", "points", "impact", "aside"))
 
 
-def _number(value: float | pl.Expr) -> pl.Expr:
+def number(value: float | pl.Expr) -> pl.Expr:
     return (value if isinstance(value, pl.Expr) else pl.lit(value)).cast(pl.Float64)
 
 

@@ -17,7 +17,7 @@ from outwood.analysis.stories.site_wording import SiteWording
 from outwood.common import units
 from outwood.common.units import MICROSECONDS
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import Clue, Finding, Reason, Severity, Step, iso_time
+from outwood.findings.record import Clue, Finding, Reason, Severity, Status, Step, iso_time
 from outwood.logs.entities.hosts import Hosts
 from outwood.settings import is_network
 
@@ -116,6 +116,7 @@ def explain(
             via=fact["via"],
             roles={mask.peer(address): roles[address] for address in addresses if address in roles} | purposes,
             zones=zones,
+            status=Status(row["status"]),
             # Free text may hold any name, so none of it can be masked.
             context=[] if mask.key else [*(Clue(**each) for each in fact["clues"]), *own_clues],
             story=story_name(row, mask),

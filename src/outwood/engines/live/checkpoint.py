@@ -7,6 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
+from outwood.engines.live.told_stories import ToldStory
 from outwood.outputs.alerts import Alert
 
 # Enough to hold a whole row.
@@ -59,6 +60,7 @@ class Checkpoint(Struct, forbid_unknown_fields=True):
     copies: Natural = 0
     alerts: dict[str, list[Alert]] = {}
     """Those not yet delivered, by receiver."""
+    stories: list[ToldStory] = []
     pending: list[str] = []
     """On Spark, the paths that are still to be read."""
     recent: dict[str, tuple[int, float, bool]] = {}

@@ -23,6 +23,7 @@ from outwood.engines.live.migrations import from_version_1, from_version_2
 from outwood.engines.live.outbox import Outbox
 from outwood.engines.live.parsing import ParsedChunk
 from outwood.engines.live.state import WatchState
+from outwood.engines.live.told_stories import ToldStories
 from outwood.engines.live.window import Window
 from outwood.engines.spark.streaming import SparkFollower
 from outwood.errors import InputError, os_errors
@@ -56,6 +57,7 @@ class Watch:
         self._format = FORMAT + " for Spark" * (self.job.engine == "spark"), VERSION
         self.pipeline = Pipeline(self.job.catalogue, self.job.spec, self.job.seed, only_new=self.job.filters.new)
         self.emitted = EmittedActs(self.job.mask)
+        self.stories = ToldStories([], self.job.mask)
         self.reader = self.job.reader(lenient=True)
         self.outbox = Outbox(self.receivers, self.tell, self.state)
         self._told: set[str] = set()
@@ -142,6 +144,7 @@ class Watch:
                 self.emitted.restore(tables.pop(self.emitted.name))
                 unused = self.held.restore(self.progress.clocks, tables)
             self.tell(f"Resuming after {units.counted(self._records, 'record')}, from {self.state}.")
+            self.stories = ToldStories(self.progress.stories, self.job.mask)
             self.outbox.restore(self.progress.alerts)
             if unused:
                 self.tell(f"warning: No view reads {units.listed(unused)} any more, so that past is forgotten.")
@@ -225,10 +228,13 @@ class Watch:
     def _emit(self, ranking: Ranking, windows: list[Window]) -> list[Finding]:
         mask, order = self.job.mask, self.job.filters.passed(ranking)
         news = order.filter("unannounced")
-        if findings := ranking.findings(news, mask) if len(news) else []:
+        findings = ranking.findings(news, mask) if len(news) else []
+        if self.receivers:
+            now = max(each.now for each in windows) // MICROSECONDS
+            self.outbox.add(list(map(alert_of, self.stories.news(ranking, findings, now))))
+        if findings:
             if self.receivers:
                 # A restart takes what is in the output as done, so the alerts are saved first.
-                self.outbox.add(list(map(alert_of, findings)))
                 self._checkpoint(now=True)
             self.stream.write(findings, self.emitted.sent([each.id for each in findings]))
             self.after_emitting(findings, ranking)
@@ -245,7 +251,7 @@ class Watch:
         alerts = self.outbox.saved()
         unsaved = self._unsaved or alerts != self.progress.alerts
         if self.state and (now or (unsaved and time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS)):
-            self.progress.alerts = alerts
+            self.progress.alerts, self.progress.stories = alerts, self.stories.stories
             self.progress.output_size, self.progress.clocks = self.stream.size, self.held.clocks
             tables = self.held.saved() | {self.emitted.name: self.emitted.rows}
             write_bundle(self.state, *self._format, {"progress": msgspec.to_builtins(self.progress)}, tables)

@@ -11,7 +11,7 @@ from outwood.analysis.ranking.rule_drafts import Draft
 from outwood.common.storage.places import PathLike
 from outwood.findings import attack
 from outwood.findings.detail import Detail, RecordsDetail
-from outwood.findings.record import Event, Finding, Severity, Story, Summary
+from outwood.findings.record import Event, Finding, Severity, Status, Story, Summary
 from outwood.outputs.html.commands import typed
 from outwood.outputs.html.page import render_page, save_page
 from outwood.outputs.html.pictures import pictures
@@ -53,7 +53,8 @@ def render_report(chapters: Sequence[Chapter], template: str = "hunt.html", **ex
     counts = sum((Counter(chapter.summary.by_severity) for chapter in chapters), Counter[Severity]())
     parts = [_part(chapter, len(chapters)) for chapter in chapters]
     stories = sorted(
-        (each for part in parts for each in part["stories"]), key=lambda s: -s["told"].story.severity.level
+        (each for part in parts for each in part["stories"]),
+        key=lambda s: (list(Status).index(s["told"].status), -s["told"].story.severity.level),
     )
     for number, each in enumerate(stories, 1):
         each["number"] = number

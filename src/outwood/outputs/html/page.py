@@ -12,7 +12,7 @@ from outwood.common import units
 from outwood.common.storage.atomic import replacing
 from outwood.common.storage.places import PathLike
 from outwood.outputs.overwriting import check_report
-from outwood.outputs.text import printable, unread_line
+from outwood.outputs.text import HEADINGS, printable, statuses, unread_line
 
 # A log may hold a field of megabytes.
 LONGEST_TEXT = 2000
@@ -34,6 +34,8 @@ def render_page(template: str, **context: Any) -> str:
         "number": units.number,
         "whole": lambda text: escape("\n".join(map(printable, text.split("\n")))),
         "unread_line": unread_line,
+        "statuses": statuses,
+        "status_heading": HEADINGS.get,
     }
     style, script = (
         files(__package__).joinpath("templates", name).read_text("utf-8") for name in ("page.css", "page.js")

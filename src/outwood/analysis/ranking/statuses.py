@@ -1,0 +1,35 @@
+"""Sorts findings for the daily list: new, marked a threat and still active, seen before, or decided."""
+
+import polars as pl
+
+from outwood.analysis.behaviours.history import NEW
+from outwood.findings.record import Status
+
+SAME_AS_THREAT, LIKE_BENIGN = pl.col("like_threat") >= 1, pl.col("like_benign") > 0.5
+# A further host that takes up a threat's peer is news.
+GOES_ON = SAME_AS_THREAT & ~NEW.fill_null(False)
+
+
+def apart(table: pl.DataFrame) -> list[pl.Expr]:
+    """Behaviours that differ in one of these have different verdicts, and must not fold together."""
+    return [LIKE_BENIGN, SAME_AS_THREAT, GOES_ON] * ("like_benign" in table)
+
+
+def with_statuses(order: pl.DataFrame, found: list[pl.DataFrame], threats: pl.Series, has_past: bool) -> pl.DataFrame:
+    """`threats` says of each finding whether it was itself marked as one."""
+    judged = [
+        each.group_by("finding").agg(goes_on=GOES_ON.any(), benign=LIKE_BENIGN.all())
+        for each in found
+        if "like_benign" in each
+    ]
+
+    def holds(column: str) -> pl.Expr:
+        return pl.col("finding").is_in([key for each in judged for key in each.filter(column)["finding"]])
+
+    status = (
+        pl.when(holds("goes_on") | threats).then(pl.lit(Status.ACTIVE.value))
+        .when(holds("benign")).then(pl.lit(Status.DECIDED.value))
+        .when(pl.col("is_new") | (not has_past)).then(pl.lit(Status.NEW.value))
+        .otherwise(pl.lit(Status.SEEN.value))
+    )  # fmt: skip
+    return order.with_columns(status=status)
