@@ -1,13 +1,11 @@
 """The page for `outwood evaluate --report`."""
 
-import base64
-import io
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from outwood.common import units
@@ -19,7 +17,7 @@ from outwood.outputs.metrics import grids, result_names
 
 Sample = tuple[np.ndarray, np.ndarray]
 ScoreMap = tuple[str, np.ndarray, dict[str, np.ndarray]]
-CURVE_POINTS, MAP_POINTS = 600, 150
+CURVE_POINTS, MAP_POINTS, SHADES = 600, 150, 12
 TALL = 230
 # Series differ in line as well as colour.
 SERIES = [(MAIN, ""), (ALERT, "dashed"), (QUIET, "dotted"), (MAIN, "dash-dotted"), (INK, ""), (ALERT, "dotted")]
@@ -141,9 +139,22 @@ def _accuracies(results: list[dict[str, Any]], names: list[str]) -> Plot:
 
 def _score_map(caption: str, points: np.ndarray, scores: np.ndarray) -> Chart:
     """The points lie in a unit square, and the scores' first row along its bottom."""
-    greys = Image.fromarray(np.interp(scores[::-1], (scores.min(), scores.max()), (0, 255)).astype(np.uint8))
-    ImageOps.colorize(greys, "#00224e", "#fee838", "#7c7b78").save(png := io.BytesIO(), "png")
-    address = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
+    shades = np.interp(scores[::-1], (scores.min(), scores.max()), (0, SHADES - 1)).round().astype(int)
+    runs, step = defaultdict[int, str](str), 100 / len(shades)
+    for y, row in enumerate(shades):
+        starts = np.flatnonzero(np.diff(row, prepend=-1))
+        for x, end in zip(starts, [*starts[1:], len(row)], strict=True):
+            runs[row[x]] += f"M{x} {y}.5H{end}"
+    ground = "".join(f'<path d="{path}" stroke="{_colour(shade)}"/>' for shade, path in runs.items())
     dots = "".join(f"M{100 * x:.1f} {100 - 100 * y:.1f}h.01" for x, y in points[:MAP_POINTS])
-    marks = f'<image width="100" height="100" href="{address}"/><path d="{dots}" stroke="#fff" stroke-linecap="round"/>'
-    return svg_chart(caption, [marks], 100, 100)
+    marks = [
+        f'<g transform="scale({step})" stroke-width="1" shape-rendering="crispEdges">{ground}</g>',
+        f'<path d="{dots}" stroke="#fff" stroke-linecap="round"/>',
+    ]
+    return svg_chart(caption, marks, 100, 100)
+
+
+def _colour(shade: int) -> str:
+    """From dark blue through grey to yellow, which reads the same to the colour-blind."""
+    channels = ((0x00, 0x7C, 0xFE), (0x22, 0x7B, 0xE8), (0x4E, 0x78, 0x38))
+    return "#" + "".join(f"{round(np.interp(shade, np.linspace(0, SHADES - 1, 3), each)):02x}" for each in channels)
