@@ -17,6 +17,7 @@ OPENING_LINES = 20
 NOT_WHOLE = "it is not a whole JSON object"
 # JSON forbids these, but Python writes them.
 NOT_A_NUMBER = r'":\s*(NaN|-?Infinity)(\s*[,}])'
+PLAIN_KEY = re.compile(r"[\w .@#()-]+", re.ASCII)
 OBJECT_KEY = r'"[^"\\]+"\s*:\s*\{'
 
 
@@ -32,7 +33,7 @@ def has_json_lines(text: bytes) -> bool:
 def read_block(block: Block, shape: Shape, vocabulary: Vocabulary) -> Batch:
     """A fixed schema finds a key that first appears a million lines in. The shape adds the file's own spellings."""
     objects, count = _object_keys(block.text), count_lines(block.text)
-    routes = _routes(shape, vocabulary, objects)
+    routes = _present(_routes(shape, vocabulary, objects), shape, block.text)
     groups = _without_clashes({keys for others in routes.values() for keys in others})
     text, lines, malformed = block.text, pl.int_range(count, eager=True).alias(LINE) + block.first_line, NO_LINES
     try:
@@ -86,6 +87,18 @@ def _routes(shape: Shape, vocabulary: Vocabulary, objects: set[str]) -> dict[str
         # A wrapper's own fields, such as Splunk's `host`, say nothing of the record.
         routes[name] = list(dict.fromkeys(inner + [keys for keys in outer if len(keys) > 1]))
     return routes
+
+
+def _present(routes: dict[str, list[Keys]], shape: Shape, text: bytes) -> dict[str, list[Keys]]:
+    """Without the routes whose last key is nowhere in the text, since polars looks for each in every record."""
+    known = {keys[-1] for keys in shape.fields}
+    # A key with other characters may be written with escapes.
+    doubted = {keys[-1] for each in routes.values() for keys in each if PLAIN_KEY.fullmatch(keys[-1])} - known
+    met = pl.col("text").str.extract_many([f'"{key}"' for key in doubted], overlapping=True).explode().unique()
+    found = pl.scan_lines(text, name="text").select(met).collect().to_series().str.strip_chars('"')
+    absent = doubted - set(found)
+    kept = {name: [keys for keys in each if keys[-1] not in absent] for name, each in routes.items()}
+    return kept if any(kept.values()) else routes
 
 
 def _ways(name: str, objects: set[str]) -> Iterator[Keys]:

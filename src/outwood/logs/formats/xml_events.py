@@ -6,9 +6,9 @@ Each event is parsed alone, from its own start tag. So damage costs one event, a
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import lru_cache
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
+import numpy as np
 import polars as pl
 
 from outwood.errors import InputError
@@ -51,44 +51,60 @@ def _refuse_doctype(text: bytes, name: str) -> None:
 
 
 def _batch(block: Block, name: str, vocabulary: Vocabulary) -> Batch:
-    text, line = FORBIDDEN.sub("\ufffd".encode(), block.text), block.first_line
+    text, line = _allowed(block.text), block.first_line
     starts = [start.start() for start in START.finditer(text)]
     before = text[: starts[0]] if starts else text
     _refuse_doctype(before, name)
-    places = lru_cache(maxsize=None)(vocabulary.locate)
+    layouts: dict[object, list[tuple[str, int, str | None]]] = {}
     rows, lines, malformed = [], [], [line] * before.count(END)
     line += before.count(b"\n")
     for start, following in zip(starts, [*starts[1:], len(text)], strict=False):
         event, end, after = text[start:following].partition(END)
         try:
-            fields = dict(_fields(ElementTree.fromstring(event + end)))
-        except ElementTree.ParseError:
+            elements = list(fromstring(event + end).iter())
+        except ParseError:
             malformed.append(line)
         else:
-            values = list(fields.values())
-            rows.append({column: values[place] for column, place in places(tuple(fields)).items()})
+            shape = tuple([(each.tag, len(each), each.get("Name"), *each.keys()) for each in elements])
+            if (layout := layouts.get(shape)) is None:
+                layout = layouts[shape] = _layout(elements, vocabulary)
+            rows.append({column: elements[at].get(key) if key else elements[at].text for column, at, key in layout})
             lines.append(line)
         # An end with no start is all that is left of an event.
         malformed += [line] * after.count(END)
         line += text.count(b"\n", start, following)
-    table = pl.DataFrame(rows, schema=dict.fromkeys(vocabulary.spellings, pl.String))
+    used = {column for layout in layouts.values() for column, *_ in layout}
+    table = pl.DataFrame(rows, schema={column: pl.String for column in vocabulary.spellings if column in used})
     filled = [pl.Series(LINE, lines, pl.Int64), *(column for column in table if column.null_count() < len(table))]
     return replace(faulty(malformed, NOT_WHOLE), rows=pl.DataFrame(filled), keys=COLUMNS)
 
 
-def _fields(event: ElementTree.Element) -> Iterator[tuple[str, str | None]]:
+def _allowed(text: bytes) -> bytes:
+    """The pattern is slow, and few files need it."""
+    data = np.frombuffer(text, np.uint8)
+    suspect = b"&#" in text or b"\xef\xbf" in text or not np.isin(data[data < ord(" ")], list(b"\t\n\r")).all()
+    return FORBIDDEN.sub("\ufffd".encode(), text) if suspect else text
+
+
+def _layout(elements: list[Element], vocabulary: Vocabulary) -> list[tuple[str, int, str | None]]:
+    """For each wanted column: which of an event's elements has it, and in which attribute if not as its text."""
+    fields, numbers = dict(_fields(elements[0])), {each: at for at, each in enumerate(elements)}
+    ways = [(numbers[element], key) for element, key in fields.values()]
+    return [(column, *ways[place]) for column, place in vocabulary.locate(fields).items()]
+
+
+def _fields(event: Element) -> Iterator[tuple[str, tuple[Element, str | None]]]:
     for part in event:
         path = f"Event.{_bare(part.tag)}"
         if path == "Event.UserData" and len(part):
             part, path = part[0], f"{path}.{_bare(part[0].tag)}"
         for field in part:
             if (tag := _bare(field.tag)) == "Data":
-                yield f"{path}.{field.get('Name')}", field.text
+                yield f"{path}.{field.get('Name')}", (field, None)
             else:
-                yield f"{path}.{tag}", field.text
-                yield from ((f"{path}.{tag}_attributes.{key}", value) for key, value in field.items())
+                yield f"{path}.{tag}", (field, None)
+                yield from ((f"{path}.{tag}_attributes.{key}", (field, key)) for key in field.attrib)
 
 
-@lru_cache(maxsize=1024)
 def _bare(tag: str) -> str:
     return tag.rpartition("}")[2]
