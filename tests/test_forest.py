@@ -86,3 +86,19 @@ def test_a_large_table_gets_exactly_the_scores_of_its_parts(level, kind):
     forest = Forest(trees=60, level=level).fit(table["whole" if kind == "whole" else "smooth"])
     parts = [forest.score(part) for part in np.split(table[kind], 8)]
     assert np.array_equal(forest.score(table[kind]), np.concatenate(parts))
+
+
+@pytest.mark.parametrize(
+    ("level", "trees", "shape"),
+    [
+        (0, 300, lambda noise: noise),
+        ("classic", 100, lambda noise: noise / 100 + 5 * (noise > 0.5)),
+        ("classic", 100, lambda noise: np.c_[noise, np.zeros(len(noise))]),
+        ("full", 20, lambda noise: noise + 1000 * (noise[:, :1] > 0)),
+    ],
+    ids=["many thresholds", "crowded thresholds", "a column with none", "most rows near a hyperplane"],
+)
+def test_the_shortcuts_are_exact_on_tables_that_do_not_suit_them(level, trees, shape):
+    table = shape(np.random.default_rng(0).normal(size=(33_333, 4)))
+    forest = Forest(trees=trees, level=level, threads=1).fit(table)
+    assert np.array_equal(forest.score(table), np.concatenate([forest.score(part) for part in np.split(table, 41)]))

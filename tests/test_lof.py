@@ -35,6 +35,23 @@ def test_the_search_is_exact_where_float32_is_not(seed, width, shape):
     assert np.array_equal(distances, np.sqrt(np.take_along_axis(squares, expected, axis=1)))
 
 
+@pytest.mark.parametrize("shape", ["smooth", "lattice", "far rows", "needles"])
+def test_many_queries_in_many_columns_find_what_a_few_do(shape):
+    """Many at once may scan a grid, which must lose no neighbour to rounding, to clipping or to a tie."""
+    noise = cloud(0, 4500, 21)
+    points = {
+        "smooth": noise / 16,
+        "lattice": noise.round() / 16,
+        "far rows": noise * np.where(np.arange(4500) % 300, 1e-3, 0.1)[:, None],
+        "needles": noise[np.arange(4500) // 12] / 16 + noise * 1e-5,
+    }[shape]
+    tree, order = kd_tree.build(points, np.arange(4500))
+    own = np.argsort(order)
+    near, distances = kd_tree.nearest(tree, points, own, 14, threads=2)
+    few = kd_tree.nearest(tree, points[::5].copy(), own[::5].copy(), 14, threads=1)
+    assert np.array_equal(near[::5], few[0]) and np.array_equal(distances[::5], few[1])
+
+
 @given(seed=st.integers(0, 999), k=st.integers(1, 10))
 def test_copies_count_as_weights(seed, k):
     places, counts = cloud(seed, 60, 3), np.random.default_rng(seed).geometric(0.1, 60)

@@ -27,7 +27,13 @@ LANES = 8 * REGISTER
 BYTE_LANES = 4 * LANES
 # Whether one instruction gives each lane of a register its pick from another.
 CAN_PICK = "+avx2" in _FEATURES
-_BYTE, _WORD = ir.IntType(8), ir.IntType(32)
+# AVX2 picks bytes and int16 several times as fast as it picks float32. With AVX-512 there is no such gap.
+PICKS_BYTES = CAN_PICK and REGISTER == 8
+# Whether one instruction multiplies a whole register of int16, and adds the products in pairs.
+CAN_MULTIPLY_PAIRS = PICKS_BYTES or (CAN_PICK and "+avx512bw" in _FEATURES)
+# The bytes in a table for `pick_bytes`.
+SHORT_TABLE = 16
+_BYTE, _HALF, _WORD = ir.IntType(8), ir.IntType(16), ir.IntType(32)
 
 
 @register_jitable
@@ -87,7 +93,27 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
 
 
 def _compare(builder: Any, operator: str, a: Any, b: Any) -> Any:
-    return (builder.icmp_unsigned if isinstance(a.type.element, ir.IntType) else builder.fcmp_ordered)(operator, a, b)
+    """Integers count as signed where the processor `PICKS_BYTES`, since AVX2 has no unsigned comparison."""
+    if isinstance(a.type.element, ir.IntType):
+        return (builder.icmp_signed if PICKS_BYTES else builder.icmp_unsigned)(operator, a, b)
+    return builder.fcmp_ordered(operator, a, b)
+
+
+def _by_register(builder: Any, emit: Callable[..., Any], *vectors: Any) -> Any:
+    """`emit` for each register's worth of these integers, joined again."""
+    count, each = vectors[0].type.count, 32 * REGISTER // vectors[0].type.element.width
+    spans = (_words(range(first, first + each)) for first in range(0, count, each))
+    parts = [emit(*(builder.shuffle_vector(vector, vector, span) for vector in vectors)) for span in spans]
+    while len(parts) > 1:
+        both = _words(range(2 * parts[0].type.count))
+        parts = [builder.shuffle_vector(*parts[at : at + 2], both) for at in range(0, len(parts), 2)]
+    return parts[0]
+
+
+def _splat(builder: Any, number: Any, count: int | None = None) -> Any:
+    blank = ir.Constant(_vector(number.type, count), ir.Undefined)
+    first = builder.insert_element(blank, number, _WORD(0))
+    return builder.shuffle_vector(first, blank, _words([0] * blank.type.count))
 
 
 @_operation(lambda array, _: Lanes(array.dtype)(array, types.intp))
@@ -131,9 +157,7 @@ def prefetch(builder: Any, array: Any, index: Any) -> None:
 @_operation(lambda number: Lanes(number)(number))
 def splat(builder: Any, number: Any) -> Any:
     """The same number in every lane."""
-    blank = ir.Constant(_vector(number.type), ir.Undefined)
-    first = builder.insert_element(blank, number, _WORD(0))
-    return builder.shuffle_vector(first, blank, _words([0] * blank.type.count))
+    return _splat(builder, number)
 
 
 @_operation(lambda a, *_: a(a, a, a))
@@ -171,6 +195,12 @@ def choose_above(builder: Any, value: Any, limit: Any, high: Any, low: Any) -> A
     return builder.select(_compare(builder, ">", value, limit), high, low)
 
 
+@_operation(lambda value, _, low, __: low(value, value, low, low))
+def choose_below(builder: Any, value: Any, limit: Any, low: Any, high: Any) -> Any:
+    """`low` where `value < limit`. In this form alone, AVX2 compares integers straight from memory."""
+    return builder.select(_compare(builder, "<", value, limit), low, high)
+
+
 @_operation(lambda value, _: types.boolean(value, value))
 def any_at_most(builder: Any, value: Any, limit: Any) -> Any:
     """Whether `value <= limit` in any lane."""
@@ -183,10 +213,60 @@ def pick(builder: Any, table: Any, start: Any, index: Any) -> Any:
     entries = builder.load(_address(builder, table, start, REGISTER), align=4)
     words = builder.bitcast(entries, _vector(_WORD, REGISTER))
     name = "llvm.x86.avx512.permvar.si.512" if REGISTER == 16 else "llvm.x86.avx2.permd"
-    spans = (_words(range(first, first + REGISTER)) for first in range(0, LANES, REGISTER))
-    picked = (_call(builder, name, words.type, words, builder.shuffle_vector(index, index, span)) for span in spans)
-    parts = [builder.bitcast(each, entries.type) for each in picked]
-    while len(parts) > 1:
-        both = _words(range(2 * parts[0].type.count))
-        parts = [builder.shuffle_vector(*parts[at : at + 2], both) for at in range(0, len(parts), 2)]
-    return parts[0]
+    return _by_register(
+        builder, lambda part: builder.bitcast(_call(builder, name, words.type, words, part), entries.type), index
+    )
+
+
+@_operation(lambda table, _, index: index(table, types.intp, index))
+def pick_bytes(builder: Any, table: Any, start: Any, index: Any) -> Any:
+    """Each byte of the index picks from the 16 at `table[start]`, or gives 0 if negative. Needs `PICKS_BYTES`."""
+    address = builder.bitcast(builder.gep(table, [start]), _vector(_BYTE, SHORT_TABLE).as_pointer())
+    entries = builder.load(address, align=1)
+    twice = builder.shuffle_vector(entries, entries, _words(2 * [*range(SHORT_TABLE)]))
+
+    def picked(part: Any) -> Any:
+        found = _call(builder, "llvm.x86.avx2.pshuf.b", twice.type, twice, builder.bitcast(part, twice.type))
+        return builder.bitcast(found, part.type)
+
+    return _by_register(builder, picked, index)
+
+
+@_operation(lambda a, _: a(a, a))
+def add(builder: Any, a: Any, b: Any) -> Any:
+    """`a + b`, of integers, which wrap around."""
+    return builder.add(a, b)
+
+
+@_operation(lambda a, _: a(a, a))
+def multiply_fractions(builder: Any, a: Any, b: Any) -> Any:
+    """`round(a * b / 2**15)`, of int16. Needs `PICKS_BYTES`."""
+    return _by_register(builder, lambda x, y: _call(builder, "llvm.x86.avx2.pmul.hr.sw", x.type, x, y), a, b)
+
+
+@_operation(lambda a, _: a(a, a))
+def multiply_pairs(builder: Any, a: Any, b: Any) -> Any:
+    """Takes each int32 as two int16, and gives their dot product. Needs `CAN_MULTIPLY_PAIRS`."""
+    name = "llvm.x86.avx512.pmaddw.d.512" if REGISTER == 16 else "llvm.x86.avx2.pmadd.wd"
+    halves = _vector(_HALF, 2 * REGISTER)
+    return _by_register(
+        builder, lambda x, y: _call(builder, name, x.type, builder.bitcast(x, halves), builder.bitcast(y, halves)), a, b
+    )
+
+
+@_operation(lambda sums, _, lanes: types.void(sums, types.intp, lanes))
+def accumulate_bytes(builder: Any, sums: Any, start: Any, lanes: Any) -> None:
+    """Add bytes to `BYTE_LANES` uint16: to the first half each pair as one number, and to the second its high byte."""
+    half = BYTE_LANES // 2
+    pairs = builder.bitcast(lanes, _vector(_HALF, half))
+    for at, part in ((0, pairs), (half, builder.lshr(pairs, _splat(builder, _HALF(8), half)))):
+        address = _address(builder, sums, builder.add(start, start.type(at)), half)
+        builder.store(builder.add(builder.load(address, align=2), part), address, align=2)
+
+
+@_operation(lambda table, *_: types.intp(table, types.intp, table.dtype))
+def count_below(builder: Any, table: Any, start: Any, value: Any) -> Any:
+    """How many of `table[start : start + REGISTER]` are less than the value."""
+    entries = builder.load(_address(builder, table, start, REGISTER), align=4)
+    below = builder.bitcast(_compare(builder, "<", entries, _splat(builder, value, REGISTER)), ir.IntType(REGISTER))
+    return builder.ctpop(builder.zext(below, start.type))

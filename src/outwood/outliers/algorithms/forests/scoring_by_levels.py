@@ -26,6 +26,8 @@ from outwood.outliers.algorithms.forests.trees import LEAF, Trees
 
 # A step costs this many times what one node over every column does.
 STEP_COST = 2.5
+# On average, since a tree's first levels leave most slots empty.
+MOST_NODES_A_STEP = 7.5
 # With larger weights a projection could overflow in one order of adding, and not in another.
 LARGEST_WEIGHT = 100
 # Covers what underflow can take from a projection.
@@ -45,10 +47,15 @@ class Steps(NamedTuple):
     doubts: Array  # (steps,) times a row's norm, the most that the order of adding can change a projection
 
 
-def in_steps(trees: Trees, width: int) -> Steps | None:
-    """None where steps would not gain, or not be exact."""
-    (nodes, terms), slots, is_leaf = trees.columns.shape, REGISTER, trees.children == LEAF
-    if 3 * terms < width or np.abs(trees.weights).max() > LARGEST_WEIGHT or trees.lengths[is_leaf].min() < 1:
+def steps_gain(trees: Trees, width: int, steps: float, cost: float = STEP_COST) -> bool:
+    return cost * steps * width <= trees.columns.size
+
+
+def in_steps(trees: Trees, width: int, cost: float = STEP_COST) -> Steps | None:
+    """None where steps of this cost would not gain, or not be exact."""
+    nodes, slots, is_leaf = len(trees.columns), REGISTER, trees.children == LEAF
+    exact = np.abs(trees.weights).max() <= LARGEST_WEIGHT and trees.lengths[is_leaf].min() >= 1
+    if not (exact and steps_gain(trees, width, nodes / MOST_NODES_A_STEP, cost)):
         return None
     tree, child = np.repeat(np.arange(len(trees.sizes)), trees.sizes), np.arange(nodes)[:, None] + trees.children
     place, taken = np.empty(nodes, np.int64), np.zeros(len(trees.sizes), np.int64)
@@ -59,7 +66,7 @@ def in_steps(trees: Trees, width: int) -> Steps | None:
         taken += -(-counts // slots)
         level = child[level][~is_leaf[level]]
     steps = int(taken.sum())
-    if STEP_COST * steps * width > nodes * terms:
+    if not steps_gain(trees, width, steps, cost):
         return None
     step, slot = (taken.cumsum() - taken)[tree] + place // slots, place % slots
     normals, limits = aligned(steps * width * slots, np.float32), aligned(steps * slots, np.float32)

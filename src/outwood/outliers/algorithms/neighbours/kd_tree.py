@@ -1,7 +1,7 @@
 """Exact nearest neighbours, by a k-d tree whose leaves are searched with vector instructions.
 
-In few dimensions the tree prunes nearly everything. In many it prunes little, and the search becomes
-a brute-force scan at the processor's float32 peak. Float32 only rules points out, with a margin for
+In few dimensions the tree prunes nearly everything. In many it prunes little, and `scanning` takes over
+where a trial shows that it is the quicker. Float32 only rules points out, with a margin for
 its rounding. The distances that are kept are computed in float64.
 """
 
@@ -11,8 +11,20 @@ import numpy as np
 
 from outwood.outliers.algorithms.base import Array
 from outwood.outliers.algorithms.compiled.kernels import kernel
-from outwood.outliers.algorithms.compiled.simd import LANES, aligned, any_at_most, load, multiply_add, splat, store
+from outwood.outliers.algorithms.compiled.simd import (
+    CAN_MULTIPLY_PAIRS,
+    LANES,
+    aligned,
+    any_at_most,
+    load,
+    multiply_add,
+    splat,
+    store,
+)
 from outwood.outliers.algorithms.compiled.threads import in_spans
+from outwood.outliers.algorithms.features.scaling import scattered
+from outwood.outliers.algorithms.neighbours import scanning
+from outwood.outliers.algorithms.neighbours.nearest_so_far import offer
 
 # Queries walk the tree together, so that a leaf is fetched once for all of them.
 BLOCK = 256
@@ -20,6 +32,10 @@ DEEPEST = 64
 FLOAT32_STEP = 2.0**-23
 # Covers what underflows in float32.
 TINY = 1e-35
+# A trial of both searches takes this many queries, and fewer queries or points than the second do not pay for it.
+TRIAL_QUERIES, FEWEST_TO_TRY = 32, 4096
+# In scans of one leaf: what it costs to visit one through the tree, and to measure one point exactly.
+VISIT_COST, OFFER_COST = 3.5, 2
 
 
 class Tree(NamedTuple):
@@ -51,12 +67,38 @@ def nearest(tree: Tree, queries: Array, skip: Array, k: int, threads: int | None
     """Each query's `k` nearest points other than its `skip`, nearest first, and their distances."""
     if queries.shape[1:] != tree.points.shape[1:] or not 1 <= k <= len(tree.points):
         raise ValueError("The queries do not suit the tree.")
-    order = np.argsort(_home_leaves(queries, skip, tree.starts, tree.boxes), kind="stable")
-    near, squares = np.zeros((len(queries), k), np.int64), np.full((len(queries), k), np.inf)
-    in_spans(
-        lambda start, stop: _search(queries, skip, order[start:stop], near, squares, tree), len(order), BLOCK, threads
-    )
+    homes = _home_leaves(queries, skip, tree.starts, tree.boxes)
+    order, grid = np.argsort(homes, kind="stable"), _grid_if_quicker(tree, queries, skip, homes, k)
+    near, squares = _none_near(len(queries), k)
+
+    def search_span(start: int, stop: int) -> None:
+        if grid:
+            scanning.scan(queries, skip, order[start:stop], near, squares, homes, grid)
+        else:
+            _search(queries, skip, order[start:stop], near, squares, tree)
+
+    in_spans(search_span, len(order), BLOCK, threads)
     return near, np.sqrt(squares, out=squares)
+
+
+def _none_near(count: int, k: int) -> tuple[Array, Array]:
+    return np.zeros((count, k), np.int64), np.full((count, k), np.inf)
+
+
+def _grid_if_quicker(tree: Tree, queries: Array, skip: Array, homes: Array, k: int) -> scanning.Grid | None:
+    """Counts the work that each search does for a few queries. Both find the same neighbours."""
+    if not CAN_MULTIPLY_PAIRS or min(len(queries), len(tree.points)) < FEWEST_TO_TRY:
+        return None
+    chosen = scattered(np.arange(len(queries)), TRIAL_QUERIES)
+    tried, each = (queries[chosen], skip[chosen]), np.arange(len(chosen))
+    found = _none_near(len(chosen), k)
+    by_tree = VISIT_COST * sum(_search(*tried, one, *found, tree) for one in each[:, None])
+    scans = len(chosen) * len(tree.points) / LANES
+    if by_tree < scans:
+        return None
+    grid = scanning.on_grid(tree.points, tree.ranks)
+    wasted = sum(scanning.scan(*tried, one, *_none_near(len(chosen), k), homes[chosen], grid) for one in each[:, None])
+    return grid if scans + OFFER_COST * wasted < by_tree else None
 
 
 def up_to(k: int, weights: Array) -> Array:
@@ -166,8 +208,9 @@ def _home_leaves(queries: Array, skip: Array, starts: Array, boxes: Array) -> Ar
 
 
 @kernel(nogil=True)
-def _search(queries: Array, skip: Array, order: Array, near: Array, squares: Array, tree: Tree) -> None:
-    points, ranks, starts, boxes, tiles = tree
+def _search(queries: Array, skip: Array, order: Array, near: Array, squares: Array, tree: Tree) -> int:
+    """Fill in `near` and `squares` for the queries in `order`, and count their visits to leaves."""
+    (points, ranks, starts, boxes, tiles), visits = tree, 0
     leaves, width, k = len(starts) - 1, points.shape[1], near.shape[1]
     active, counts = np.empty((DEEPEST, BLOCK), np.int64), np.empty(DEEPEST, np.int64)
     offsets, estimates, middle = np.empty(width, np.float32), aligned(LANES, np.float32), np.empty(width)
@@ -194,6 +237,7 @@ def _search(queries: Array, skip: Array, order: Array, near: Array, squares: Arr
             start, stop, at = starts[node - leaves], starts[node - leaves + 1], (node - leaves) * (width + 1) * LANES
             for column in range(width):
                 middle[column] = 0.5 * (boxes[node, 0, column] + boxes[node, 1, column])
+            visits += count
             for query in active[depth, :count]:
                 own = _offsets(queries, query, middle, offsets) * _shrink(width)
                 estimate = load(tiles, at + width * LANES)
@@ -207,8 +251,9 @@ def _search(queries: Array, skip: Array, order: Array, near: Array, squares: Arr
                 store(estimates, 0, estimate)
                 for point in range(start, stop):
                     if estimates[np.uint64(point - start)] <= limit and point != skip[query]:
-                        _offer(queries, query, points, point, ranks, near, squares)
+                        offer(queries, query, points, point, ranks, near, squares)
                         limit = _limit(squares[query, k - 1], own)
+    return visits
 
 
 @kernel(fastmath={"reassoc"})
@@ -225,21 +270,3 @@ def _offsets(queries: Array, query: int, middle: Array, offsets: Array) -> float
 @kernel(inline="always")
 def _limit(farthest: float, own: float) -> np.float32:
     return np.float32(farthest * (1 + 4 * FLOAT32_STEP) - own + TINY)
-
-
-@kernel(inline="always")
-def _offer(queries: Array, query: int, points: Array, point: int, ranks: Array, near: Array, squares: Array) -> None:
-    """Insert the point among the query's nearest, if it belongs there."""
-    square = 0.0
-    for column in range(np.uint64(points.shape[1])):
-        square += (queries[query, column] - points[point, column]) ** 2
-    place = near.shape[1]
-    while place > 0 and (
-        square < squares[query, place - 1]
-        or (square == squares[query, place - 1] and ranks[point] < ranks[near[query, place - 1]])
-    ):
-        if place < near.shape[1]:
-            near[query, place], squares[query, place] = near[query, place - 1], squares[query, place - 1]
-        place -= 1
-    if place < near.shape[1]:
-        near[query, place], squares[query, place] = point, square
