@@ -1,6 +1,6 @@
 """A hunt of whole logs. An engine reads and summarises them, and they are then ranked here."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
@@ -44,6 +44,7 @@ def hunt(
     config: Config = None,
     leavers: PathLike | None = None,
     intel: PathLike | Iterable[PathLike] | None = None,
+    lead: str | Sequence[str] | None = None,
     pseudonymize: bool | str = False,
     partitions: int = 1,
     progress: Progress = lambda stage, done, total: None,
@@ -62,10 +63,12 @@ def hunt(
     Paths may be `hdfs://` URLs, given as text. `master` is for `engine="spark"`.
     `min_severity` and `new` leave findings out before `top` does, and a warning says how many.
     `intel` is a file of indicators, or several.
+    `lead` is a host, account, address, domain or hash that is known to be bad, or several. Each may end in `@TIME`.
+    The result then has a `scope`, and by default all the findings on the attacker's path as well.
     """
     # Tomorrow's baseline takes today's findings as seen, so no new one may be cut off.
-    top = USUAL_TOP * (not new) if top is None else top
-    if top < 0 or seed < 0 or partitions < 1:
+    top = 0 if top is None and new else top
+    if (top or 0) < 0 or seed < 0 or partitions < 1:
         raise InputError("top and seed must be 0 or more, and partitions 1 or more.")
     if engine not in ("local", "spark"):
         raise InputError(f"The engine is {engine!r}; expected 'local' or 'spark'.")
@@ -75,10 +78,11 @@ def hunt(
     job = load_job(
         logs, min_severity=min_severity, new=new, since=since, until=until, baseline=baseline, detector=detector,
         seed=seed, config=config, leavers=leavers, intel=intel, pseudonymize=pseudonymize, partitions=partitions,
-        progress=progress, keep_records=keep_records, engine=engine, master=master, every_event=_every_event,
+        progress=progress, keep_records=keep_records or bool(lead), engine=engine, master=master,
+        every_event=_every_event,
     )  # fmt: skip
     with job.mask.withholding([file.name for file in job.files if file.path]):
-        return _run(job, top, _learning)
+        return _run(job, top, _learning, lead)
 
 
 def learn(logs: Logs, path: PathLike, *, detector: str | None = None, update: bool = False, **options: Any) -> Hunt:
@@ -123,7 +127,11 @@ def summarised(job: Job, keeps_going: bool = False) -> tuple[Scene, KeptEvents, 
     return scene, kept, inventory, counts
 
 
-def _run(job: Job, top: int, learning: bool) -> Hunt:
+def _run(job: Job, top: int | None, learning: bool, lead: str | Sequence[str] | None) -> Hunt:
+    if lead is not None:
+        from outwood.engines import scoping
+
+    leads = [] if lead is None else scoping.with_leads(job, lead)
     # A baseline of part of the logs would replace a whole one.
     scene, kept, inventory, counts = summarised(job, keeps_going=not learning)
     scene.began, last = counts.span
@@ -136,7 +144,14 @@ def _run(job: Job, top: int, learning: bool) -> Hunt:
     if counts.misdated:
         parts.append(judge_misdated(job, counts, ranking))
         ranking = ranked_together(ranking, parts[1].ranking)
-    passed = job.filters.passed(ranking)
+    scope, selections, usual = None, dict[str, Any](), USUAL_TOP
+    if leads:
+        ranking, scope, selections, warnings = scoping.scoped(job, leads, ranking, parts, counts.span)
+        inventory.warnings += warnings
+        usual = max(usual, len(scope.findings))
+    passed, top = job.filters.passed(ranking), usual if top is None else top
     findings = ranking.findings(passed.head(top or len(passed)), job.mask)
     summary = summary_of(job, inventory, counts, ranking, parts)
-    return Hunt(findings, summary, ranking.stories(findings, job.mask), ranking, passed, parts, job.mask)
+    return Hunt(
+        findings, summary, ranking.stories(findings, job.mask), ranking, passed, parts, job.mask, scope, selections
+    )

@@ -1,6 +1,6 @@
 """What a hunt gives back, with the way from its findings to their records."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
@@ -16,14 +16,17 @@ from outwood.analysis.ranking.rule_drafts import draft_rules
 from outwood.common.shards import Shards, T
 from outwood.common.storage.places import PathLike
 from outwood.engines.spool import Spool
+from outwood.errors import InputError
 from outwood.findings.detail import Detail, RecordsDetail
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import HIGH, Finding, Story, Summary
+from outwood.findings.scope import Link, Scope
 from outwood.logs.events.as_logged import without_originals
 from outwood.logs.events.kind import Events
 from outwood.outputs.records import write_scores
 
 if TYPE_CHECKING:
+    from outwood.analysis.scope.selection import Selection
     from outwood.outputs.html.hunt import Chapter
 
 
@@ -74,6 +77,14 @@ class RankedEvents(NamedTuple):
 
 
 @dataclass(frozen=True)
+class AllEvents:
+    parts: Sequence[RankedEvents]
+
+    def gather(self, events: Events, work: Callable[[pl.DataFrame], T]) -> Iterator[T]:
+        return chain(*(each.kept.gather(events, work) for each in self.parts))
+
+
+@dataclass(frozen=True)
 class Hunt:
     findings: list[Finding]
     summary: Summary
@@ -85,6 +96,10 @@ class Hunt:
     parts: list[RankedEvents] = field(repr=False, compare=False)
     """What was ranked apart: the logs' own period, and then any misdated records."""
     mask: Mask = field(repr=False, compare=False)
+    scope: Scope | None = None
+    """How far the incident reaches, if a lead was given."""
+    selections: Mapping[str, "Selection"] = field(default_factory=dict, repr=False, compare=False)
+    """By id, the records of the scope's links. The rest have their findings'."""
 
     @property
     def scene(self) -> Scene:
@@ -103,10 +118,24 @@ class Hunt:
     def write_scores(self, path: PathLike) -> None:
         self.parts[0].kept.write_scores(self._scores(), path)
 
-    def records(self, finding: Finding, *, as_logged: bool = True) -> pl.DataFrame:
-        """The connections or events behind a finding, in time order. Without `as_logged`, passwords are masked."""
+    def records(self, finding: Finding | Link, *, as_logged: bool = True) -> pl.DataFrame:
+        """The events behind a finding or a scope's link, in time order. Without `as_logged`, passwords are masked."""
+        if finding.id in self.selections:
+            every = AllEvents(self.parts)
+            return self.selections[finding.id].records(every if as_logged else MaskedEvents(every), self.mask)
+        if isinstance(finding, Link):
+            own = self.ranking.order.filter(pl.Series(self.ranking.ids(self.mask)) == finding.id)
+            [finding] = self.ranking.findings(own, self.mask)
         [(judged, found, kept)] = self._found([finding])
         return judged.behaviours.records(found, kept if as_logged else MaskedEvents(kept), self.mask)
+
+    def write_indicators(self, path: PathLike) -> None:
+        """The scope's, to a .csv file, or as a STIX 2.1 bundle to a .json file."""
+        from outwood.outputs.indicators import NOT_MASKED, write_indicators
+
+        if self.mask.key or not self.scope:
+            raise InputError(NOT_MASKED if self.scope else "Only a hunt that was given a lead has indicators.")
+        write_indicators(self.scope, path)
 
     def report(self, path: PathLike, command: Sequence[str] = ("outwood", "hunt", "PATH")) -> None:
         """Write one offline page. `command` is how its reader can repeat this hunt."""
@@ -119,18 +148,19 @@ class Hunt:
         from outwood.outputs.html.hunt import MOST_LISTED, Chapter
 
         findings, stories, ranking = self.findings, self.stories, self.ranking
-        if len(serious := self.passed.filter(pl.col("severity") >= HIGH).head(MOST_LISTED)) > len(findings):
+        wanted = (pl.col("severity") >= HIGH) | (pl.col("on_path") if self.scope else False)
+        if len(serious := self.passed.filter(wanted).head(MOST_LISTED)) > len(findings):
             findings = ranking.findings(serious, self.mask)
             stories = ranking.stories(findings, self.mask)
         views = {each.behaviours.view for each in ranking.views}
         checked = list(dict.fromkeys(each.name for each in ranking.detections if each.view in views))
         drafter = None if self.mask.key else partial(draft_rules, ranking)
-        return Chapter(title, findings, self.summary, self.details, checked, command, stories, drafter)
+        return Chapter(title, findings, self.summary, self.details, checked, command, stories, drafter, self.scope)
 
     def gather(self, events: Events, work: Callable[[pl.DataFrame], T], as_logged: bool = False) -> Iterator[T]:
         """The work's result for each batch of the events that were kept."""
-        stores = (each.kept if as_logged else MaskedEvents(each.kept) for each in self.parts)
-        return chain(*(each.gather(events, work) for each in stores))
+        every = AllEvents(self.parts)
+        return (every if as_logged else MaskedEvents(every)).gather(events, work)
 
     def details(self, findings: Sequence[Finding]) -> list[Detail]:
         kinds, details = dict(self.ranking.order.select("rank", "kind").iter_rows()), {}

@@ -1,7 +1,7 @@
 """Knows the reports and scores of an earlier run, which are the only files that a new run's may replace."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -20,15 +20,21 @@ SCORE_COLUMNS = (["uid", "score"], ["user", "day", "score"], ["uid", "user", "da
 TABLE_SCORE_COLUMNS = (["row", "score", "flagged"], ["row", "line", "score", "flagged"])
 
 
-def check_output(given: PathLike, option: str, suffixes: Sequence[str], inputs: Sequence[str]) -> None:
-    """Refuse before the work is done, not after."""
+def check_output(
+    given: PathLike,
+    option: str,
+    suffixes: Sequence[str],
+    inputs: Sequence[str],
+    check_kind: Callable[[PathLike], None] | None = None,
+) -> None:
+    """Refuse before the work is done, not after. By default the file is to hold scores or a report."""
     path = locate(given)
     if suffixes and path.suffix.lower() not in suffixes:
         raise InputError(f"{option} is {path}; expected a file name that ends in {' or '.join(suffixes)}.")
     if (isinstance(path, HdfsPath) or os.path.exists(path)) and _is_among(path, inputs):  # noqa: PTH110 (Path's raises)
         raise InputError(f"{option} would overwrite {path}, which is among the inputs; expected another file name.")
     if suffixes:
-        (check_scores if path.suffix.lower() in SCORE_FORMATS else check_report)(given)
+        (check_kind or (check_scores if path.suffix.lower() in SCORE_FORMATS else check_report))(given)
 
 
 def _is_among(path: Path | HdfsPath, inputs: Sequence[str]) -> bool:

@@ -10,15 +10,17 @@ import polars as pl
 from outwood.common.storage.atomic import replacing
 from outwood.common.storage.places import PathLike
 from outwood.findings.record import Finding, Story, Summary
+from outwood.findings.scope import Scope
 from outwood.outputs.ocsf import detection_finding
 from outwood.outputs.text import CONTROLS, FORMULA_START
 
 SIGNED_NUMBER = r"^[+-][0-9.,]+(?:[eE][+-]?[0-9]+)?$"
 
 
-def as_json(findings: Sequence[Finding], summary: Summary, stories: Sequence[Story]) -> str:
+def as_json(findings: Sequence[Finding], summary: Summary, stories: Sequence[Story], scope: Scope | None = None) -> str:
+    whole = {"summary": summary, **({"scope": scope} if scope else {}), "stories": stories, "findings": findings}
     # The standard encoder writes ASCII alone, so no byte of it can reach a terminal as a control.
-    return _encode({"summary": summary, "stories": stories, "findings": findings}, indent=2)
+    return _encode(whole, indent=2)
 
 
 def as_json_lines(findings: Sequence[Finding], form: str, known: Collection[str] = ()) -> str:

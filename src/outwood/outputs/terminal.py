@@ -26,7 +26,7 @@ MOST_EVIDENCE_SHOWN = 3
 
 def print_findings(findings: Sequence[Finding], summary: Summary, stories: Sequence[Story]) -> None:
     console = Console(highlight=False)
-    _print_block(map(Text, _headline(summary).splitlines()), console)
+    print_block(map(Text, _headline(summary).splitlines()), console)
     shown = words.shown_stories(stories, findings)
     indent = len(str(len(shown))) + 2
     for number, each in enumerate(shown, 1):
@@ -34,21 +34,21 @@ def print_findings(findings: Sequence[Finding], summary: Summary, stories: Seque
             console.print(Text.assemble("\n", (words.HEADINGS[each.status], "bold underline")))
         console.print()
         if each.alone:
-            _print_block(_lines(each.steps[0]), console, f"{number:<{indent}}")
+            print_block(_lines(each.steps[0]), console, f"{number:<{indent}}")
             continue
-        _print_block([_heading(each.story.severity, each.story.title)], console, f"{number:<{indent}}")
+        print_block([_heading(each.story.severity, each.story.title)], console, f"{number:<{indent}}")
         steps = each.numbered(number)
         for label, finding in steps:
             console.print()
-            _print_block(_lines(finding), console, " " * indent + label.ljust(len(steps[-1][0]) + 2))
+            print_block(_lines(finding), console, " " * indent + label.ljust(len(steps[-1][0]) + 2))
         if each.elsewhere:
             console.print()
-            _print_block(
+            print_block(
                 [Text(f"And {units.counted(each.elsewhere, 'step')} under another heading.")], console, " " * indent
             )
         if each.left_out:
             console.print()
-            _print_block([Text(f"And {units.counted(each.left_out, 'lesser step')}.")], console, " " * indent)
+            print_block([Text(f"And {units.counted(each.left_out, 'lesser step')}.")], console, " " * indent)
     if hidden := words.not_shown(summary, findings):
         console.print(Text(f"\nNot shown: {hidden}; --top 0 shows all."))
 
@@ -60,10 +60,10 @@ def print_finding(finding: Finding) -> None:
         steps = course(step.kind for step in finding.steps)
         lines.append(Text(printable(f"Part of the story of {finding.story}: {steps}")))
     console.print()
-    _print_block(lines, console, f"{finding.rank:<3} ")
+    print_block(lines, console, f"{finding.rank:<3} ")
 
 
-def _print_block(texts: Iterable[Text], console: Console, label: str = "") -> None:
+def print_block(texts: Iterable[Text], console: Console, label: str = "") -> None:
     """The label hangs in the margin."""
     width = min(console.width, WIDEST) - len(label)
     for place, line in enumerate(line for text in texts for line in _wrapped(text, console, width)):

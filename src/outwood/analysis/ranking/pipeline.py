@@ -28,13 +28,14 @@ from outwood.analysis.verdicts.file import Book, verdicts_in_force
 from outwood.analysis.views.people.view import DAYS, Days
 from outwood.errors import InputError
 from outwood.findings.pseudonyms import Mask
-from outwood.findings.record import LOW, MEDIUM, Finding, Story
+from outwood.findings.record import LOW, MEDIUM, Finding, Reason, Story
 from outwood.outliers.algorithms.spec import Spec
 
 NOTHING_TO_JUDGE = (
     "There was nothing to judge: no detection looks at such records alone. Multicast and NetBIOS lookups do not"
     " count, and requests through a proxy count only beside their connections."
 )
+ON_THE_PATH = Reason("lead", 1, 0, "raised one step, since it lies on the path from the lead", 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,8 @@ class Ranking:
             support = (*reasons_from_alerts(found, mask), *reasons_from_sequels(found, mask))
             for rank, reason in (*support, *remarks(found, self.book.verdicts, mask)):
                 by_rank[rank] = structs.replace(by_rank[rank], reasons=[*by_rank[rank].reasons, reason])
+        for rank in shown.filter("raised")["rank"] if "raised" in shown else ():
+            by_rank[rank] = structs.replace(by_rank[rank], reasons=[*by_rank[rank].reasons, ON_THE_PATH])
         return sorted(by_rank.values(), key=lambda finding: finding.rank)
 
     def stories(self, findings: Sequence[Finding], mask: Mask) -> list[Story]:

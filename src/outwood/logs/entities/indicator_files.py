@@ -1,7 +1,8 @@
-"""Reads the files that `--intel` names: plain lists, CSV, and Zeek's intel format."""
+"""Reads the files that `--intel` names: plain lists, CSV, STIX 2 and Zeek's intel format."""
 
 import csv
 import ipaddress
+import json
 import os
 import re
 from collections import defaultdict
@@ -38,6 +39,7 @@ HEADING = (
 TYPE_HEADING = r"(?:indicator_?|ioc_?)?type"
 # A file's name may look like a domain.
 OTHER_TYPES = r"(?i)file_?name$|e-?mail|software|user_?name|mutex"
+STIX_VALUE = r"(?:(?:ipv[46]-addr|domain-name|url):value|file:hashes\.[\w'-]+)\s*=\s*'([^']*)'"
 
 _TEXT, _VALUE = pl.col("text"), pl.col("value")
 
@@ -63,11 +65,18 @@ def read_indicators(paths: PathLike | Iterable[PathLike] | None) -> Indicators:
     )
 
 
+def plain_indicator(text: str) -> str | None:
+    """The address, network, domain, URL or hash that this text is, even if it was defanged."""
+    return next(iter(_recognised(pl.DataFrame({"text": [text]}))["value"]), None)
+
+
 def _read(path: Path) -> tuple[pl.Series, list[str]]:
     """The indicators, and warnings. These quote the file's name, so that pseudonyms withhold it."""
     name = repr(str(path))
     with os_errors(f"Cannot read the indicators in {name}"):
         text = as_text(path.read_bytes())
+    if re.match(r'\W*\{\s*"', text) and re.search(r'"type"\s*:\s*"bundle"', text):
+        return _from_stix(text, name)
     split = pl.Series("text", [text]).str.split("\n" if "\n" in text else "\r").explode()
     every = split.str.strip_chars(" \r\ufeff").to_frame().with_row_index("line", 1)
     lines = every.filter(~_TEXT.str.strip_chars().str.contains(COMMENT))
@@ -96,6 +105,23 @@ def _read(path: Path) -> tuple[pl.Series, list[str]]:
             f" {unsure[0]}; if it is an indicator, give it a line of its own."
         )
     return found.filter("sure")["value"], warnings
+
+
+def _from_stix(text: str, name: str) -> tuple[pl.Series, list[str]]:
+    """Only patterns that list values count. One that needs two things at once would match too much."""
+    try:
+        objects = json.loads(text.lstrip("\ufeff")).get("objects", [])
+        patterns = [str(each["pattern"]) for each in objects if each["type"] == "indicator" and not each.get("revoked")]
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        raise InputError(f"{name} is not a valid STIX bundle.") from None
+    table = pl.DataFrame({"text": patterns}, {"text": pl.String}).with_row_index("line")
+    simple = table.filter(~_TEXT.str.replace_all(r"'[^']*'", "").str.contains(r"\b(?:AND|NOT|FOLLOWEDBY)\b"))
+    values = simple.with_columns(_TEXT.str.extract_all(STIX_VALUE)).explode("text")
+    found = _recognised(values.with_columns(_TEXT.str.extract(STIX_VALUE)))
+    if skipped := len(table) - found["line"].n_unique():
+        what = "whose pattern is no plain address, network, domain, URL or hash"
+        return found["value"], [f"Skipped {units.counted(skipped, 'indicator')} of {name} {what}."]
+    return found["value"], [f"{name} holds no indicators."] * found.is_empty()
 
 
 def _without(lines: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:

@@ -1,9 +1,9 @@
 """The user's known-bad addresses, networks, domains, URLs and hashes, and how values are looked up among them."""
 
 import ipaddress
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -32,6 +32,14 @@ class Indicators:
     """The same for IPv6."""
     has_hashes: bool = False
     warnings: tuple[str, ...] = ()
+
+    @staticmethod
+    def of(values: Sequence[str]) -> "Indicators":
+        return Indicators().including(values)
+
+    def including(self, values: Sequence[str]) -> "Indicators":
+        """These are plain addresses, domains or hashes."""
+        return replace(self, exact=np.union1d(self.exact, pl.Series(values, dtype=pl.String).hash().to_numpy()))
 
     def __bool__(self) -> bool:
         return bool(len(self.exact) or self.networks or self.wide_networks)

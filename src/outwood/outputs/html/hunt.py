@@ -12,9 +12,11 @@ from outwood.common.storage.places import PathLike
 from outwood.findings import attack
 from outwood.findings.detail import Detail, RecordsDetail
 from outwood.findings.record import Event, Finding, Severity, Status, Story, Summary
+from outwood.findings.scope import Scope
 from outwood.outputs.html.commands import typed
 from outwood.outputs.html.page import render_page, save_page
 from outwood.outputs.html.pictures import pictures
+from outwood.outputs.html.scope import scope_part
 from outwood.outputs.rules import as_toml
 from outwood.outputs.text import described, kind_label, not_shown, parties, period, shown_stories, to_the_minute
 
@@ -39,6 +41,7 @@ class Chapter(NamedTuple):
     stories: Sequence[Story]
     rules: Callable[[Sequence[Finding]], Mapping[str, Draft | None]] | None = None
     """Drafts the findings' allow rules. None where names are masked, since no rule or verdict would then match."""
+    scope: Scope | None = None
 
 
 def write_report(chapters: Sequence[Chapter], path: PathLike, note: str = "") -> None:
@@ -91,6 +94,7 @@ def _part(chapter: Chapter, sharing: int) -> dict[str, Any]:
     return {
         "title": chapter.title,
         "summary": summary,
+        "scope": chapter.scope and scope_part(chapter.scope, chapter.command, cards),
         "period": f"{period(summary.first_seen, summary.last_seen)} {summary.timezone}",
         "ends": [to_the_minute(moment) for moment in (summary.first_seen, summary.last_seen)],
         "checked": ", ".join(kind_label(kind).lower().replace("dns", "DNS") for kind in chapter.checked),
