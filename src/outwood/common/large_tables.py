@@ -7,7 +7,7 @@ import polars as pl
 
 from outwood.common.threads import side_by_side
 
-ROWS_AT_ONCE = 150_000
+FEW_ROWS, ROWS_AT_ONCE = 2_000, 150_000
 # A shard is meant to have fewer rows. It has more in a flood, where one host has them all.
 CROWDED = 550_000
 
@@ -85,6 +85,16 @@ class Groups:
         places = pl.Series(np.flatnonzero(sizes[sizes > 0] > 1), dtype=pl.UInt32)
         changed = side_by_side(lambda each: table[each.name].filter(is_first).scatter(places, each), added)
         return table.select(key).filter(is_first).hstack(list(changed))
+
+
+def by_distinct(table: pl.DataFrame, **values: pl.Expr) -> pl.DataFrame:
+    """`table.select(**values)`, for values that are slow to work out from each row. Logs repeat themselves."""
+    places: pl.Series | slice = slice(None)
+    if len(table) > FEW_ROWS:
+        firsts = Groups(table, *table.columns).numbers
+        is_first = firsts == pl.int_range(len(table), eager=True)
+        table, places = table.filter(is_first), (is_first.cum_sum() - 1).gather(firsts)
+    return table.lazy().with_columns(**values).select(*values).collect(engine="in-memory")[places]
 
 
 def at_rows(table: pl.DataFrame, found: pl.DataFrame) -> pl.DataFrame:

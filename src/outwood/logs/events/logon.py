@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from outwood.common.large_tables import by_distinct
 from outwood.logs.events.kind import SOCKET, ZEEK_NAMES, Events, with_uids
 from outwood.logs.formats.values import ADDRESS, COUNT, FLAG, NAME, TEXT, ValueType
 
@@ -38,7 +39,8 @@ def with_accounts(rows: pl.DataFrame) -> pl.DataFrame:
     spelling = pl.col("user").str.to_lowercase()
     name = spelling.str.replace(r"^.*\\", "")
     domain = pl.coalesce(name.str.extract(r".@([^@.][^@]*)$"), spelling.str.extract(r"^([^.\\][^\\]*).*\\"))
-    return rows.with_columns(user=name.str.replace(r"(.)@[^@]*$", "$1").replace("", None), realm=domain)
+    user = name.str.replace(r"(.)@[^@]*$", "$1").replace("", None)
+    return rows.with_columns(by_distinct(rows.select("user"), user=user, realm=domain))
 
 
 def _prepared(rows: pl.DataFrame) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from outwood.common.large_tables import by_distinct
 from outwood.logs.events.enrichment import LONGEST_TEXT, context, host_name, with_text
 from outwood.logs.events.kind import Events, Use, in_connection, texts
 
@@ -14,12 +15,12 @@ STATED = SUBJECT + ISSUER.fill_null("")
 def _label(rows: pl.DataFrame) -> pl.DataFrame:
     # Since Zeek 4.1 the subject is only in the x509 log.
     fingerprint = pl.col("cert_chain_fps").str.extract(r"(\w+)").str.head(FINGERPRINT_DIGITS)
-    return with_text(rows, "uid", "server_name", "subject", "issuer", "cert_chain_fps", "ja3", "ja4").select(
-        "uid",
+    return by_distinct(
+        with_text(rows, "server_name", "subject", "issuer", "cert_chain_fps", "ja3", "ja4"),
         name=host_name(pl.col("server_name")),
         context=context(certificate=pl.coalesce(STATED, fingerprint), tls_client=pl.coalesce("ja4", "ja3")),
-        order=1,
-    )
+        order=pl.lit(1),
+    ).hstack(with_text(rows, "uid"))
 
 
 TLS = in_connection(

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from outwood.common.large_tables import by_distinct
 from outwood.common.units import MICROSECONDS
 from outwood.logs.events.enrichment import context, host_name, with_text
 from outwood.logs.events.kind import Use, in_connection, texts
@@ -30,28 +31,22 @@ def _label(rows: pl.DataFrame) -> pl.DataFrame:
     download, post = pl.when(program).then(uri), pl.col("method") == "POST"
     opening = {"user_agent": pl.col("user_agent"), "uri": pl.when(~connect.fill_null(False)).then(uri)}
     second = rows["ts"] // MICROSECONDS if rows.schema.get("ts") == pl.Int64 else pl.lit(None, pl.Int64)
-    return (
-        with_text(rows, "uid", *_REQUEST, "resp_mime_types")
-        .with_columns(second=second)
-        .lazy()
-        .select(
-            "uid",
-            name=pl.when(first).then(pl.when(via_proxy).then(far_host).otherwise(host_name(host))),
-            far_port=pl.when(first, via_proxy).then(
-                pl.coalesce(port, pl.when(connect | secure).then(443).otherwise(80))
-            ),
-            context=context(**{name: pl.when(first).then(each) for name, each in opening.items()}, download=download),
-            posts=post,
-            posts_to_script=post & uri.str.contains(SCRIPT),
-            # Malware that posts to an address often gives that address as its referrer.
-            referred=pl.col("referrer").is_not_null() & (~post | host_name(host).is_not_null()),
-            downloads=program,
-            disguised=pl.col("resp_mime_types").str.contains(BINARY_TYPES) & uri.str.contains(HARMLESS_NAMES),
-            order=pl.when(~first).then(4).when(via_proxy).then(0).otherwise(2),
-            beats=pl.when(~first, pl.col("second").is_not_null()).then(pl.concat_list("second")),
-        )
-        .collect()
-    )
+    labels = by_distinct(
+        with_text(rows, *_REQUEST, "resp_mime_types"),
+        name=pl.when(first).then(pl.when(via_proxy).then(far_host).otherwise(host_name(host))),
+        far_port=pl.when(first, via_proxy).then(pl.coalesce(port, pl.when(connect | secure).then(443).otherwise(80))),
+        context=context(**{name: pl.when(first).then(each) for name, each in opening.items()}, download=download),
+        posts=post,
+        posts_to_script=post & uri.str.contains(SCRIPT),
+        # Malware that posts to an address often gives that address as its referrer.
+        referred=pl.col("referrer").is_not_null() & (~post | host_name(host).is_not_null()),
+        downloads=program,
+        disguised=pl.col("resp_mime_types").str.contains(BINARY_TYPES) & uri.str.contains(HARMLESS_NAMES),
+        order=pl.when(~first).then(4).when(via_proxy).then(0).otherwise(2),
+        later=~first,
+    ).with_columns(with_text(rows, "uid").to_series(), second=second)
+    beats = pl.when("later", pl.col("second").is_not_null()).then(pl.concat_list("second"))
+    return labels.with_columns(beats=beats).drop("later", "second")
 
 
 WEB = in_connection(

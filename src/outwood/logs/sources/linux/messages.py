@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import polars as pl
 
+from outwood.common.large_tables import Groups
 from outwood.errors import InputError
 from outwood.logs.formats.batches import LINE
 from outwood.logs.formats.files import HEAD_SIZE, Block, as_lines, opened
@@ -59,11 +60,13 @@ def with_meanings(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     rows = rows.with_columns(place=pl.int_range(pl.len()))
     before = _lines_before(rows, reading)
     events = _events(pl.concat([before, rows.select(before.columns)]))
-    stage, attempt = _WHAT.replace_strict(STAGES, default=None), ("host", "pid", "peer", "user")
-    goes_on = (stage.shift(-1) > stage).fill_null(False)
+    events = events.with_columns(attempt=Groups(events, "host", "pid", "peer", "user").numbers)
+    events = events.sort("attempt", maintain_order=True)
+    stage, attempt = _WHAT.replace_strict(STAGES, default=None), pl.col("attempt")
+    goes_on = ((stage.shift(-1) > stage) & (attempt.shift(-1) == attempt)).fill_null(False)
     # An attempt that began in lines that were read before has been counted by them.
     began = pl.when(~goes_on.shift(fill_value=False)).then(_PLACE).forward_fill()
-    events = events.filter((~goes_on & (began >= 0)).over(attempt), _WHAT != "sssd agreed")
+    events = events.filter(~goes_on, began >= 0, _WHAT != "sssd agreed")
     return rows.join(events.select("place", "what", *GROUPS), on="place", how="left", maintain_order="left")
 
 
