@@ -42,7 +42,7 @@ SPRAYED = Feature(
 HASTE = Feature("accounts_a_minute", pl.col("haste"), 1, 8, "{value} account[s] refused within a minute")
 ONE_WORKED = fact(
     "one_worked",
-    pl.col("worked"),
+    pl.col("spray_worked"),
     lambda row: f"an account that was new there {'was let in' if row['admitted'] else 'had the right password'}"
     " among the failures",
 )  # fmt: skip
@@ -107,6 +107,9 @@ def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     worked = worked.fill_null(False) / pl.when(intruder).then(1).otherwise(pl.col("hours_in").clip(1) ** 2)
     entrants = (worked > 0).sum().over("source")
     crowded = ramp(entrants, 3, 12) * ramp(entrants / tried.sum().over("source").clip(1), 0.3, 1)
+    # The evidence of a spray is its source's. Every account in it shares that, or the finding would lack some of them.
+    in_spray = tried | (pl.col("haste") > 1) | _LET_IN_AMONG_THEM
+    best = (pl.col("worked") * _LET_IN_AMONG_THEM).max().over("source")
     return table.with_columns(
         haste=haste,
         in_burst=_AT_ONCE.sum().over("source", _FIRST_WRONG // (MINUTE * MICROSECONDS)) * (_AT_ONCE > 0),
@@ -124,7 +127,8 @@ def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     ).with_columns(
         sprayed=refused.sum().over("source") * (tried | _LET_IN_AMONG_THEM),
         fellows=_LET_IN_AMONG_THEM.sum().over("source") - _LET_IN_AMONG_THEM,
-        haste=pl.when(_LET_IN_AMONG_THEM).then(pl.col("haste").max().over("source")).otherwise("haste"),
+        haste=pl.when(in_spray).then(pl.col("haste").max().over("source")).otherwise("haste"),
+        spray_worked=pl.when(in_spray & (best > 0)).then(best).otherwise("worked"),
     )
 
 
