@@ -54,4 +54,4 @@ def _who(steps: pl.DataFrame, hosts: Hosts, mask: Mask) -> str:
 
 def course(kinds: Iterable[str]) -> str:
     runs = [(kind_in_words(kind), len(list(run))) for kind, run in groupby(kinds)]
-    return ", then ".join(label + f" ({times})" * (times > 1) for label, times in runs)
+    return ", then ".join(label + {1: "", 2: " twice"}.get(times, f" {times:,} times") for label, times in runs)
