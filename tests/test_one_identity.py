@@ -105,10 +105,15 @@ def test_each_name_gives_the_same_records_and_an_address_those_of_its_time(resul
 
 def test_the_reports_filter_sees_the_whole_machine(result, tmp_path):
     result.report(tmp_path / "report.html")
-    cards = re.findall(r'id="f-(\w+)"[^>]*?data-parties="([^"]*)"', (tmp_path / "report.html").read_text())
-    parties = {key: unescape(text).split("\n") for key, text in cards}
+    page = (tmp_path / "report.html").read_text()
+    cards = re.findall(r'id="f-(\w+)"[^>]*?data-hosts="([^"]*)"[^>]*?data-spellings="([^"]*)"', page)
+    hosts = {key: unescape(text).split("\n") for key, text, _ in cards}
+    searched = {key: unescape("\n".join(texts)).split("\n") for key, *texts in cards}
     for spelling in SEEN.keys() - {"WS-0056"}:
-        assert acts(each for each in result.findings if spelling in parties[each.id]) == SEEN[spelling], spelling
+        assert acts(each for each in result.findings if spelling in searched[each.id]) == SEEN[spelling], spelling
+    offered = {each for own in hosts.values() for each in own}
+    assert offered & {*SEEN, "ws-0056"} == {"ws-0056"} and f"other-laptop ({FIRST})" in offered
+    assert acts(each for each in result.findings if "ws-0056" in hosts[each.id]) == SEEN["WS-0056"]
 
 
 def test_a_story_follows_the_machine_and_not_its_address(result):

@@ -73,7 +73,7 @@ def run_copied(command, folder):
 def test_filtering_and_sorting(visit, demo):
     page = visit(demo)
     everything, total = shown(page), page.title().split(" finding")[0].split()[-1]
-    page.locator("[name=host]").select_option(page.locator(".story h2 .party").nth(1).inner_text())
+    page.locator("[name=host]").select_option(re.search(r"ws-\d+ \(.*?\)", page.locator("h2").first.inner_text())[0])
     assert {"Beacon", "Host sweep"} <= set(shown(page)) < set(everything)
     page.get_by_label("Severity").select_option("high")
     assert set(page.locator(".finding:visible .badge").all_text_contents()) == {"critical", "high"}

@@ -19,7 +19,6 @@ from outwood.settings import command_settings
 if TYPE_CHECKING:
     from rich.console import Console
 
-MOST_PATHS_SHOWN = 30
 # A table that is piped should keep each row on one line.
 PIPED_WIDTH = 200
 FILE_OPTIONS = ("config", "baseline", "intel", "leavers")
@@ -82,15 +81,14 @@ class Options:
     def repeating_command(self, paths: list[str]) -> list[str]:
         """The words that repeat this hunt from any folder. Paths may name people, so a masked report has none."""
         from outwood.common.storage.places import URL
-        from outwood.outputs.html.commands import program
+        from outwood.outputs.html.commands import program, shortened
 
         def placed(path: object, stand_in: str) -> str:
             if self.pseudonymize or path == "-":
                 return stand_in
             return str(path) if URL.match(str(path)) else os.path.abspath(str(path))  # noqa: PTH100
 
-        # A shell's wildcard may have given thousands of files.
-        shown = dict.fromkeys(placed(path, "PATH") for path in (paths if len(paths) <= MOST_PATHS_SHOWN else ["-"]))
+        shown = shortened([placed(path, "PATH") for path in paths])
         words = [*(["outwood"] if self.pseudonymize else program()), "hunt", *shown]
         for name, given in vars(self).items():
             if given != getattr(Options, name) and not (name == "master" and self.pseudonymize):

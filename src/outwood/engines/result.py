@@ -7,12 +7,14 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import polars as pl
+from msgspec import structs
 
 from outwood.analysis.behaviours.table import Kept
 from outwood.analysis.behaviours.view import Scene
 from outwood.analysis.ranking.pipeline import Judged, Ranking
 from outwood.analysis.ranking.record_scores import Scorecard, behaviour_scores, key_scores, scorecards
 from outwood.analysis.ranking.rule_drafts import draft_rules
+from outwood.analysis.verdicts.file import Book, Verdict
 from outwood.common.shards import Shards, T
 from outwood.common.storage.places import PathLike
 from outwood.engines.spool import Spool
@@ -155,7 +157,23 @@ class Hunt:
         views = {each.behaviours.view for each in ranking.views}
         checked = list(dict.fromkeys(each.name for each in ranking.detections if each.view in views))
         drafter = None if self.mask.key else partial(draft_rules, ranking)
-        return Chapter(title, findings, self.summary, self.details, checked, command, stories, drafter, self.scope)
+        verdicts, accounts = self.verdicts(ranking.book), ranking.scene.site.network.accounts
+        return Chapter(
+            title, findings, self.summary, self.details, checked, command, stories, drafter, self.scope, verdicts,
+            accounts,
+        )  # fmt: skip
+
+    def verdicts(self, book: Book) -> dict[str, list[Verdict]]:
+        """By a finding's id as shown. Under a mask they have no author, reason or subject, which may name anyone."""
+        verdicts, shown = book.verdicts, {}
+        if self.mask.key and verdicts:
+            masked = self.ranking.ids(self.mask)
+            shown = dict(zip([*self.ranking.ids(Mask()), *masked], masked * 2, strict=True))
+            verdicts = [structs.replace(each, author="", why="", subject=None) for each in verdicts if each.id in shown]
+        by_finding: dict[str, list[Verdict]] = {}
+        for each in verdicts:
+            by_finding.setdefault(shown.get(each.id, each.id), []).append(each)
+        return by_finding
 
     def gather(self, events: Events, work: Callable[[pl.DataFrame], T], as_logged: bool = False) -> Iterator[T]:
         """The work's result for each batch of the events that were kept."""

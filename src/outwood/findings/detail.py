@@ -1,6 +1,7 @@
 """What lies behind a finding, for a report to show. Names in it are already masked."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 import polars as pl
@@ -31,6 +32,8 @@ class RecordsDetail:
     pictures: tuple[Picture, ...] = ()
     parties: tuple[str, ...] = ()
     """Every host, name and account in the events."""
+    machines: Mapping[str, str] = field(default_factory=dict)
+    """For each spelling of a machine that has a name, the one label that it has in every finding."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from outwood.common.units import MICROSECONDS, MINUTE
 from outwood.findings.detail import RecordsDetail
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import iso_time
-from outwood.logs.entities.machines import Machines
+from outwood.logs.entities.hosts import Hosts
+from outwood.logs.entities.spellings import ADDRESS_LIKE
 from outwood.logs.events.as_logged import unmasked, without_originals
 from outwood.logs.events.kind import SOCKET, Events
 
@@ -71,8 +72,8 @@ def as_shown(events: Events, rows: pl.DataFrame, mask: Mask) -> pl.DataFrame:
     return rows.with_columns(pl.col("ts").cast(pl.Datetime("us", "UTC"))).rename(renamed)
 
 
-def machines_in(rows: pl.DataFrame, machines: Machines, mask: Mask) -> pl.DataFrame:
-    """By `rank`, each further spelling that a `host` in these events had at the time."""
+def machines_in(rows: pl.DataFrame, hosts: Hosts, mask: Mask) -> pl.DataFrame:
+    """By `rank`, every spelling that a `host` in these events had at the time, and the one `label` of its machine."""
     ends = (
         rows.select("rank", "ts", host=end)
         for end in ("source", "destination", "workstation", "machine")
@@ -80,30 +81,39 @@ def machines_in(rows: pl.DataFrame, machines: Machines, mask: Mask) -> pl.DataFr
     )
     seen = pl.concat([_HOSTS.to_frame(), *(each.cast(_HOSTS) for each in ends)]).drop_nulls()
     spans = seen.group_by("rank", "host").agg(ts=pl.col("ts").min().append(pl.col("ts").max())).explode("ts")
-    spelled = machines.respelled(spans, "host", "ts").select("rank", "host").unique().sort("host")
-    further = spelled.join(spans, on=["rank", "host"], how="anti", maintain_order="left")
-    return further.with_columns(host=pl.Series(map(mask.peer, further["host"]), dtype=pl.String))
+    spans = spans.hstack(hosts.machines_at(spans["host"], spans["ts"]))
+    # Most hosts of a wide finding are known by an address alone.
+    named = spans.filter(~pl.col("name").str.contains(ADDRESS_LIKE))
+    spelled = hosts.machines.respelled(named, "host", "ts").drop("ts").unique().sort("host", "name")
+    labels = [
+        (rank, shown, mask.peer(name) + (f" ({mask.peer(address)})" if address else ""))
+        for rank, host, name, address in spelled.iter_rows()
+        # A record's stand-in goes by its column, and a finding's by whether it is a name.
+        for shown in dict.fromkeys([mask.peer(host), mask("host", host)])
+    ]
+    return pl.DataFrame(labels, {"rank": pl.Int64, "host": pl.String, "label": pl.String}, orient="row")
 
 
 def detail(events: Events, rows: pl.DataFrame, usual: pl.DataFrame, machines: pl.DataFrame) -> RecordsDetail:
     others = [name for name in rows.columns if name not in (*SOCKET, *MEASURES)]
     cells = {
         "Time": lambda row: iso_time(row["ts"])[:19].replace("T", " "),
-        **{name if name == "uid" else name.capitalize(): _cell(name) for name in ("uid", "source") if name in rows},
+        **({"Source": _cell("source")} if "source" in rows else {}),
         **(
             events.brief
             or {name.replace("_", " ").capitalize(): _cell(name) for name in ("destination", *others) if name in rows}
         ),
     }
     examples = _examples(rows).rows(named=True)
-    cells["Note"] = lambda row: "the largest" * row["outsize"]
+    cells |= {"Note": lambda row: "the largest" * row["outsize"], "uid": _cell("uid")}
     columns = {heading: [cell(row) for row in examples] for heading, cell in cells.items()}
     filled = {heading: column for heading, column in columns.items() if any(column)}
     # Only in connections is `name` a site's.
     parties = [name for name in (*_STAND_INS, "workstation") if name != "name" or events.labelled]
     named = (rows[name].drop_nulls().unique(maintain_order=True) for name in parties if name in rows)
     table = list(filled), [list(row) for row in zip(*filled.values(), strict=True)]
-    return RecordsDetail(rows, usual, table, parties=(*chain.from_iterable(named), *machines["host"]))
+    everyone, labels = (*chain.from_iterable(named), *machines["host"]), dict(machines["host", "label"].iter_rows())
+    return RecordsDetail(rows, usual, table, parties=everyone, machines=labels)
 
 
 def _examples(rows: pl.DataFrame) -> pl.DataFrame:

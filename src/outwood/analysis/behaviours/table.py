@@ -116,8 +116,10 @@ class Behaviours:
     ) -> list[Detail]:
         digest, links = self.view.digests[0], self._links(found)
         own, usual = zip(*kept.gather(digest.events, partial(records.own_and_usual, digest, links)), strict=True)
-        rows, minutes = records.masked(digest.events, pl.concat(own), mask), pl.concat(usual)
-        machines = records.machines_in(pl.concat(own), self.scene.site.network.machines, mask)
+        site = self.scene.site
+        resolved = site.network.accounts.resolved(pl.concat(own)).select(own[0].columns)
+        rows, minutes = records.masked(digest.events, resolved, mask), pl.concat(usual)
+        machines = records.machines_in(resolved, site.hosts, mask)
         return [
             records.detail(digest.events, *(table.filter(rank=each.rank) for table in (rows, minutes, machines)))
             for each in findings

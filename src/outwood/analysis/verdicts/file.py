@@ -126,7 +126,7 @@ def add_verdict(path: Path, finding_id: str, verdict: str, why: str, subject: Su
     if verdict not in ("benign", "threat"):
         raise InputError(f"The verdict is {verdict!r}; expected 'benign' or 'threat'.")
     before = _append(path, finding_id, "benign" if verdict == "benign" else "threat", why, subject)
-    against = (each for each in before.verdicts if each.author != _author() and each.verdict != verdict)
+    against = (each for each in before.verdicts if each.author != author() and each.verdict != verdict)
     fate = "That stays in force until it is undone." if verdict == "benign" else "Yours overrules that."
     return before.warnings + [f"{each}. {fate}" for each in against if each.id == finding_id or _overlap(each, subject)]
 
@@ -143,7 +143,7 @@ def undo_verdict(path: Path, finding_id: str, why: str = "") -> list[Verdict]:
     if not standing:
         raise InputError(f"{path} holds no verdict on {finding_id!r}; `outwood mark --list` shows those in force.")
     _append(path, finding_id, "undone", why, None)
-    return [each for each in standing if each.author == _author()] or standing
+    return [each for each in standing if each.author == author()] or standing
 
 
 def _append(
@@ -151,7 +151,7 @@ def _append(
 ) -> Book:
     """Returns what the file held before."""
     entry = Verdict(
-        version=VERSION, id=finding_id, verdict=verdict, why=why.strip(), author=_author(),
+        version=VERSION, id=finding_id, verdict=verdict, why=why.strip(), author=author(),
         time=datetime.now(UTC).replace(microsecond=0), subject=subject,
     )  # fmt: skip
     try:
@@ -171,7 +171,8 @@ def _append(
     return before
 
 
-def _author() -> str:
+def author() -> str:
+    """The name under which this account gives verdicts."""
     try:
         return getpass.getuser()
     except (KeyError, OSError):

@@ -9,6 +9,7 @@ from outwood.common.units import MICROSECONDS
 from outwood.logs.entities.background import Background
 from outwood.logs.entities.machines import Machines, tenures
 from outwood.logs.entities.networks import Inside
+from outwood.logs.entities.spellings import ADDRESS_LIKE
 
 # A client states the name that it wants in ssl and http. One dns answer may serve many names.
 TRUST = {"ssl": 2, "http": 1, "dns": 0}
@@ -76,6 +77,22 @@ class Hosts:
         own = self.names.filter(in_domains(name, domains))
         is_tied = name.is_in(self.machines.ties["spelling"].implode())
         return own.select(pl.when(is_tied).then(name).otherwise("address")).to_series().to_list()
+
+    def machines_at(self, spellings: pl.Series, times: pl.Series) -> pl.DataFrame:
+        """For the machine that each spelling meant at its time, the `name` that it goes by under every spelling.
+
+        With its `address`, if it has that name and only one address.
+        """
+        spelling, machine, ties = pl.col("spelling"), pl.col("machine"), self.machines.ties
+        is_address = spelling.str.contains(ADDRESS_LIKE)
+        usual = spelling.is_in(self.names["name"].implode())
+        names = ties.filter(~is_address).sort(spelling != machine, ~usual, spelling.str.len_chars(), spelling)
+        held = pl.concat([ties.select("machine", "spelling"), ties.select("machine", spelling=machine)]).unique()
+        addresses = held.filter(is_address).filter(pl.len().over("machine") == 1).rename({"spelling": "address"})
+        known = names.group_by("machine").agg(name=spelling.first()).join(addresses, on="machine", how="left")
+        meant = self.machines.at(spellings, times).select("machine")
+        named = meant.join(known, on="machine", how="left", maintain_order="left")
+        return named.select(pl.col("name").fill_null(machine), "address")
 
     def roles_of(self, addresses: list[str]) -> dict[str, str]:
         return dict(self.roles.filter(pl.col("address").is_in(addresses)).select("address", "role").iter_rows())

@@ -27,6 +27,8 @@ BAD_PASSWORD, UNKNOWN_USER, LOCKED, EXPIRED, PROMPT, SECOND_FACTOR, OTHER = REAS
 """The reasons for a failure. A prompt only asks for proof, as ordinary logons do. A second factor was declined,
 ignored or wrong."""
 
+_NO_REASON = {False: "failure", None: "unknown"}
+
 PLACE = ValueType(
     "an address or a name",
     lambda column: pl.coalesce(ADDRESS.quick(column), NAME.quick(column).str.to_lowercase().cast(pl.Categorical)),
@@ -75,7 +77,7 @@ LOGON = Events(
         "Server": lambda row: row["destination"] or "",
         "Account": lambda row: row["user"] or "",
         "Method": lambda row: row["method"] or "",
-        "Result": lambda row: "success" if row["success"] else row["reason"] or "unknown",
+        "Result": lambda row: "success" if row["success"] else row["reason"] or _NO_REASON[row["success"]],
         "Service": lambda row: row["service"] or "",
     },
 )

@@ -1,29 +1,36 @@
 """The page for `outwood hunt --report`."""
 
 import re
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from itertools import takewhile
+from itertools import chain, takewhile
 from typing import Any, NamedTuple
 
+import polars as pl
+
 from outwood.analysis.ranking.rule_drafts import Draft
+from outwood.analysis.verdicts.file import Verdict
 from outwood.common.storage.places import PathLike
 from outwood.findings import attack
 from outwood.findings.detail import Detail, RecordsDetail
 from outwood.findings.record import Event, Finding, Severity, Status, Story, Summary
 from outwood.findings.scope import Scope
+from outwood.logs.entities.accounts import Accounts
 from outwood.outputs.html.commands import typed
 from outwood.outputs.html.page import render_page, save_page
 from outwood.outputs.html.pictures import pictures
 from outwood.outputs.html.scope import scope_part
 from outwood.outputs.rules import as_toml
-from outwood.outputs.text import described, kind_label, not_shown, parties, period, shown_stories, to_the_minute
+from outwood.outputs.text import described, kind_label, not_shown, parties, period, shown_stories
+from outwood.settings import is_network
 
 # These keep the page under 5 MB, however large the logs.
 MOST_LISTED, MOST_DRAWN, MOST_ON_TIMELINE, MOST_SEARCHABLE_TEXT = 150, 25, 20, 1_500_000
 # How many characters of a table fit across A4.
 PAPER_WIDTH = 115
+MOST_ACCOUNTS = 50
+LOGON_RESULTS = {True: "Let in", False: "Refused", None: "Tried, result unknown"}
 REASON = "Say why this is expected"
 
 
@@ -42,16 +49,20 @@ class Chapter(NamedTuple):
     rules: Callable[[Sequence[Finding]], Mapping[str, Draft | None]] | None = None
     """Drafts the findings' allow rules. None where names are masked, since no rule or verdict would then match."""
     scope: Scope | None = None
+    verdicts: Mapping[str, Sequence[Verdict]] = {}
+    """Those in force, by finding."""
+    accounts: Accounts = Accounts()
 
 
 def write_report(chapters: Sequence[Chapter], path: PathLike, note: str = "") -> None:
-    save_page(render_report(chapters, note=note), path)
+    save_page(render_page("hunt.html", **report_context(chapters, note)), path)
 
 
-def render_report(chapters: Sequence[Chapter], template: str = "hunt.html", **extra: Any) -> str:
-    """`extra` is for the template. With `link`, a function from a host, name or account to a URL, each becomes a link.
+def report_context(chapters: Sequence[Chapter], note: str = "") -> dict[str, Any]:
+    """What hunt.html needs. All the slow work is here, so a page that changes can keep this and render it again.
 
-    `actions` and `story_actions` name templates to include with each `finding` and `story`.
+    The template may be given more. `link` makes a URL for a host, name or account, and `around` one for a time.
+    `actions`, `records_actions` and `story_actions` name templates to include with each `finding` and `story`.
     """
     counts = sum((Counter(chapter.summary.by_severity) for chapter in chapters), Counter[Severity]())
     parts = [_part(chapter, len(chapters)) for chapter in chapters]
@@ -63,23 +74,25 @@ def render_report(chapters: Sequence[Chapter], template: str = "hunt.html", **ex
         each["number"] = number
         for card, (label, _) in zip(each["cards"], each["told"].numbered(number), strict=True):
             card["number"] = label
-    return render_page(
-        template,
-        parts=parts,
-        stories=stories,
-        counts={each: counts[each] for each in reversed(Severity)},
-        kinds=sorted({card["kind"] for part in parts for card in part["cards"]}),
-        **{"note": "", **extra},
-    )
+    return {
+        "parts": parts,
+        "stories": stories,
+        "counts": {each: counts[each] for each in reversed(Severity)},
+        "kinds": sorted({card["kind"] for part in parts for card in part["cards"]}),
+        "verdicts": {key: each for chapter in chapters for key, each in chapter.verdicts.items()},
+        "note": note,
+    }
 
 
 def _part(chapter: Chapter, sharing: int) -> dict[str, Any]:
     listed, summary = chapter.findings[: MOST_LISTED // sharing], chapter.summary
     details = chapter.details(listed) if listed else []
+    in_story = {key: [*story.hosts, *story.users] for story in chapter.stories for key in story.findings}
     cards = {
-        finding.id: _card(finding, detail, chapter, drawn=place < MOST_DRAWN)
+        finding.id: _card(finding, detail, chapter, in_story.get(finding.id, []), drawn=place < MOST_DRAWN)
         for place, (finding, detail) in enumerate(zip(listed, details, strict=True))
     }
+    _add_filters(list(cards.values()), details, chapter.accounts)
     for key, rule in chapter.rules(listed).items() if chapter.rules else ():
         cards[key] |= _dismissal(key, rule, chapter)
     stories: list[dict[str, Any]] = [
@@ -95,8 +108,6 @@ def _part(chapter: Chapter, sharing: int) -> dict[str, Any]:
         "title": chapter.title,
         "summary": summary,
         "scope": chapter.scope and scope_part(chapter.scope, chapter.command, cards),
-        "period": f"{period(summary.first_seen, summary.last_seen)} {summary.timezone}",
-        "ends": [to_the_minute(moment) for moment in (summary.first_seen, summary.last_seen)],
         "checked": ", ".join(kind_label(kind).lower().replace("dns", "DNS") for kind in chapter.checked),
         "cards": list(cards.values()),
         "stories": stories,
@@ -107,15 +118,55 @@ def _part(chapter: Chapter, sharing: int) -> dict[str, Any]:
     }
 
 
+def _add_filters(cards: list[dict[str, Any]], details: Sequence[Detail], accounts: Accounts) -> None:
+    """Sorts each card's parties into `machines` and `users`, each under one name, and their other `spellings`."""
+    labels = [
+        {spelling.lower(): label for spelling, label in each.machines.items()}
+        if isinstance(each, RecordsDetail)
+        else {}
+        for each in details
+    ]
+    # An address changes hands, so only a name can be looked up in another finding.
+    by_name = {spelling: label for each in labels for spelling, label in each.items() if not is_network(spelling)}
+    users = [[*filter(None, [card["finding"].user]), *_users(each)] for card, each in zip(cards, details, strict=True)]
+    account = accounts.spellings(pl.Series([user for each in users for user in each], dtype=pl.String).unique())
+    for card, own, named in zip(cards, labels, users, strict=True):
+        machine, is_user = ChainMap(own, by_name), set(named)
+        hosts = (machine.get(each.lower(), each) for each in card["everyone"] if each not in is_user)
+        card["filters"] = {"machines": list(dict.fromkeys(hosts)), "users": sorted(set(map(account, named)))}
+        card["filters"]["spellings"] = sorted(card["everyone"].keys() - set(chain(*card["filters"].values())))
+
+
+def _users(detail: Detail) -> list[str]:
+    if not isinstance(detail, RecordsDetail) or "user" not in detail.records:
+        return []
+    return detail.records["user"].drop_nulls().unique(maintain_order=True).to_list()
+
+
+def _accounts_tried(detail: Detail) -> list[tuple[str, list[str], int]]:
+    """A few examples cannot show every account of a spray. Each sort has a label, some names, and how many more."""
+    if len(users := _users(detail)) < 2:
+        return []
+    assert isinstance(detail, RecordsDetail)
+    sorts = {"Accounts": users}
+    if "success" in detail.records:
+        best = detail.records.drop_nulls("user").group_by("user", maintain_order=True).agg(pl.max("success"))
+        results = LOGON_RESULTS.items()
+        sorts = {label: best.filter(pl.col("success").eq_missing(each))["user"].to_list() for each, label in results}
+    return [(label, own[:MOST_ACCOUNTS], max(len(own) - MOST_ACCOUNTS, 0)) for label, own in sorts.items() if own]
+
+
 def _share_out(cards: list[dict[str, Any]], room: int) -> int:
-    """Gives each card the text by which its hosts are found, the shortest first. Counts those that had to be cut."""
-    cut = 0
-    for place, card in enumerate(sorted(cards, key=lambda card: len(card["everyone"]))):
-        whole, share = "\n".join(card["everyone"]), room // (len(cards) - place)
-        card["searchable"] = whole if len(whole) <= share else whole[:share].rpartition("\n")[0]
-        room -= len(card["searchable"])
-        cut += len(whole) > share
-    return cut
+    """Gives each card the texts by which its parties are found, the shortest first. Counts the cards that were cut."""
+    texts = [(card, name, "\n".join(values)) for card in cards for name, values in card["filters"].items()]
+    cut = set()
+    for place, (card, name, whole) in enumerate(sorted(texts, key=lambda each: len(each[2]))):
+        share = room // (len(texts) - place)
+        card["filters"][name] = whole if len(whole) <= share else whole[:share].rpartition("\n")[0]
+        room -= len(card["filters"][name])
+        if len(whole) > share:
+            cut.add(card["finding"].id)
+    return len(cut)
 
 
 def _named(finding: Finding) -> list[str]:
@@ -129,7 +180,7 @@ def _pattern(values: set[str]) -> re.Pattern[str]:
     return re.compile(rf"(?<![\w.-])({choices})(?![\w-]|\.\w)")
 
 
-def _card(finding: Finding, detail: Detail, chapter: Chapter, drawn: bool) -> dict[str, Any]:
+def _card(finding: Finding, detail: Detail, chapter: Chapter, in_story: list[str], drawn: bool) -> dict[str, Any]:
     start, end, first, last = (
         datetime.fromisoformat(moment).timestamp()
         for moment in (chapter.summary.first_seen, chapter.summary.last_seen, finding.first_seen, finding.last_seen)
@@ -137,11 +188,14 @@ def _card(finding: Finding, detail: Detail, chapter: Chapter, drawn: bool) -> di
     left, right = (100 * min(max((moment - start) / max(end - start, 1), 0), 1) for moment in (first, last))
     header, rows = _evidence(finding, detail)
     others = detail.parties if isinstance(detail, RecordsDetail) else ()
+    sentences = " ".join([finding.title, *(reason.text for reason in finding.reasons)])
     return {
         "finding": finding,
+        "local": not isinstance(detail, RecordsDetail),
+        "accounts": _accounts_tried(detail),
         "kind": kind_label(finding.kind),
         "parties": parties(finding, "\u2192"),
-        "known": _pattern(set(_named(finding))),
+        "known": _pattern({*_named(finding), *(each for each in (*others, *in_story) if each in sentences)}),
         "everyone": dict.fromkeys([*_named(finding), *others]),
         "period": period(finding.first_seen, finding.last_seen),
         "first": first,
@@ -163,14 +217,16 @@ def _card(finding: Finding, detail: Detail, chapter: Chapter, drawn: bool) -> di
         "evidence": (header, rows),
         "wide": sum(max(map(len, column)) + 1 for column in zip(header, *rows, strict=True)) > PAPER_WIDTH,
         "command": typed([*chapter.command, "--records", finding.id]),
+        "lacks_paths": "PATH" in chapter.command,
         "mark": "",
     }
 
 
 def _dismissal(finding_id: str, rule: Draft | None, chapter: Chapter) -> dict[str, str]:
-    outwood = takewhile(lambda word: word != "hunt", chapter.command)
+    outwood = list(takewhile(lambda word: word != "hunt", chapter.command))
     return {
         "mark": typed([*outwood, "mark", finding_id, "benign", "--why", REASON]),
+        "undo": typed([*outwood, "mark", finding_id, "--undo"]),
         "rule": as_toml({"why": REASON, **rule}) if rule else "",
     }
 

@@ -1,6 +1,7 @@
 """A picture for each kind of finding: the one from which an analyst would decide."""
 
 from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,13 +10,51 @@ from outwood.common import units
 from outwood.common.units import DAY, HOUR, MICROSECONDS
 from outwood.findings.detail import CaseDetail, Detail, Picture, RecordsDetail
 from outwood.findings.record import Finding
-from outwood.outputs.html.plot import ALERT, DIAMOND, DOT, FAINT, INK, MAIN, QUIET, SQUARE, Chart, Plot
-from outwood.outputs.html.scales import Scale, categories, in_time, linear, logarithmic
+from outwood.outputs.html.plot import (
+    ALERT,
+    CAUTION,
+    DIAMOND,
+    DOT,
+    FAINT,
+    HATCHED,
+    HOLLOW,
+    INK,
+    MAIN,
+    QUIET,
+    SQUARE,
+    Chart,
+    Plot,
+)
+from outwood.outputs.html.scales import A_MONDAY, Scale, categories, in_time, in_weeks, linear, logarithmic
 
 MOST_POINTS = 300
 MOST_BARS = 72
 MOST_WEEKS, WEEKS_BEFORE, WEEKS_AFTER = 78, 16, 4
 BAR_SECONDS = (1, 5, 15, 60, 300, 900, HOUR, 4 * HOUR, DAY, 7 * DAY, 30 * DAY, 365 * DAY, 3650 * DAY)
+
+
+class Outcome(NamedTuple):
+    noun: str
+    worked: pl.Expr
+    """Unset where the log does not say."""
+    words: tuple[str, str]
+    """For those that worked, and for those that did not."""
+
+
+_HEARD_BACK = pl.coalesce(
+    pl.col("conn_state", "resp_pkts", "resp_ip_bytes", "resp_bytes").cast(pl.String)
+).is_not_null()
+# By a field that only its kind of event has. The other kinds, such as the start of a process, have no outcome.
+OUTCOMES = {
+    "conn_state": Outcome("Connections", pl.when(_HEARD_BACK).then("answered"), ("Answered", "Refused or silent")),
+    "exists": Outcome("Lookups", pl.col("exists"), ("Answered", "No such name")),
+    "success": Outcome("Logons", pl.col("success"), ("Succeeded", "Failed")),
+    "status_code": Outcome(
+        "Requests", pl.col("status_code").cast(pl.Int64, strict=False) < 400, ("Served", "Not served")
+    ),
+    "denied": Outcome("Actions", ~pl.col("denied").fill_null(False), ("Not denied", "Denied")),
+}
+UNKNOWN = "Result unknown"
 
 
 def pictures(finding: Finding, detail: Detail) -> list[Chart]:
@@ -24,14 +63,23 @@ def pictures(finding: Finding, detail: Detail) -> list[Chart]:
             _calendar(detail.days).chart("Daily scores"),
             _against_past(detail.days).chart(f"{detail.act.capitalize()} a day"),
         ]
-    # A few events need no chart of their times beside another.
+    # A few events need no chart of their times, unless it is their only one and shows how they ended.
     chosen = [each for each in detail.pictures if each != Picture.OVER_TIME or len(detail.records) >= 10]
-    return [_picture(each, finding, detail) for each in chosen or detail.pictures]
+    if not chosen and _outcome(detail.records):
+        chosen = list(detail.pictures)
+    return [_picture(each, finding, detail) for each in chosen]
+
+
+def _outcome(rows: pl.DataFrame) -> Outcome | None:
+    known = next((outcome for field, outcome in OUTCOMES.items() if field in rows), None)
+    # A plug-in's view may say which of its own events failed.
+    return known or (None if rows["answered"].all() else Outcome("Events", pl.col("answered"), ("Others", "Failed")))
 
 
 def _picture(picture: Picture, finding: Finding, detail: RecordsDetail) -> Chart:
-    rows = detail.records
-    sampled, noun = " (a sample)" * (len(rows) > MOST_POINTS), "Connections" if "conn_state" in rows else "Events"
+    rows, outcome = detail.records, _outcome(detail.records)
+    sampled, noun = " (a sample)" * (len(rows) > MOST_POINTS), outcome.noun if outcome else "Events"
+    rows = rows.with_columns(answered=outcome.worked) if outcome else rows
     match picture:
         case Picture.PORTS:
             return _tried(rows, pl.col("port"), "Port").chart(f"Ports tried{sampled}")
@@ -44,8 +92,6 @@ def _picture(picture: Picture, finding: Finding, detail: RecordsDetail) -> Chart
             measure = "bytes" if sent else "packets" if packets else "connections"
             title = f"{measure.capitalize()}, against the host's other traffic"
             return _against_usual(detail, measure).chart(title)
-        case Picture.LOOKUPS:
-            return _over_time(rows, "Lookups", "Answered", "No such name").chart("Lookups over time")
         case Picture.NAME_LENGTHS:
             lengths = _histogram(rows["sent"], 250, "Characters in a name", "Lookups")
             return lengths.chart("Characters before the domain")
@@ -55,15 +101,14 @@ def _picture(picture: Picture, finding: Finding, detail: RecordsDetail) -> Chart
             return _gaps(rows).chart(f"Gaps between {noun.lower()}")
         case Picture.SIZES:
             return _sizes(rows).chart(f"Size of each connection{sampled}")
-        case Picture.OVER_TIME:
-            outcomes = ("Answered", "Refused or silent") if "conn_state" in rows else ("Succeeded", "Failed")
-            return _over_time(rows, noun, *outcomes).chart(f"{noun} over time")
+        case Picture.OVER_TIME | Picture.LOOKUPS:
+            return _over_time(rows, noun, outcome).chart(f"{noun} over time")
 
 
 def _bars(first: int, last: int) -> tuple[np.ndarray, str]:
     seconds = next(each for each in BAR_SECONDS if (last - first) / MICROSECONDS <= each * MOST_BARS)
-    step = seconds * MICROSECONDS
-    return np.arange(first // step, last // step + 2) * step, f"per {units.duration(seconds)}"
+    step, monday = seconds * MICROSECONDS, A_MONDAY * MICROSECONDS
+    return np.arange(first - (first - monday) % step, last + step + 1, step), f"per {units.duration(seconds)}"
 
 
 def _thinned(rows: pl.DataFrame) -> pl.DataFrame:
@@ -77,25 +122,33 @@ def _period(times: object, zone: str = "UTC") -> Scale:
 
 def _tried(rows: pl.DataFrame, value: pl.Expr, label: str) -> Plot:
     rows = rows.with_columns(value=value)
-    silent, answered = _thinned(rows.filter(~pl.col("answered"))), _thinned(rows.filter("answered"))
+    styles = {False: (DOT, 2.5, QUIET, "Refused or silent"), True: (DIAMOND, 5, ALERT, "Answered")}
+    sorts = [(rows.filter(answered=answered), style) for answered, style in styles.items()]
+    if rows["answered"].has_nulls():
+        sorts.append((rows.filter(pl.col("answered").is_null()), (SQUARE, 3, CAUTION, UNKNOWN)))
     if label == "Port":
         scale = logarithmic(0, 100_000, label, units.number)
     else:
         scale = linear(rows["value"].to_numpy().max(), label)
-    plot = Plot(_period(rows["ts"]), scale, "Refused or silent", "Answered")
-    for part, style in ((silent, (DOT, 2.5, QUIET, "Refused or silent")), (answered, (DIAMOND, 5, ALERT, "Answered"))):
-        plot.points(*part.select("ts", "value").drop_nulls(), *style)
+    plot = Plot(_period(rows["ts"]), scale, *(style[-1] for _, style in sorts))
+    for part, style in sorts:
+        shown = _thinned(part).drop_nulls("value")
+        plot.points(shown["ts"], shown["value"], *style)
     return plot
 
 
-def _over_time(rows: pl.DataFrame, what: str, worked: str, failed: str) -> Plot:
+def _over_time(rows: pl.DataFrame, what: str, outcome: Outcome | None) -> Plot:
     edges, per = _bars(rows["ts"][0], rows["ts"][-1])
-    every, answered = (np.histogram(part["ts"], edges)[0] for part in (rows, rows.filter("answered")))
-    some_failed = bool((every > answered).any())
-    plot = Plot(_period(edges), linear(every.max(), f"{what} {per}"), worked, *[failed] * some_failed)
-    plot.bars(edges, answered, MAIN, worked)
-    if some_failed:
-        plot.bars(edges, every, QUIET, failed, above=answered)
+    worked, failed = outcome.words if outcome else ("", "")
+    sorts = [(True, worked, MAIN, ""), (False, failed, QUIET, HATCHED), (None, UNKNOWN, CAUTION, HOLLOW)]
+    times = {answered: rows.filter(pl.col("answered").eq_missing(answered))["ts"] for answered, *_ in sorts}
+    sorts = [each for each in sorts if len(times[each[0]])]
+    scale = linear(np.histogram(rows["ts"], edges)[0].max(), f"{what} {per}")
+    plot, below = Plot(_period(edges), scale, *(label for _, label, *_ in sorts if label)), np.zeros(len(edges) - 1)
+    for answered, label, colour, texture in sorts:
+        tops = below + np.histogram(times[answered], edges)[0]
+        plot.bars(edges, tops, colour, label, below, texture)
+        below = tops
     return plot
 
 
@@ -183,7 +236,7 @@ def _calendar(days: pl.DataFrame) -> Plot:
         scores = f" ({part['score'].min():.2f} to {part['score'].max():.2f})" if len(part) and colour != FAINT else ""  # type: ignore[str-bytes-safe]
         marks[label + scores] = part, shape, colour
     weekdays = Scale(7.8, 0.2, [(1, "Mon"), (3, "Wed"), (5, "Fri"), (7, "Sun")])
-    plot = Plot(_period(_midnights(days["week"]), ""), weekdays, *marks, grid=False)
+    plot = Plot(in_weeks(*_midnights(days["week"].sort())[[0, -1]].tolist()), weekdays, *marks, grid=False)
     size = 240 / days["week"].n_unique()
     for label, (part, shape, colour) in marks.items():
         plot.points(_midnights(part["week"]), part["weekday"], shape, min(size, 6.5), colour, label)

@@ -12,13 +12,14 @@ from markupsafe import Markup, escape
 from outwood.outputs.html.scales import Scale
 
 # The page's colour variables, so that one drawing serves light, dark and print.
-INK, FAINT, MAIN, ALERT, QUIET = "ink", "line", "main", "alert", "quiet"
+INK, FAINT, MAIN, ALERT, CAUTION, QUIET = "ink", "line", "main", "alert", "caution", "quiet"
 WIDTH, HEIGHT = 331, 166
 # The width of a character at most, the height of a line of text, and the length of a tick.
 LETTER, LINE, TICK = 5.3, 12, 3.5
 KEY_WIDTH, LEGEND_LETTER = 16, 4.5
 
 DOT, SQUARE, DIAMOND = "round", "square", "diamond"
+HATCHED, HOLLOW = "hatched", "hollow"
 DASHES = {"dotted": "1.4 2.3", "dashed": "5 2.3", "dash-dotted": "7 2 1.4 2"}
 
 Point = tuple[Any, Any]
@@ -91,15 +92,17 @@ class Plot:
         """Of bars that are not filled."""
         self.line(edges.repeat(2), np.r_[0, tops.repeat(2), 0], colour, label, width)
 
-    def bars(self, edges: np.ndarray, tops: np.ndarray, colour: str, label: str = "", above: object = 0) -> None:
-        """Bars that stand `above` others are hatched, so that they differ in more than colour."""
+    def bars(
+        self, edges: np.ndarray, tops: np.ndarray, colour: str, label: str = "", above: object = 0, texture: str = ""
+    ) -> None:
+        """Bars that stand `above` others need a `texture`, so that they differ in more than colour."""
         across, up = self._across(edges).round(1), self._up(tops).round(1)
         bases = np.broadcast_to(self._up(above), up.shape).round(1)
         sides = zip(across, across[1:], bases, up, strict=False)
         path = "".join(f"M{a} {base}V{top}H{b}V{base}z" for a, b, base, top in sides if top < base)
         path += "M{:.1f} {:.1f}m0-3v6h{}v-6z".format(*self._key(label), KEY_WIDTH) if label else ""
-        self._marks.append(_fill(path, colour))
-        if isinstance(above, np.ndarray):
+        self._marks.append(_stroke(path, colour, 1) if texture == HOLLOW else _fill(path, colour))
+        if texture == HATCHED:
             # Several drawings share the page, and so its ids.
             name = f"h{zlib.crc32(path.encode()):x}"
             self._marks += [_HATCHING.format(name), f'<path d="{path}" fill="url(#{name})"/>']

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from outwood.common.units import DAY, MICROSECONDS
+from outwood.common.units import DAY, MICROSECONDS, WEEK
 
 MOST_TICKS = 6
 # Data stops this share of its range short of the frame.
@@ -15,6 +15,8 @@ MARGIN = 0.05
 SHORTEST_SECONDS = 20
 TICK_SECONDS = (5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200)
 TICK_SECONDS += tuple(DAY * days for days in (1, 2, 4, 7, 14))  # type: ignore[assignment]
+# Steps of whole weeks are counted from here, since the epoch was a Thursday.
+A_MONDAY = 4 * DAY
 TICK_MONTHS = (1, 2, 3, 6, 12, 24, 60, 120, 240, 600, 1200)
 
 
@@ -70,15 +72,26 @@ def in_time(first: float, last: float, zone: str = "UTC") -> Scale:
     low, high = math.ceil((first - margin) / MICROSECONDS), math.floor((last + margin) / MICROSECONDS)
     step = next((each for each in TICK_SECONDS if high - low < each * MOST_TICKS and (zone or each >= DAY)), 0)
     if step:
-        ticks = [(at, _clock(at, step)) for at in range(-(-low // step) * step, high + 1, step)]
+        ticks = [(at, _clock(at, step)) for at in range(low + (A_MONDAY - low) % step, high + 1, step)]
     else:
         begin, end = (12 * _moment(at).year + _moment(at).month - 1 for at in (low, high))
         step = next(each for each in TICK_MONTHS if end - begin <= each * MOST_TICKS)
         starts = (datetime(n // 12, n % 12 + 1, 1, tzinfo=UTC) for n in range(begin + 1, end + 1) if n % step == 0)
-        ticks = [(int(day.timestamp()), f"{day:%b %Y}" if day.month == 1 else f"{day:%b}") for day in starts]
+        ticks = [(int(day.timestamp()), f"{day:%b %Y}" if day.month == 1 else f"{day:%b %d}") for day in starts]
     start = f"{_moment(first // MICROSECONDS):%Y-%m-%d}"
     label = f"{zone}, from {start}" if zone else f"From {start}"
     return Scale(first - margin, last + margin, [(at * MICROSECONDS, text) for at, text in ticks], label)
+
+
+def in_weeks(first: int, last: int) -> Scale:
+    """Between two Mondays. A column holds a whole week, so a tick stands under one, and names its Monday."""
+    week = WEEK * MICROSECONDS
+    mondays = range(first, last + 1, ((last - first) // (week * MOST_TICKS) + 1) * week)
+    ticks = [(at, _clock(at // MICROSECONDS, WEEK)) for at in mondays]
+    margin = max(MARGIN * (last - first), week / 2)
+    return Scale(
+        first - margin, last + margin, ticks, f"Week beginning, from {_moment(first // MICROSECONDS):%Y-%m-%d}"
+    )
 
 
 def _moment(seconds: float) -> datetime:

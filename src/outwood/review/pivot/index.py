@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -36,6 +37,14 @@ MOST_STEPS = 96
 LONG_LOGS = 4 * WEEK * MICROSECONDS
 ALWAYS = (-(2**62), 2**62)
 MISTYPED_ADDRESS = r"[\d.]+\.\d+(/\d*)?|[\da-f]*:[\da-f:]*/\d*"
+
+
+class Search(NamedTuple):
+    what: str = ""
+    """With nothing, every record is found."""
+    anywhere: bool = False
+    """It is looked for as text in every field, even if it names a machine or an account."""
+    period: tuple[int, int] = ALWAYS
 
 
 class Pivot:
@@ -133,6 +142,45 @@ class Pivot:
             for events, rows in self._rows_of(own.filter(pl.col("ts").is_between(*period, closed="left")), as_logged)
         ]
 
+    def machine(self, what: str) -> str | None:
+        """The label that a machine has in every spelling. None for an address that changed hands or is one of two."""
+        subject, ties = self._subjects.find(what), self._hosts.machines.ties
+        if subject.kind not in ("address", "machine") or ties.filter(spelling=subject.text)["machine"].n_unique() > 1:
+            return None
+        name, address = self._hosts.machines_at(pl.Series([subject.text]), pl.Series([self.span[1]])).row(0)
+        if address:
+            return f"{self._subjects.shown(name)} ({self._subjects.shown(address)})"
+        return self._subjects.shown(name) if subject.kind == "machine" and name in ties["machine"] else None
+
+    def kinds(self, search: Search) -> dict[str, int]:
+        """How many records it finds of each kind of event."""
+        counts = self._searched(search)["log"].value_counts().sort("log")
+        return {self._events[log].name: count for log, count in counts.iter_rows()}
+
+    def records_of(self, log: str, search: Search, most: int | None = None, as_logged: bool = False) -> pl.DataFrame:
+        """Those of one kind, or the first of them, in time order."""
+        places = [place for place, events in enumerate(self._events) if events.name == log]
+        own = self._searched(search).filter(pl.col("log").is_in(places))
+        for events, rows in self._rows_of(own.bottom_k(most, by="ts") if most else own, as_logged):
+            return self._as_shown(events, rows.drop("moment"))
+        raise InputError("There are no such records.")
+
+    @cached_property
+    def fields(self) -> dict[str, list[str]]:
+        """For each kind of event, the fields of its records that ever have a value."""
+        fields = {}
+        for events in self._events:
+            filled = (rows for rows in batches(self._result, events) if len(rows))
+            firsts = [rows.select(pl.all().first(ignore_nulls=True)) for rows in filled]
+            shown = self._as_shown(events, pl.concat(firsts)) if firsts else pl.DataFrame()
+            fields[events.name] = [each.name for each in shown if each.null_count() < len(each)]
+        return fields
+
+    def _searched(self, search: Search) -> pl.DataFrame:
+        find = self._find_text if search.anywhere else self._find
+        own = find(search.what)[1] if search.what else self._contacts
+        return own.filter(pl.col("ts").is_between(*search.period, closed="left"))
+
     def _as_shown(self, events: Events, rows: pl.DataFrame) -> pl.DataFrame:
         mask = self._result.mask
         if "uid" in rows:
@@ -174,9 +222,11 @@ class Pivot:
         if subject.kind not in ("address", "machine", "name"):
             return []
         own, other = ("address", "name") if subject.kind == "address" else ("name", "address")
-        named = self._hosts.names.filter(pl.col(own) == subject.text)[other]
         tied = [] if subject.kind == "name" else self._hosts.machines.known_as(subject.text)
-        return list({*named, *tied} - {subject.text.lower()})
+        names = self._hosts.names
+        named = names.filter(pl.col(own) == subject.text)[other]
+        further = names.filter(pl.col("name").is_in(tied))["address"]
+        return list({*named, *tied, *further} - {subject.text.lower()})
 
     def _described(self, value: str, is_account: bool, moment: int) -> tuple[str, str | None]:
         name = self._hosts.names_at([value], moment).get(value)
@@ -192,6 +242,10 @@ class Pivot:
             for rank in rows["rank"].filter(self._subjects.marks(subject, rows.to_series(), rows["ts"]))
         )
         ranks = set(self._holding(own) if subject.kind == "text" else mentioning)
+        if subject.kind == "text":
+            # A finding's tree shows processes beside those that are its records.
+            said = ((each.rank, clue.text) for each in self._result.findings for clue in each.context)
+            ranks |= {rank for rank, text in said if subject.text.lower() in text.lower()}
         return [each for each in self._result.findings if each.rank in ranks and self._is_during(each, *self._period)]
 
     def _is_during(self, finding: Finding, since: int, until: int) -> bool:

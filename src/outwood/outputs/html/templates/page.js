@@ -14,14 +14,16 @@ if (filters) {
   const findings = stories.flatMap(stepsOf);
   const rows = [...document.querySelectorAll(".timeline > div")];
   const field = (name) => filters.elements[name];
-  const parties = new Map(findings.map((finding) => [finding, finding.dataset.parties.split("\n")]));
+  const listed = (name) => new Map(findings.map((finding) => [finding, finding.dataset[name].split("\n")]));
+  const parties = { host: listed("hosts"), user: listed("users") };
 
   // Cells are kept apart, or an address and the port after it would read as another address.
   const textOf = (node) =>
     node.nodeType === Node.TEXT_NODE ? node.data
-    : node.matches?.("svg, .pull, .dismiss") ? ""
+    : node.matches?.("svg, form, .export, .browse, .pull, .undo, .dismiss") ? ""
     : [...node.childNodes].map(textOf).join(" ");
-  const texts = new Map(findings.map((finding) => [finding, `${finding.dataset.parties} ${textOf(finding)}`.toLowerCase()]));
+  const searched = (finding) => [...["hosts", "users", "spellings"].map((name) => finding.dataset[name]), textOf(finding)];
+  const texts = new Map(findings.map((finding) => [finding, searched(finding).join(" ").toLowerCase()]));
 
   const offer = (name, values) => {
     const distinct = [...new Set(values)].filter(Boolean).sort(new Intl.Collator("en", { numeric: true }).compare);
@@ -30,18 +32,16 @@ if (filters) {
   };
   // A longer menu would be of no use. The search finds the rest.
   const mostOfferedEach = 1024;
-  const users = new Set(findings.map((finding) => finding.dataset.user));
-  offer("host", [...parties.values()].flatMap((each) => each.slice(0, mostOfferedEach)).filter((each) => !users.has(each)));
-  offer("user", users);
+  for (const [name, own] of Object.entries(parties)) offer(name, [...own.values()].flatMap((each) => each.slice(0, mostOfferedEach)));
 
   const wholeAddress = /^(\d+\.){3}\d+$|^[\da-f]*(:[\da-f]*){1,6}:[\da-f]+$/;
   const holds = (text, word) =>
     wholeAddress.test(word) ? new RegExp(`(?<![\\w.])${word.replaceAll(".", "\\.")}(?!\\w)`).test(text) : text.includes(word);
 
   const matches = (finding) =>
-    ["kind", "user"].every((name) => ["", finding.dataset[name]].includes(field(name).value)) &&
+    ["kind", "verdict"].every((name) => ["", finding.dataset[name]].includes(field(name).value)) &&
     levels.indexOf(finding.dataset.severity) >= levels.indexOf(field("severity").value) &&
-    (!field("host").value || parties.get(finding).includes(field("host").value)) &&
+    Object.entries(parties).every(([name, own]) => !field(name).value || own.get(finding).includes(field(name).value)) &&
     field("text").value.toLowerCase().split(/\s+/).every((word) => holds(texts.get(finding), word));
 
   const apply = () => {
@@ -105,6 +105,14 @@ if (filters) {
     for (const finding of opened) finding.open = true;
   });
   addEventListener("afterprint", () => opened.forEach((finding) => (finding.open = false)));
+
+  // A verdict loads the page afresh, and must not cost the reader their filters.
+  list.addEventListener("submit", () => sessionStorage.setItem("deciding", JSON.stringify(history.state.chosen)));
+  const deciding = list.querySelector("form") && JSON.parse(sessionStorage.getItem("deciding"));
+  if (deciding) {
+    sessionStorage.removeItem("deciding");
+    history.replaceState({ chosen: deciding }, "");
+  }
 
   const returning = history.state;
   restore();
