@@ -11,7 +11,7 @@ from outwood.findings.scope import Act, Link, Reached, Scope
 from outwood.outputs.terminal import STYLES, print_block
 from outwood.outputs.text import period, printable, to_the_minute
 
-MOST_EXPOSED_SHOWN, MOST_NAMED = 20, 5
+MOST_LISTED, MOST_NAMED = 20, 5
 EXPOSED = (
     "They were logged on there, but nothing shows that the attacker used them. Reset them too, administrators first."
 )
@@ -63,15 +63,17 @@ def print_scope(scope: Scope) -> None:
         for link in scope.uncertain:
             print_block(_lines(link), console, f"{to_the_minute(link.time)}  ")
     if exposed := [f"- {each.user}, on {units.first_few(each.hosts, MOST_NAMED)}" for each in scope.exposed]:
-        more = len(exposed) - MOST_EXPOSED_SHOWN
+        more = len(exposed) - MOST_LISTED
         rest = [f"And {more:,} more, which --format json lists."] * (more > 0)
-        section("Exposed accounts", [EXPOSED, *exposed[:MOST_EXPOSED_SHOWN], *rest])
+        section("Exposed accounts", [EXPOSED, *exposed[:MOST_LISTED], *rest])
     section("What to contain")
     for action, group in by_action(scope):
         print_block([Text(printable(action))], console)
-        for each in group:
+        for each in group[:MOST_LISTED]:
             since = f"  since {to_the_minute(each.since)}" if each.since else ""
             print_block([Text.assemble("- ", (printable(labelled(each)), "bold"), (since, "dim"))], console)
+        if rest := [each.name for each in group[MOST_LISTED:]]:
+            print_block([Text(printable(f"- And {', '.join(rest)}"))], console)
 
 
 def _lines(step: Link | Act) -> list[Text]:

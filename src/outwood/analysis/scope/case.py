@@ -63,8 +63,9 @@ class Tie:
         return sum(each.points for each in self.weights)
 
     @property
-    def key(self) -> tuple[str, Party, Party, str | None]:
-        return self.kind, self.source, self.target, self.user
+    def key(self) -> tuple[str, ...]:
+        way = self.text if self.kind == "move" else ""
+        return self.kind, *self.source, *self.target, self.user or "", way
 
 
 @dataclass

@@ -92,8 +92,8 @@ class Moves:
 
     def _way_in(self, route: Row) -> Tie | None:
         tie = self._tie(route, None)
-        began = self.signs.trouble_began(tie.source)
-        if self.case.holds(tie.source, tie.at) or (began is not None and tie.at - _DAY <= began <= tie.at + SLACK):
+        trouble = (each for each in self.signs.by(tie.source) if each.is_serious and each.last >= tie.at - LOOK_BACK)
+        if self.case.holds(tie.source, tie.at) or any(each.first <= tie.at + SLACK for each in trouble):
             return replace(tie, weights=(*tie.weights, Weight(WEAK, "the source was already in trouble")))
         # With no trouble at either end, an odd logon is only an odd logon.
         return _doubted(tie, PARTLY * (tie.target in self.case.undated))
@@ -124,7 +124,7 @@ class Moves:
                 own = oddness if use["first"] == route["first"] else []
                 choices.append((use, [*own, *self._at_once(route, use)]))
         for use, weights in choices:
-            weights += self._findings_on(source, target, use)
+            weights += self._findings_on(source, target, use, newness > 0 and use["first"] == route["first"])
         use, weights = max(choices, key=lambda choice: sum(each.points for each in choice[1]))
         text = SENTENCES.get(route["way"], f"{{source}} reached {{target}} by {route['way']}{{as_user}}.")
         user = route["user"]
@@ -253,13 +253,13 @@ class Moves:
         own = odd(route) if use["first"] == route["first"] else 0
         return any(odd(each) >= own + ODDER for each in rivals)
 
-    def _findings_on(self, source: Party, target: Party, use: Row) -> list[Weight]:
-        """The strongest that begins with this use. A scan of the target says nothing of what got through."""
+    def _findings_on(self, source: Party, target: Party, use: Row, is_new: bool) -> list[Weight]:
+        """The strongest that holds this use. For an old route, a finding of unusual sessions must begin with it."""
         own = (
             each
             for each in self.signs.at(target)
             if each.source == source and (each.got_in or each.finding.kind in SESSIONS)
-            and each.first - SLACK <= use["first"] <= (each.last if each.got_in else each.first) + SLACK
+            and each.first - SLACK <= use["first"] <= (each.last if each.got_in or is_new else each.first) + SLACK
         )  # fmt: skip
         sign = max(own, key=lambda each: (each.got_in, each.level), default=None)
         # A finding of an unusual session rests on the same rarity that has already been weighed.

@@ -121,6 +121,7 @@ class Peers:
     """By machine, the peers that it called."""
     _callers: dict[str, pl.DataFrame] = field(default_factory=dict)
     """By peer, the calls to it. Those that a relay passed on have no source."""
+    _site_of: dict[str, str] = field(default_factory=dict)
     _fame: dict[str, float] = field(default_factory=dict)
 
     def is_called(self, peer: str) -> bool:
@@ -173,7 +174,11 @@ class Peers:
     def _suspects(self, name: str) -> dict[str, list[Weight]]:
         machine, found = host(name), defaultdict[str, list[Weight]](list)
         signs = [each for each in self.signs.by(machine) if self.case.holds(machine, each.last)]
-        calls = [each for each in signs if each.target and each.target.type in ("domain", "address") and _is_about_its_peer(each)]
+        calls = [
+            each
+            for each in signs
+            if each.target and each.target.type in ("domain", "address") and _is_about_its_peer(each)
+        ]
         sites = self._sites([each.target.name for each in calls if each.target])
         for sign in sorted(calls, key=lambda each: -each.level):
             if sign.target and not found[site := sites[sign.target.name]]:
@@ -272,16 +277,18 @@ class Peers:
 
     def _sites(self, names: list[str]) -> dict[str, str]:
         """What to block for each: its registered domain, unless others have names there too."""
-        peers = pl.Series("name", names, pl.String).unique()
-        addresses = peers.filter(is_address := peers.str.contains(ADDRESS_LIKE))
-        table = world.of_names(peers.filter(~is_address))
-        own = pl.when(pl.col("fame") == 0, ~pl.col("dynamic")).then(pl.lit(registered(table["name"])))
-        table = table.with_columns(site=pl.coalesce(own, _NAME))
-        self._fame |= dict(table.select("site", "fame").iter_rows())
-        if len(addresses):
+        unknown = pl.Series("name", [each for each in set(names) if each not in self._site_of], pl.String)
+        if len(addresses := unknown.filter(is_address := unknown.str.contains(ADDRESS_LIKE))):
             known = world.is_vendors(addresses) | addresses.is_in(protocols.PUBLIC_RESOLVERS)
             self._fame |= dict(zip(addresses, known, strict=True))
-        return dict(table.select("name", "site").iter_rows()) | {each: each for each in addresses}
+            self._site_of |= {each: each for each in addresses}
+        if not is_address.all():
+            table = world.of_names(unknown.filter(~is_address))
+            own = pl.when(pl.col("fame") == 0, ~pl.col("dynamic")).then(pl.lit(registered(table["name"])))
+            table = table.with_columns(site=pl.coalesce(own, _NAME))
+            self._fame |= dict(table.select("site", "fame").iter_rows())
+            self._site_of |= dict(table.select("name", "site").iter_rows())
+        return {each: self._site_of[each] for each in names}
 
     @cached_property
     def _sightings(self) -> pl.DataFrame:

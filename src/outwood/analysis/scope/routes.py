@@ -155,7 +155,9 @@ class Routes:
 
     def is_machine(self, party: Party | None) -> bool:
         """A cloud's service has a name as a machine does, but nobody can isolate it."""
-        return bool(party and party.type == "host" and {each["way"] for each in self.where("target", party.name)} != {CLOUD})
+        return bool(
+            party and party.type == "host" and {each["way"] for each in self.where("target", party.name)} != {CLOUD}
+        )
 
     def before_onsets(self, route: Row) -> list[Row]:
         return self._near.get(tuple(route[name] for name in ("reading", *ROUTE)), [])

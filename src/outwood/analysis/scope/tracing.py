@@ -93,12 +93,23 @@ def _dated(case: Case, signs: Signs, given: set[Party]) -> bool:
 
 def _on_path(case: Case, signs: Signs) -> list[Sign]:
     linked = {each.records for each in case.followed.values() if isinstance(each.records, int)}
+    concerned = {*case.since, *(end for each in case.doubtful.values() for end in (each.source, each.target))}
+
+    def is_concerned(party: Party) -> bool:
+        labels = party.name.split(".") if party.type == "domain" else [party.name]
+        return any(party._replace(name=".".join(labels[place:])) in concerned for place in range(len(labels)))
+
     found: dict[int, Sign] = {}
     for sign in signs.all:
-        actors = (each for each in (sign.source, sign.user) if each and each not in case.undated)
-        # A weak finding that began before its machine was taken is that machine's ordinary life.
-        acted = any(case.holds(each, sign.last if sign.is_serious else sign.first) for each in actors)
-        called = sign.target in case.since and sign.target and sign.target.is_indicator and sign.source in case.since
+        actors = [each for each in (sign.source, sign.user) if each and each not in case.undated]
+        if sign.is_serious:
+            acted = any(case.holds(each, sign.last) for each in actors)
+        else:
+            # A taken machine's updater is still an updater, and what it did before it was taken is its own affair.
+            acted = any(case.holds(each, sign.first) for each in actors) and (
+                not sign.target or is_concerned(sign.target)
+            )
+        called = sign.source in case.since and sign.target in case.since and sign.target and sign.target.is_indicator
         if acted or called or sign.finding.rank in linked:
             found.setdefault(sign.finding.rank, sign)
     return list(found.values())

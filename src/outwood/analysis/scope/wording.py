@@ -1,9 +1,11 @@
 """Puts a traced incident into words, under stand-ins if need be."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import polars as pl
 
@@ -108,7 +110,7 @@ class Writer:
     def _id(self, tie: Tie) -> str:
         if isinstance(tie.records, int):
             return self.findings[tie.records].id
-        return finding_id(self.mask("id", "|".join(["link", tie.kind, *tie.source, *tie.target, tie.user or ""])))
+        return finding_id(self.mask("id", "|".join(["link", *tie.key])))
 
     def _link(self, tie: Tie) -> Link:
         source, target, user = self._name(tie.source), self._name(tie.target), tie.user and self.mask("user", tie.user)
@@ -173,10 +175,14 @@ class Writer:
 
 
 def _distinct(ties: list[Tie]) -> list[Tie]:
-    """In time order. Of several logs' records of one move, those that name the account tell it best."""
-    kept: list[Tie] = []
-    for tie in sorted(ties, key=lambda each: (not each.user, each.at, each.source, each.target, each.kind)):
-        same = (each for each in kept if (each.source, each.target) == (tie.source, tie.target))
-        if tie.user or not any(abs(each.at - tie.at) <= SLACK for each in same):
-            kept.append(tie)
-    return sorted(kept, key=lambda each: (each.at, each.source, each.target))
+    """In time order, each thing once. A move is best told with its account, and a call with its domain."""
+    domains = {each.target: each.source for each in ties if each.kind == "alias"}
+    began = {(each.source, each.target): each.at for each in ties if each.kind == "call"}
+    kept = defaultdict[tuple[Party, Party], list[Tie]](list)
+    for tie in sorted(ties, key=lambda each: (not each.user, each.at, each.kind, each.user or "")):
+        same = kept[tie.source, tie.target]
+        by_name = began.get((tie.source, domains[tie.target])) if tie.target in domains else None
+        retold = by_name is not None and by_name <= tie.at + SLACK
+        if not retold and (tie.user or not any(abs(each.at - tie.at) <= SLACK for each in same)):
+            same.append(tie)
+    return sorted(chain(*kept.values()), key=lambda each: (each.at, each.source, each.target))
