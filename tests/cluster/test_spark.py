@@ -16,10 +16,11 @@ import pytest
 from conftest import ROOT, attacked_network
 from hdfs_native import Client
 
-from outwood import InputError, hunt, learn
+from outwood import InputError, Settings, hunt, learn
 from outwood.demo.company import company
 from outwood.demo.office import demo_office
 from outwood.demo.traffic import write_zeek_log
+from outwood.verdicts import record_verdict
 
 
 @pytest.fixture(scope="module")
@@ -55,9 +56,17 @@ def test_the_beacon_archive_from_hdfs(spark, upload, data):
 
 
 def test_names_proxies_lookups_and_stories_are_the_same(spark, tmp_path):
-    company(seed=1, hosts=20, days=2).write(tmp_path)
-    on_spark, here = hunt(tmp_path, engine="spark"), hunt(tmp_path)
+    company(seed=1, hosts=20, days=2).write(logs := tmp_path / "logs")
+    zones, accounts = {"servers": "10.0.0.0/24", "guest": "10.0.0.0/8"}, {"admins": "*a*", "services": "*e*"}
+    settings = Settings(
+        zones=zones, assets={"10.0.0.0/28": "core"}, accounts=accounts, verdicts=str(tmp_path / "marks")
+    )
+    first = hunt(logs, config=settings, keep_records=False)
+    record_verdict(first, first.findings[0], "threat", "", settings)
+    on_spark, here = hunt(logs, config=settings, engine="spark"), hunt(logs, config=settings)
     assert_same(on_spark, here)
+    assert any(each.status == "active-threat" for each in here.findings)
+    assert any(reason.feature == "site_asset" for each in here.findings for reason in each.reasons)
     assert on_spark.summary.sensor == here.summary.sensor
     assert on_spark.scores().sort("uid").equals(here.scores().sort("uid"))
     relayed = next(finding for finding in here.findings if finding.via)
