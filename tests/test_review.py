@@ -177,7 +177,7 @@ def shape(path):
 @pytest.mark.slow
 def test_a_pseudonymized_review_leaks_nothing_on_any_page(logs, mapping, review):
     review[0].post(f"/{TOKEN}/mark/{review[1].id}", data={"verdict": "threat", "why": f"It is {LAPTOP}"}, headers=OWN)
-    client = review_app(hunt(logs, top=0, config=mapping, pseudonymize="key"), TOKEN).test_client()
+    client = review_app(hunt(logs, top=0, config=mapping, pseudonymize="key", lead=LAPTOP), TOKEN).test_client()
     waiting, shapes, seen = [(f"/{TOKEN}/", 0)], set(), {}
     for path, depth in waiting:
         answer = client.get(path)
@@ -210,7 +210,7 @@ def served(logs, tmp_path_factory):
     """A browser, the address that the real command printed, and its settings."""
     folder = tmp_path_factory.mktemp("served")
     settings = settings_file(folder / "settings.toml", verdicts="verdicts.jsonl")
-    command = [sys.executable, "-m", "outwood", "review", str(logs), "--config", str(settings)]
+    command = [sys.executable, "-m", "outwood", "review", str(logs), "--config", str(settings), "--lead", LAPTOP]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, sync_playwright() as playwright:
         try:
             address = server.stdout.readline().split()[1]
@@ -294,6 +294,19 @@ def test_an_analyst_decides_changes_their_mind_and_hands_over(page, served):
     assert listed.output.startswith("No verdicts are in force")
     page.get_by_role("link", name="All stories").click()
     assert "story.json" in unpacked(downloaded(page, "Export this story"))
+
+
+@pytest.mark.slow
+def test_a_lead_opens_with_its_scope_whose_steps_lead_to_their_records(page):
+    expect(page.locator("#scope-reached").get_by_role("link", name=LAPTOP).first).to_be_visible()
+    assert CONTROLLER in downloaded(page, "CSV").decode()
+    assert CONTROLLER in json.loads(downloaded(page, "STIX"))["objects"][0]["pattern"]
+    step = page.locator(".steps li", has_text=CONTROLLER).first
+    assert f"--lead {LAPTOP} --records" in step.locator("code").text_content()
+    step.locator("summary").press("Enter")
+    step.get_by_role("link", name="Open its records").click()
+    arrive(page, re.compile(r"^\d+ records$"))
+    assert set(page.locator("[data-label='id.resp_h']").all_inner_texts()) == {CONTROLLER}
 
 
 @pytest.mark.slow

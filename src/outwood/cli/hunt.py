@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from outwood.cli.exit_codes import SevereFinding, fail_if_incomplete
-from outwood.cli.options import PRINTING, Options, Paths, taking, warn
+from outwood.cli.options import PRINTING, Leads, Options, Paths, taking, warn
 from outwood.cli.progress import progress_bar
 from outwood.cli.recent import remember
 from outwood.errors import InputError
@@ -42,13 +42,7 @@ def hunt(
         str | None,
         typer.Option("--records", metavar="ID", help="Print the records behind this finding or link, as CSV."),
     ] = None,
-    lead: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="WHAT",
-            help="Tell how far a known-bad host, account, address, domain or hash reaches. It may end in @TIME.",
-        ),
-    ] = None,
+    lead: Leads = None,
     indicators: Annotated[
         list[str] | None,
         typer.Option(metavar="FILE", help="With --lead, write the indicators to a .csv file, or as STIX to a .json."),
@@ -86,8 +80,7 @@ def hunt(
             from outwood.outputs.html.hunt import write_report
 
             progress("Drawing", 0, 0)
-            leads = (word for each in lead or () for word in ("--lead", "WHAT" if options.pseudonymize else each))
-            write_report([chapter := result.chapter([*options.repeating_command(paths), *leads])], report)
+            write_report([chapter := result.chapter(options.repeating_command(paths, lead))], report)
             shown = list(chapter.findings)
     if records_of:
         warn(result.summary.warnings if result.summary.damaged else [])

@@ -30,6 +30,13 @@ Paths = Annotated[
     list[str],
     typer.Argument(metavar="PATH...", help="Log files or folders, here or on hdfs://, or - for standard input."),
 ]
+Leads = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="WHAT",
+        help="Tell how far a known-bad host, account, address, domain or hash reaches. It may end in @TIME.",
+    ),
+]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Seed for all that is random.")]
 PRINTING = typer.Option("--format", case_sensitive=False, help="How to print.")
 FINDING_ID = typer.Argument(metavar="ID", help="The id of a finding from a recent hunt or watch.")
@@ -78,7 +85,7 @@ class Options:
         """For `outwood.hunt`."""
         return vars(self) | {"config": command_settings(self.config)} | others
 
-    def repeating_command(self, paths: list[str]) -> list[str]:
+    def repeating_command(self, paths: list[str], leads: list[str] | None = None) -> list[str]:
         """The words that repeat this hunt from any folder. Paths may name people, so a masked report has none."""
         from outwood.common.storage.places import URL
         from outwood.outputs.html.commands import program, shortened
@@ -95,7 +102,7 @@ class Options:
                 for value in given if isinstance(given, list) else [given]:
                     text = placed(value, "FILE") if name in FILE_OPTIONS else str(value)
                     words += [f"--{name.replace('_', '-')}", *[text] * (value is not True)]
-        return words
+        return words + [word for each in leads or () for word in ("--lead", "WHAT" if self.pseudonymize else each)]
 
 
 def taking(*names: str, all_but: Iterable[str] = ()) -> Callable[[Command], Command]:

@@ -29,9 +29,13 @@ def write_indicators(scope: Scope, path: PathLike) -> None:
     if (suffix := locate(path).suffix.lower()) not in FORMATS:
         raise InputError(f"Cannot write indicators to {path}; expected a file name that ends in .csv or .json.")
     check_indicators(path)
-    found = [each for each in scope.contain if each.type not in ("host", "user")]
     with replacing(path) as draft:
-        draft.write_text(_as_csv(found) if suffix == ".csv" else _as_stix(found), "utf-8")
+        draft.write_text(indicators_as(suffix, scope), "utf-8")
+
+
+def indicators_as(suffix: str, scope: Scope) -> str:
+    found = [each for each in scope.contain if each.type not in ("host", "user")]
+    return _as_csv(found) if suffix == ".csv" else _as_stix(found)
 
 
 def _as_csv(found: list[Reached]) -> str:

@@ -11,6 +11,7 @@ from werkzeug.wrappers import Response as AnyResponse
 
 from outwood.engines.result import Hunt
 from outwood.errors import InputError
+from outwood.outputs.indicators import indicators_as
 from outwood.outputs.records import records_as_csv
 from outwood.review.decisions import Decisions
 from outwood.review.pages import Pages
@@ -56,6 +57,12 @@ def review_app(
             sentence = re.sub(r"^--(around|window)", lambda option: IN_A_FORM[option[1]], str(error))
             raise InputError(sentence.replace("as in --around", "as in")) from None
         return pages.timeline(told, what, window)
+
+    @app.get(f"{home}indicators.<any(csv, json):form>")
+    def indicators(form: str) -> Response:
+        if not result.scope or result.mask.key:
+            abort(404)
+        return _download(indicators_as(f".{form}", result.scope), "text/plain", f"outwood-indicators.{form}")
 
     @app.get(f"{home}decided")
     def decided() -> str:

@@ -43,6 +43,7 @@ class Pages:
         hooks = {
             "actions": "review/verdict.html",
             "records_actions": "review/browse.html",
+            "scope_actions": "review/indicators.html",
             "story_actions": "review/export.html",
         }
         return self._page("review/report.html", **self._drawn(story) | hooks, only_story=story)
@@ -121,13 +122,14 @@ class Pages:
 
     def _chapter(self, story: Story | None) -> Chapter:
         result = self._result
-        findings, summary, stories = result.findings, result.summary, result.stories
+        findings, summary, stories, scope = result.findings, result.summary, result.stories, result.scope
         if story:
-            findings, stories = [each for each in findings if each.id in story.findings], [story]
+            findings, stories, scope = [each for each in findings if each.id in story.findings], [story], None
             counts = Counter(each.severity for each in findings)
             by_severity = {each: counts[each] for each in reversed(Severity)}
             summary = replace(summary, findings=len(findings), by_severity=by_severity)
-        return result.chapter(self._command)._replace(findings=findings, summary=summary, stories=stories, rules=None)
+        chapter = result.chapter(self._command)
+        return chapter._replace(findings=findings, summary=summary, stories=stories, scope=scope, rules=None)
 
     def _draw(self, story: int | None) -> dict[str, Any]:
         return report_context([self._chapter(None if story is None else self.stories[story])])
@@ -147,6 +149,7 @@ class Pages:
             "finding_link": self.finding_link,
             "Selection": Selection,
             "findings": self._records.findings,
+            "scope_links": self._records.links,
             "fields_of": self._records.fields,
             "party_fields": PARTY_FIELDS,
             "rows_a_page": ROWS_A_PAGE,

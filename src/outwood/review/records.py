@@ -44,6 +44,7 @@ class Records:
     def __init__(self, result: Hunt, pivot: Pivot) -> None:
         self._result, self._pivot = result, pivot
         self.findings = {each.id: each for each in result.findings}
+        self.links = {each.id: each for each in (*scope.links, *scope.uncertain)} if (scope := result.scope) else {}
         # An analyst narrows and counts one set of records many times over.
         self._found = lru_cache(2)(self._find)
 
@@ -101,9 +102,9 @@ class Records:
     def _find(self, selection: Selection, as_logged: bool = False) -> pl.DataFrame:
         if not selection.finding:
             return self._pivot.records_of(selection.log, self._search(selection), as_logged=as_logged)
-        if selection.finding not in self.findings:
+        if not (found := self.findings.get(selection.finding) or self.links.get(selection.finding)):
             raise InputError("No finding in this review has that id.")
-        return self._result.records(self.findings[selection.finding], as_logged=as_logged)
+        return self._result.records(found, as_logged=as_logged)
 
     def _search(self, selection: Selection) -> Search:
         since, until = (

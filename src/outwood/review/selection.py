@@ -15,6 +15,7 @@ class Selection:
     text: str = ""
     """To be found in any field."""
     finding: str = ""
+    """The id of a finding, or of a link in the scope."""
     log: str = ""
     """The kind of event."""
     since: str = ""

@@ -62,7 +62,7 @@ def report_context(chapters: Sequence[Chapter], note: str = "") -> dict[str, Any
     """What hunt.html needs. All the slow work is here, so a page that changes can keep this and render it again.
 
     The template may be given more. `link` makes a URL for a host, name or account, and `around` one for a time.
-    `actions`, `records_actions` and `story_actions` name templates to include with each `finding` and `story`.
+    `actions`, `records_actions`, `story_actions` and `scope_actions` name templates to include with each of those.
     """
     counts = sum((Counter(chapter.summary.by_severity) for chapter in chapters), Counter[Severity]())
     parts = [_part(chapter, len(chapters)) for chapter in chapters]
@@ -103,11 +103,13 @@ def _part(chapter: Chapter, sharing: int) -> dict[str, Any]:
         }
         for each in shown_stories(chapter.stories, listed)
     ]
+    reached = chapter.scope.contain if chapter.scope else []
     on_timeline = {finding.id for finding in listed[:MOST_ON_TIMELINE]}
     return {
         "title": chapter.title,
         "summary": summary,
         "scope": chapter.scope and scope_part(chapter.scope, chapter.command, cards),
+        "in_scope": _pattern({name for each in reached for name in (each.name, each.address) if name}),
         "checked": ", ".join(kind_label(kind).lower().replace("dns", "DNS") for kind in chapter.checked),
         "cards": list(cards.values()),
         "stories": stories,
