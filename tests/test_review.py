@@ -29,7 +29,8 @@ from outwood.review.app import review_app
 INFECTED, LAPTOP, TOKEN = "10.0.0.5", "lt-ann", "a-secret"
 HOSTILE = "<img src=x onerror=alert(1)>\"'&what={{7*7}}.example"
 HASH, ODD_AGENT, PASSWORD = "ab" * 32, f"Updater/1.0 {HOSTILE}", "Tr0ub4dor"
-AGENTS = {"Mozilla/5.0": 120, "Wget/1.21": 4, ODD_AGENT: 1}
+FINGERPRINT = "c0ffee" * 5 + "00"
+AGENTS = {"Mozilla/5.0": 120, "Wget/1.21": 4, "Wget/1.9": 2, ODD_AGENT: 1}
 SPRAYER, SPRAYED, UNTOLD_SPRAYER = "10.0.0.66", STAFF[:4], "10.0.0.67"
 OWN = {"Origin": "http://localhost"}
 LAPTOP_WIDTH, PHONE_WIDTH = 1280, 390
@@ -45,6 +46,7 @@ def logs(tmp_path_factory):
     asking = {"id.orig_h": INFECTED, "id.resp_h": "10.0.0.53", "ts": START + 13 * HOUR + 1230}
     rows = {
         "dns": [asking | {"query": HOSTILE}, asking | {"query": f"{LAPTOP}.corp.example", "answers": [INFECTED]}],
+        "ssl": [asking | {"id.resp_h": "203.0.113.80", "server_name": "news.example", "ja3": FINGERPRINT}],
         "dhcp": [{"ts": START, "assigned_addr": INFECTED, "host_name": LAPTOP.upper()}],
         "http": [
             {"ts": START + 9 * HOUR + n, "id.orig_h": INFECTED, "id.resp_h": "203.0.113.80", "id.resp_p": 80}
@@ -177,7 +179,9 @@ def shape(path):
 @pytest.mark.slow
 def test_a_pseudonymized_review_leaks_nothing_on_any_page(logs, mapping, review):
     review[0].post(f"/{TOKEN}/mark/{review[1].id}", data={"verdict": "threat", "why": f"It is {LAPTOP}"}, headers=OWN)
-    client = review_app(hunt(logs, top=0, config=mapping, pseudonymize="key", lead=LAPTOP), TOKEN).test_client()
+    client = review_app(
+        hunt(logs, top=0, config=mapping, pseudonymize="key", lead=LAPTOP, _every_event=True), TOKEN
+    ).test_client()
     waiting, shapes, seen = [(f"/{TOKEN}/", 0)], set(), {}
     for path, depth in waiting:
         answer = client.get(path)
@@ -346,6 +350,8 @@ def test_a_spray_has_every_account_and_no_chart_makes_up_a_result(page):
 
 @pytest.mark.slow
 def test_an_analyst_searches_a_hash_and_sees_what_happened_around_it(page):
+    ask(page, "or any text", FINGERPRINT)
+    expect(page.locator("[data-label=server_name]")).to_have_text("news.example")
     ask(page, "or any text", HASH.upper())
     arrive(page, HASH.upper())
     expect(page.locator(".profile-findings")).to_contain_text("winword.exe")
@@ -375,7 +381,7 @@ def test_an_analyst_counts_user_agents_and_opens_the_rarest(page):
     page.get_by_role("link", name=INFECTED, exact=True).first.click()
     page.get_by_label("Count the values of").select_option("user_agent (web)")
     page.get_by_role("button", name="Count").click()
-    arrive(page, "3 values of user_agent")
+    arrive(page, "4 values of user_agent")
     counts = [row.split("\t") for row in page.locator(".counts tbody tr").all_inner_texts()]
     assert [(value, int(records)) for records, _, value, *_ in counts] == [*AGENTS.items()][::-1]
     page.get_by_role("link", name=ODD_AGENT).click()
@@ -384,6 +390,10 @@ def test_an_analyst_counts_user_agents_and_opens_the_rarest(page):
         ODD_AGENT
     ]
     page.get_by_label("Drop this condition").last.click()
-    arrive(page, "125 web records")
+    arrive(page, "127 web records")
     page.get_by_role("link", name="Next").click()
-    expect(page.locator(".records tbody tr")).to_have_count(25)
+    expect(page.locator(".records tbody tr")).to_have_count(27)
+    page.get_by_role("link", name="user_agent").click()
+    page.get_by_role("link", name="differ only in numbers").click()
+    page.get_by_role("link", name="Wget/#.#").click()
+    arrive(page, "6 web records")

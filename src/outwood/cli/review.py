@@ -25,7 +25,7 @@ def review(
     # A port that is taken is refused before the hunt, not after.
     with listen(port) as listener:
         with progress_bar() as progress:
-            result = hunt(paths, top=0, progress=progress, lead=lead or None, **options.keywords())
+            result = hunt(paths, top=0, progress=progress, lead=lead or None, _every_event=True, **options.keywords())
             progress("Drawing", 0, 0)
             address, serve = prepare(result, options.repeating_command(paths, lead), paths, listener)
         warn(result.summary.warnings)

@@ -17,6 +17,8 @@ from outwood.review.selection import Selection
 
 ROWS_A_PAGE, ROWS_PREVIEWED = 100, 5
 LONGEST_IN_A_CELL = 70
+LOOSELY = "~"
+"""Before a field's name, it makes one of the values that differ only in their numbers."""
 TIMES = ("ts", "time")
 PARTY_FIELDS = {"name", "host", "query", *(name for names in ENDS.values() for name in names)}
 
@@ -65,7 +67,7 @@ class Records:
     def required(self, selection: Selection) -> dict[str, str | None]:
         """The value that each field in its `where` must have."""
         rows = self.selected(selection)
-        return {field: rows[field].cast(pl.String).first() for field, _ in selection.where}  # type: ignore[misc]
+        return {field: rows.select(_field(rows, field).cast(pl.String).first()).item() for field, _ in selection.where}
 
     def page(self, selection: Selection, first: int) -> Table:
         return _table(self.selected(selection), first, ROWS_A_PAGE)
@@ -147,6 +149,8 @@ def _countable(fields: list[str]) -> list[str]:
 
 
 def _field(rows: pl.DataFrame, name: str) -> pl.Expr:
+    if name.startswith(LOOSELY):
+        return _field(rows, name.lstrip(LOOSELY)).cast(pl.String).str.replace_all(r"\d+", "#")
     if name not in rows or rows.schema[name].is_nested():
         raise InputError("These records have no such field.")
     return pl.col(name)

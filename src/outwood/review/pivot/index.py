@@ -241,7 +241,8 @@ class Pivot:
             for rows in self._mentions
             for rank in rows["rank"].filter(self._subjects.marks(subject, rows.to_series(), rows["ts"]))
         )
-        ranks = set(self._holding(own) if subject.kind == "text" else mentioning)
+        # Only their records tie some findings to a name, as those of a tunnel do to its domain.
+        ranks = {*mentioning, *(self._holding(own) if subject.kind in ("text", "name") else ())}
         if subject.kind == "text":
             # A finding's tree shows processes beside those that are its records.
             said = ((each.rank, clue.text) for each in self._result.findings for clue in each.context)
