@@ -83,8 +83,7 @@ class EventWriter(TableWriter):
             self._store(events, rows, layout.COPIES)
             self._assembler.add(file, part._replace(rows=rows.drop(layout.ORIGIN, strict=False)))
         elif "ts" in rows and ("uid" in rows or "id" in rows):
-            self._store(events, rows.filter(pl.col("ts").is_null()))
-            self._assembler.add(file, part._replace(rows=rows.drop_nulls("ts")))
+            self._assembler.add(file, part._replace(rows=rows))
         else:
             self._store(events, rows)
 

@@ -9,10 +9,13 @@ from outwood.common.hashing import stable_hash
 from outwood.engines.duplicates import keys_of
 from outwood.engines.live.state_table import as_text
 from outwood.engines.live.tailing import Chunk
-from outwood.logs.formats.batches import Batch, Vocabulary
+from outwood.logs.formats.batches import FILE, Batch, Vocabulary
 from outwood.logs.formats.failures import FAILURES
 from outwood.logs.formats.files import Block, SkippedFile, as_lines, count_lines
 from outwood.logs.formats.sniffing import read_batches, text_batches
+from outwood.logs.mapping.source import Reading, Source
+from outwood.logs.reading.converted import read_converted
+from outwood.logs.reading.converted_folder import is_converted
 from outwood.logs.reading.inventory import Inventory
 from outwood.logs.reading.reader import Part, Reader
 
@@ -42,11 +45,16 @@ def parse_chunk(chunk: Chunk, blank: Reader) -> ParsedChunk:
     reader = blank.copy(inventory=parsed.inventory)
     reading = replace(reader.reading(source, file), earlier=blank.earlier)
     try:
-        for part in reader.parts_of(source, _batches(chunk, reader.vocabulary(source)), reading):
+        for part in _parts(chunk, reader, source, reading):
             if part.events is None:
                 parsed.labels.append(part.rows)
             elif len(part.rows):
-                parsed.parts.append((part._replace(rows=as_text(part.rows)), keys_of(part, chunk.origin, stable_hash)))
+                parsed.parts.append(
+                    (
+                        part._replace(rows=as_text(part.rows.drop(FILE, strict=False))),
+                        keys_of(part, chunk.origin, stable_hash),
+                    )
+                )
     except FAILURES as error:
         entry = reader.entry_of_failure(error, file, source, reading.tally)
         parsed.fault, parsed.wrong_input = entry.fault, file.named and chunk.line == 1
@@ -54,6 +62,12 @@ def parse_chunk(chunk: Chunk, blank: Reader) -> ParsedChunk:
         parsed.inventory.entries.append(entry._replace(skipped=lost))
         parsed.inventory.rows.update({UNREADABLE: max(lost, 1)} if entry.damaged else {})
     return parsed
+
+
+def _parts(chunk: Chunk, reader: Reader, source: Source, reading: Reading) -> Iterator[Part]:
+    if is_converted(chunk.file):
+        return read_converted(reader, chunk.file)
+    return reader.parts_of(source, _batches(chunk, reader.vocabulary(source)), reading)
 
 
 def _batches(chunk: Chunk, vocabulary: Vocabulary) -> Iterator[Batch]:

@@ -24,6 +24,7 @@ from outwood.logs.formats.files import BLOCK_SIZE, HEAD_SIZE, LONGEST_LINE, LogF
 from outwood.logs.formats.sniffing import opening_of
 from outwood.logs.mapping.recognising import Recogniser
 from outwood.logs.mapping.source import Source
+from outwood.logs.reading.converted_folder import is_converted
 from outwood.logs.sources.zeek.log_names import reading_order
 
 # A file that has not changed for this long is taken to be finished.
@@ -102,6 +103,9 @@ class FileTail:
             head, damaged = read_to_damage(stream, HEAD_SIZE)
             if is_archive(head):
                 yield from self._members(raw, head)
+                return
+            if is_converted(self.file):
+                yield from self._whole(raw, head, self.recogniser.last)
                 return
             whole = _is_read_whole(self.file, head)
             source = self.recogniser.of_file(self.file, None if whole else head)

@@ -2,9 +2,9 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any
 
 import msgspec
@@ -47,9 +47,8 @@ def read_converted(reader: Reader, file: LogFile) -> Iterator[Part]:
     try:
         if file.name.endswith(layout.MANIFEST):
             reader.inventory.add(_inventory(file, reader))
-        elif reader.hunted and folder not in (_folder_of(each) for each in _manifests(reader.hunted)):
-            raise layout.ManifestError(f"{file.name} is only a part of converted logs; give their whole folder.")
         else:
+            _check_manifest(reader, file, folder)
             yield from _parts(reader, file, folder)
     except (layout.ManifestError, MemoryError):
         raise
@@ -59,8 +58,20 @@ def read_converted(reader: Reader, file: LogFile) -> Iterator[Part]:
     reader.advance(file.size)
 
 
-def _manifests(files: Sequence[LogFile]) -> Iterator[LogFile]:
-    return (each for each in files if each.name.endswith(layout.MANIFEST))
+def reading_order(file: LogFile) -> tuple[bool, bool]:
+    """A newer format is refused before any of it is read. Of two equal copies, the one that was kept comes first."""
+    return not file.name.endswith(layout.MANIFEST), layout.table_of(file.name).startswith(layout.COPIES)
+
+
+def _check_manifest(reader: Reader, part: LogFile, folder: PurePath) -> None:
+    """A hunt reads it as one of its files. A watch takes each file by itself."""
+    if reader.hunted:
+        if folder not in (_folder_of(each) for each in reader.hunted if each.name.endswith(layout.MANIFEST)):
+            raise layout.ManifestError(f"{part.name} is only a part of converted logs; give their whole folder.")
+    elif part.remote or not part.label:
+        remote = part.remote and part.remote.parent.parent / layout.MANIFEST
+        file = LogFile(Path(folder, layout.MANIFEST), False, remote, str(remote or ""))
+        layout.read_manifest(_content(file), file.name)
 
 
 def _folder_of(file: LogFile) -> PurePath:
@@ -139,7 +150,7 @@ def _events(reader: Reader, events: Events, file: LogFile, first_file: int) -> I
         yield from _matches(matching, events, rows)
     if not given:
         return
-    rows = rows if converting else rows.drop(layout.LOG).drop_nulls(events.needed)
+    rows = rows if converting else rows.drop(layout.LOG)
     rows = rows if every else rows.drop(further_fields(events))
     if reader.keeps_originals and events.secret:
         rows = with_originals(events, rows, rows)

@@ -32,7 +32,7 @@ class EveryEventReader(MatchingReader):
     """The events that views read are exactly a hunt's, and so is the inventory."""
 
     converting: bool = False
-    """Each event then has its `LOG`, if indicators are looked for in it, and needs no time or addresses."""
+    """Each event then has its `LOG`, if indicators are looked for in it. Those that describe the site are kept too."""
 
     def passed_over(self, source: Source, file: LogFile) -> str | None:
         return Reader.passed_over(self, source, file)
@@ -56,7 +56,7 @@ class EveryEventReader(MatchingReader):
             types |= {FILE: AS_GIVEN} if FILE in found.rows else {}
             # The rows have been accounted for already.
             given = with_ends(found.rows) if events == FILE_HASH else found.rows
-            rows = typed(given, types, () if self.converting else events.needed, Tally("")).drop(LINE)
+            rows = typed(given, types, events.needed, Tally("")).drop(LINE)
             yield Part(events, whole.prepare(found.finish(rows)))
 
 

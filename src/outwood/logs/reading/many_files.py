@@ -20,7 +20,7 @@ from outwood.logs.formats.files import HEAD_SIZE, Block, LogFile, SkippedFile, s
 from outwood.logs.formats.small_files import SmallFile, as_small_file
 from outwood.logs.formats.sniffing import FileStart, has_row_a_line, opening_of, text_batches
 from outwood.logs.mapping.source import Rows, Source
-from outwood.logs.reading.converted_folder import MANIFEST, is_converted
+from outwood.logs.reading.converted_folder import is_converted
 from outwood.logs.reading.inventory import Entry, Inventory
 from outwood.logs.reading.reader import Part, Reader
 
@@ -60,10 +60,9 @@ def _read_plain(reader: Reader, files: Sequence[Numbered], archives: list[LogFil
     """Those that are `archives` are added to that list."""
     taken, size = list[SmallFile | Numbered](), 0
     if converted := [file for _, file in files if is_converted(file)]:
-        from outwood.logs.reading.converted import read_converted
+        from outwood.logs.reading.converted import read_converted, reading_order
 
-        # A newer format is refused before any of it is read.
-        for file in sorted(converted, key=lambda file: not file.name.endswith(MANIFEST)):
+        for file in sorted(converted, key=reading_order):
             yield from ((0, part) for part in read_converted(reader, file))
     for number, file in (each for each in files if not is_converted(each[1])):
         each = as_small_file(number, file) if len(files) > 1 else None

@@ -167,7 +167,7 @@ class SavedHunt:
         for events in self.kinds:
             chosen = [_chosen(part, wanted) for part in self.folder.parts(layout.table_name(events.name))]
             stored = pl.concat(chosen, how="diagonal_relaxed").lazy().drop(layout.ORIGIN)
-            self.rows[events] = as_events(events, stored).drop_nulls(events.needed).collect()
+            self.rows[events] = as_events(events, stored).collect()
 
 
 def _chosen(part: Path, wanted: Callable[[pl.Schema], pl.Expr]) -> pl.DataFrame:

@@ -50,7 +50,7 @@ def with_trees(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     table = table.with_row_index("behaviour").with_columns(each.grade.alias(f"{each.name}_grade") for each in SIGNS[1:])
     runs = table.select("behaviour", *_OF_A_BEHAVIOUR, *GRADES[1:], "runs").explode("runs").unnest("runs")
     runs = runs.drop_nulls("began").sort(
-        "began", ~_IS_START, "source", "pid", "template", "name", "parent_name", "shown"
+        "began", ~_IS_START, "source", "pid", "template", "name", "parent_name", "shown", "act"
     )
     runs = _with_bursts(_with_roots(_with_parents(runs.with_row_index("run"))))
     runs = _weighed(runs)
