@@ -15,6 +15,7 @@ OUTWOOD = [sys.executable, "-m", "outwood"]
 class Cost:
     seconds: float
     gibibytes: float
+    processor_seconds: float
 
 
 def run(command: list) -> Cost:
@@ -24,7 +25,9 @@ def run(command: list) -> Cost:
     seconds = time.perf_counter() - start
     if status:
         sys.exit(f"Failed: {command}")
-    return Cost(seconds, usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20))
+    return Cost(
+        seconds, usage.ru_maxrss / (2**30 if sys.platform == "darwin" else 2**20), usage.ru_utime + usage.ru_stime
+    )
 
 
 def race(commands: dict[str, list], rounds: int = 5) -> dict[str, Cost]:
@@ -33,7 +36,11 @@ def race(commands: dict[str, list], rounds: int = 5) -> dict[str, Cost]:
         run(command)
     costs = [{name: run(command) for name, command in commands.items()} for _ in range(rounds)]
     return {
-        name: Cost(statistics.median(c[name].seconds for c in costs), max(c[name].gibibytes for c in costs))
+        name: Cost(
+            statistics.median(c[name].seconds for c in costs),
+            max(c[name].gibibytes for c in costs),
+            statistics.median(c[name].processor_seconds for c in costs),
+        )
         for name in commands
     }
 

@@ -150,7 +150,9 @@ def copies(keys: pl.DataFrame, settled: int = 0) -> pl.Series:
     if shared.is_empty():
         return marks
     # The fullest copy is kept, whatever the order of the files. A connection's last record outranks its open ones.
-    shared = shared.sort(pl.col("row") >= settled, "open", -pl.col("size"), "ts", "identity", "file")
+    shared = shared.sort(
+        pl.col("row") >= settled, "open", -pl.col("size"), "ts", "identity", "file", maintain_order=True
+    )
     is_socket = shared["socket"] != shared["group"]
     again = repeated(shared) & (is_socket | shared["has_id"])
     sizes = keys.select("group").filter(pl.col("group").is_in(shared["group"].unique().implode()))

@@ -14,6 +14,7 @@ from outwood.evaluation import subjects
 from outwood.evaluation.metrics import Figures, information_gain, insiders_caught, measure, over_repeats
 from outwood.evaluation.splits import Split, choosing_half, split
 from outwood.evaluation.subjects import Subject
+from outwood.logs.reading.converted_folder import is_converted
 from outwood.logs.sources.cert import CERT
 from outwood.outliers.algorithms.spec import parse_spec
 from outwood.outliers.algorithms.threshold import cut_for_share
@@ -118,7 +119,10 @@ def evaluate(job: Job, plan: Plan) -> Evaluation:
 
 def _prepare(job: Job, plan: Plan) -> tuple[Subject, list[tuple[str, str]]]:
     """The labelled rows, and each pair of features and detector to try on them."""
-    activity = CERT in map(job.reader().recogniser.of_file, job.files)
+    converted, logs = any(map(is_converted, job.files)), (each for each in job.files if not is_converted(each))
+    activity = bool(converted and plan.answers) or CERT in map(job.reader().recogniser.of_file, logs)
+    if converted and not activity:
+        raise InputError("Converted logs keep no labels; give the logs themselves, or --answers for people's activity.")
     offered = ["counts", "behaviour"] if activity else ["behaviour", "binned"]
     misfits = {"--label": plan.label, "--tactic": plan.tactic} if activity else {"--answers": plan.answers}
     if given := [option for option, value in misfits.items() if value]:

@@ -41,6 +41,19 @@ class Activity(Record, frozen=True, kw_only=True):
     records: list[int]
 
 
+class TimelineEntry(Record, frozen=True, kw_only=True):
+    """Records that differ only in their times, sizes and ids."""
+
+    time: str
+    last: str
+    records: int
+    log: str
+    source: str | None
+    destination: str | None
+    user: str | None
+    text: str
+
+
 class Profile(Record, frozen=True, kw_only=True):
     subject: str
     kind: str
@@ -58,19 +71,8 @@ class Profile(Record, frozen=True, kw_only=True):
     findings: list[Finding]
     dealings: list[PeerGroup]
     activity: Activity
-
-
-class TimelineEntry(Record, frozen=True, kw_only=True):
-    """Records that differ only in their times, sizes and ids."""
-
-    time: str
-    last: str
-    records: int
-    log: str
-    source: str | None
-    destination: str | None
-    user: str | None
-    text: str
+    examples: list[TimelineEntry] = []
+    """For text, the first records that hold it."""
 
 
 class Timeline(Record, frozen=True, kw_only=True):

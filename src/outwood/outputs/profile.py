@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from outwood.common import units
-from outwood.findings.profile import Peer, PeerGroup, Profile, Timeline
+from outwood.findings.profile import Peer, PeerGroup, Profile, Timeline, TimelineEntry
 from outwood.findings.record import Finding
 from outwood.outputs.terminal import STYLES
 from outwood.outputs.text import period, printable, to_the_minute
@@ -54,7 +54,8 @@ def _heading(console: Console, text: str) -> None:
 
 def _print_findings(findings: list[Finding], console: Console) -> None:
     for finding in findings[:MOST_FINDINGS]:
-        console.print(Text.assemble((f"{finding.severity:<9}", STYLES[finding.severity]), (finding.id, "dim")))
+        when = f"{finding.id}  {period(finding.first_seen, finding.last_seen)}"
+        console.print(Text.assemble((f"{finding.severity:<9}", STYLES[finding.severity]), (when, "dim")))
         console.print(Padding(Text(printable(finding.title)), (0, 0, 0, 2), expand=False))
     if (more := len(findings) - MOST_FINDINGS) > 0:
         _say(console, f"{more:,} more not shown; --format json lists all.")
@@ -78,7 +79,7 @@ def print_timeline(timeline: Timeline, console: Console) -> None:
     _print_findings(timeline.findings, console)
     if timeline.entries:
         heading("Timeline")
-        console.print(_entries(timeline), soft_wrap=True)
+        console.print(_entries(timeline.entries, timeline.start[:10] != timeline.end[:10]), soft_wrap=True)
     if timeline.left_out:
         say(
             f"{timeline.left_out:,} more lines lie further from the time. Give WHAT or a shorter --window, or print all"
@@ -87,14 +88,17 @@ def print_timeline(timeline: Timeline, console: Console) -> None:
         )
 
 
-def _entries(timeline: Timeline) -> Text:
+def _entries(entries: list[TimelineEntry], dated: bool) -> Text:
     """A line each, however long, so that they can be searched."""
-    clock = slice(11 * (timeline.start[:10] == timeline.end[:10]), 19)
-    width, lines = max(len(each.log) for each in timeline.entries), []
-    for each in timeline.entries:
+    clock = slice(0 if dated else 11, 19)
+    width, lines = max(len(each.log) for each in entries), []
+    for each in entries:
         who = " at ".join(filter(None, [each.user, each.source]))
         ends = " -> ".join(filter(None, [who, each.destination]))
-        again = f"  ({each.records:,} times, until {each.last[11:19]})" * (each.records > 1)
+        until = f", until {each.last[:19].replace('T', ' ').removeprefix(each.time[:10] + ' ')}" * (
+            each.last != each.time
+        )
+        again = f"  ({each.records:,} times{until})" * (each.records > 1)
         start = f"{each.time[clock].replace('T', ' ')}  {each.log:<{width}}  "
         lines.append(
             Text.assemble((start, "dim"), (printable(ends), "bold"), "  ", printable(each.text), (again, "dim"))
@@ -112,6 +116,10 @@ def print_profile(profile: Profile, console: Console) -> None:
     _print_findings(profile.findings, console)
     if not profile.records:
         return
+    if profile.examples:
+        shown, total = sum(each.records for each in profile.examples), sum(profile.records.values())
+        heading("Records" if shown == total else "The first records; --format csv prints all")
+        console.print(_entries(profile.examples, dated=True), soft_wrap=True)
     heading("Activity")
     bars, most = PLAIN_BARS if console.options.ascii_only else BARS, max(profile.activity.records)
     console.print(

@@ -16,7 +16,7 @@ from outwood.analysis.views.people.events import shown_events
 from outwood.common.storage.places import PathLike
 from outwood.common.units import DAY, HOUR, MICROSECONDS, MINUTE, WEEK
 from outwood.errors import NOTHING_IN_PERIOD, InputError
-from outwood.findings.profile import Activity, Profile
+from outwood.findings.profile import Activity, Profile, TimelineEntry
 from outwood.findings.record import Finding, iso_time
 from outwood.logs.events.kind import Events
 from outwood.logs.formats.files import find_files
@@ -26,6 +26,7 @@ from outwood.review.pivot.peers import RELATIONS, peers_of, rare_places
 from outwood.review.pivot.saved import SavedHunt
 from outwood.review.pivot.subjects import Subject, SubjectFinder
 from outwood.review.pivot.text import holds, why_not_found
+from outwood.review.pivot.timeline import entries_of
 from outwood.settings import is_network
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 STEPS = [each * MICROSECONDS for each in (MINUTE, 5 * MINUTE, 15 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, DAY, WEEK)]
 MOST_STEPS = 96
+MOST_EXAMPLES, FOLDED_FOR_EXAMPLES = 20, 5000
 # In logs longer than this, a day is too short a time to call new.
 LONG_LOGS = 4 * WEEK * MICROSECONDS
 ALWAYS = (-(2**62), 2**62)
@@ -105,7 +107,12 @@ class Pivot:
             findings=self._findings(subject, own),
             dealings=[each for each in peers if each.count],
             activity=self._activity(own["ts"], start, end),
+            examples=self._examples(own) if subject.kind == "text" else [],
         )
+
+    def _examples(self, own: pl.DataFrame) -> list[TimelineEntry]:
+        earliest = own.filter(pl.col("ts") <= pl.col("ts").bottom_k(FOLDED_FOR_EXAMPLES).max())
+        return entries_of(self._shown_during(earliest, ALWAYS), self.timezone, 0, MOST_EXAMPLES)[0]
 
     def records(self, what: str | None, period: tuple[int, int] = ALWAYS) -> pl.DataFrame:
         """In time order, with the columns that a finding's records have, and the kind of event in `log`."""

@@ -48,8 +48,7 @@ def timeline(
     """All records within `window` of a time as a user typed it, or only those of `what`. Like records are one entry."""
     start, end = period_around(around, window, pivot.span, pivot.timezone, order)
     subject, findings, parts = pivot.during(what, start, end)
-    entries = pl.concat([_folded(rows) for rows in parts]) if parts else pl.DataFrame(schema={"first": pl.Int64})
-    nearest = entries.sort((pl.col("first") - (start + end) // 2).abs(), maintain_order=True).head(MOST_ENTRIES)
+    entries, left_out = entries_of(parts, pivot.timezone, (start + end) // 2, MOST_ENTRIES)
 
     def moment(ts: int) -> str:
         return iso_time(ts, pivot.timezone)
@@ -61,13 +60,22 @@ def timeline(
         end=moment(end),
         timezone=pivot.timezone,
         records={rows["log"][0]: len(rows) for rows in parts},
-        findings=findings,
-        entries=[
-            TimelineEntry(time=moment(row.pop("first")), last=moment(row.pop("last")), **row)
-            for row in nearest.sort("first", maintain_order=True).iter_rows(named=True)
-        ],
-        left_out=len(entries) - len(nearest),
+        # One that lasts all day says less of this time than one that began or ended then.
+        findings=sorted(findings, key=lambda each: each.first_seen < moment(start) and each.last_seen > moment(end)),
+        entries=entries,
+        left_out=left_out,
     )
+
+
+def entries_of(parts: list[pl.DataFrame], zone: str, near: int, most: int) -> tuple[list[TimelineEntry], int]:
+    """Those nearest to a time, in order, and how many more there are."""
+    entries = pl.concat([_folded(rows) for rows in parts]) if parts else pl.DataFrame(schema={"first": pl.Int64})
+    nearest = entries.sort((pl.col("first") - near).abs(), maintain_order=True).head(most)
+    listed = [
+        TimelineEntry(time=iso_time(row.pop("first"), zone), last=iso_time(row.pop("last"), zone), **row)
+        for row in nearest.sort("first", maintain_order=True).iter_rows(named=True)
+    ]
+    return listed, len(entries) - len(nearest)
 
 
 def reach_of(window: str) -> int:
