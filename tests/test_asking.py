@@ -66,7 +66,7 @@ def write_logs(folder):
     write_json(
         folder / "ssl.json", [*shakes, seen(2, "10.0.0.3", "198.51.100.3", 443, server_name="rare.example", ja3=JA3)]
     )
-    write_json(folder / "files.json", [seen(2, "10.0.0.3", "198.51.100.3", 443, fuid="F1", sha256=SHA256)])
+    write_json(folder / "files.json", [seen(2, "10.0.0.3", "198.51.100.3", 443, seen_bytes=9, sha256=SHA256)])
     leases = [{"ts": START, "assigned_addr": "10.0.0.5", "host_name": "alice-laptop", "lease_time": 3600}]
     write_json(folder / "dhcp.json", leases)
     (folder / "logon.csv").write_text("id,date,user,pc,activity\na,2025-03-10 09:00:00,mallory,PC9,Logon\n")
@@ -103,6 +103,11 @@ def original(place, settings):
     return hunt(place / "logs", top=0, config=settings, _every_event=True)
 
 
+@pytest.fixture(scope="module")
+def pivot(original):
+    return Pivot(original)
+
+
 def run(place, *words):
     result = CliRunner().invoke(app, [*map(str, words), "--config", str(place / "settings")], catch_exceptions=False)
     assert result.exit_code == 0, result.output
@@ -124,6 +129,7 @@ def test_a_hunt_of_converted_logs_finds_the_same(place, settings, original):
     assert any(each.names.get("10.0.0.5") == "alice-laptop" for each in converted.findings)
 
 
+@pytest.mark.slow
 def test_two_days_converted_apart_join_each_other_and_ordinary_logs(tmp_path):
     network = Network(seed=3, days=2)
     network.beacon("10.0.0.5", period=1800)
@@ -139,6 +145,7 @@ def test_two_days_converted_apart_join_each_other_and_ordinary_logs(tmp_path):
     assert (result.summary.duplicates, len(outwood.events(mixed[:2])["flow"])) == (15, 70)
 
 
+@pytest.mark.slow
 def test_indicators_meet_converted_logs_as_they_meet_the_logs(place, settings, tmp_path):
     (intel := tmp_path / "intel.txt").write_text(f"{SHA256}\n192.0.2.77\n198.51.100.66\n203.0.113.9\n")
     found = [hunt(place / name, top=0, config=settings, intel=intel, keep_records=False) for name in ("logs", "events")]
@@ -182,6 +189,7 @@ def test_a_newer_or_partial_folder_is_refused(place, settings, tmp_path):
             run(place, *command, events)
 
 
+@pytest.mark.slow
 def test_the_first_format_still_opens_in_a_hunt_a_watch_and_a_query(place, tmp_path):
     shutil.unpack_archive(ROOT / "tests/saved/events-1.zip", tmp_path / "events")
     kinds = {"beacon", "large-upload", "port-scan", "web-shell", "mail-rule", "logging-change"}
@@ -250,6 +258,7 @@ def test_a_wrong_query_is_refused_and_changes_nothing(place, sql, message):
     assert part.read_bytes() == before
 
 
+@pytest.mark.slow
 def test_under_a_mask_no_table_and_no_error_holds_a_name(place):
     tables = {each["table"] for each in json.loads(run(place, "query", place / "events", "--format", "json"))}
     everything = " UNION ALL ".join(f'SELECT to_json(t) AS row FROM "{each}" AS t' for each in tables)
@@ -263,22 +272,36 @@ def test_under_a_mask_no_table_and_no_error_holds_a_name(place):
 
 
 @pytest.mark.parametrize(
-    "what", [SHA256.upper(), JA3, "CURL/7", "-w hidden", "192.0.2.77", "alice-laptop", "10.0.0[.]5", "10.0.7.0/24", "u1@corp.example", "pc1", "mallory", "tunnel.example"]
-)  # fmt: skip
-def test_show_says_the_same_of_converted_logs_as_of_a_hunt(place, original, what):
+    "what",
+    [
+        SHA256.upper(),
+        JA3,
+        "CURL/7",
+        "-w hidden",
+        "192.0.2.77",
+        "alice-laptop",
+        "10.0.0[.]5",
+        "10.0.7.0/24",
+        "u1@corp.example",
+        "pc1",
+        "mallory",
+        "tunnel.example",
+    ],
+)
+def test_show_says_the_same_of_converted_logs_as_of_a_hunt(place, pivot, what):
     result = CliRunner().invoke(
         app, ["show", "--format", "json", "--config", str(place / "settings"), "--", what, str(place / "events")]
     )
     assert "hunted again" not in result.stderr
     said = json.loads(result.stdout)
-    assert said["records"] and said == json.loads(json.dumps(Pivot(original).profile(what).to_dict()))
+    assert said["records"] and said == json.loads(json.dumps(pivot.profile(what).to_dict()))
 
 
-def test_a_timeline_needs_only_a_time_of_day(place, original):
+def test_a_timeline_needs_only_a_time_of_day(place, pivot):
     said = json.loads(
         run(place, "show", place / "events", "--around", "1:00 pm", "--window", "30s", "--format", "json")
     )
-    assert said == json.loads(json.dumps(timeline(Pivot(original), "2025-03-10 13:00", window="30s").to_dict()))
+    assert said == json.loads(json.dumps(timeline(pivot, "2025-03-10 13:00", window="30s").to_dict()))
     assert {"flow", "dns", "web", "tls", "file_hash"} <= said["records"].keys()
     assert re.search(
         r"13:00:02 +tls +10.0.0.3 -> 198.51.100.3 +rare.example",
@@ -286,6 +309,7 @@ def test_a_timeline_needs_only_a_time_of_day(place, original):
     )
 
 
+@pytest.mark.slow
 def test_saved_findings_can_be_marked_and_then_no_longer_hold(place, tmp_path):
     (tmp_path / "settings").write_text((place / "settings").read_text())
     [beacon] = re.findall(r"^\w+ +(\w{12}) ", run(tmp_path, "show", "10.0.0.5", place / "events"), re.MULTILINE)
@@ -295,6 +319,7 @@ def test_saved_findings_can_be_marked_and_then_no_longer_hold(place, tmp_path):
     assert before != ask(tmp_path, severity, logs=place / "events")
 
 
+@pytest.mark.slow
 def test_questions_on_converted_logs_load_nothing_of_a_hunt(place):
     code = """
 import sys

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from conftest import ROOT, attacked_network
+from conftest import ROOT, attacked_network, run_command
 from hdfs_native import Client
 
-from outwood import InputError, Settings, hunt, learn
+from outwood import InputError, Settings, events, hunt, learn
 from outwood.demo.company import company
 from outwood.demo.office import demo_office
 from outwood.demo.traffic import write_zeek_log
@@ -185,3 +185,11 @@ def test_spark_submit_sends_executors_a_packed_environment(small, upload, tmp_pa
     small.write(logs := tmp_path / "logs")
     printed = submit_as_printed(1, "local-cluster[1,1,1024]", upload(logs), tmp_path)
     assert hunt(logs).findings[0].id in printed and (tmp_path / "used").exists()
+
+
+def test_converted_logs_from_hdfs(spark, upload, logs, tmp_path):
+    assert run_command("convert", logs, "-o", tmp_path / "events").code == 0
+    folder, here = upload(tmp_path / "events"), hunt(logs)
+    assert_same(hunt(folder, engine="spark"), here)
+    assert_same(hunt(folder), here)
+    assert len(events(folder)["flow"]) == spark.read.parquet(f"{folder}/flow").count() == here.summary.records

@@ -41,7 +41,7 @@ def query(
         with progress_bar() as progress:
             tables = stack.enter_context(tables_of(paths, keywords, "findings" in used, progress))
         warn(tables.warnings)
-        connection = stack.enter_context(connected(tables))
+        connection = stack.enter_context(connected(tables, used))
         result = printing.fields_of(tables, connection) if sql is None else connection.sql(sql)
         if empty := sorted(name for name in used if tables.rows.get(name) == 0):
             filled = ", ".join(sorted(name for name, rows in tables.rows.items() if rows))

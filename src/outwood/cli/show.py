@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -41,7 +42,7 @@ def show(
     ] = "table",
 ) -> None:
     """Print all about one address, network, name, account or piece of text, or what happened around a time."""
-    subject, paths = (None, [what, *(paths or [])]) if around and (not paths or _is_logs(what)) else (what, paths or [])
+    subject, paths = (None, [what, *(paths or [])]) if around and _is_logs(what, paths) else (what, paths or [])
     if not paths:
         raise InputError("Give what to show and then the logs, as in: outwood show 10.0.0.5 logs/")
     if window and not around:
@@ -88,9 +89,12 @@ def show(
     fail_if_incomplete(result.summary)
 
 
-def _is_logs(given: str) -> bool:
-    """With --around, the first argument may be either."""
-    return given == "-" or given.startswith(("hdfs://", "viewfs://")) or os.path.exists(given)  # noqa: PTH110
+def _is_logs(first: str, rest: list[str] | None) -> bool:
+    """With --around, the first argument may be either. Among the logs, a folder may well have a machine's name."""
+    if not rest or first == "-" or first.startswith(("hdfs://", "viewfs://")):
+        return True
+    exists = os.path.exists(first)  # noqa: PTH110 (Path.exists can raise)
+    return exists and not any(Path(each).resolve() in Path(first).resolve().parents for each in rest)
 
 
 def _saved_or_hunted(paths: list[str], options: Options, progress: "Progress") -> "Hunt | SavedHunt":

@@ -22,6 +22,7 @@ from outwood.logs.reading.converted import as_note, reading_settings
 from outwood.logs.reading.converted_folder import Folder, Manifest
 from outwood.logs.reading.converted_tables import as_stored, plain
 from outwood.logs.reading.every_event import EveryEventReader
+from outwood.logs.reading.inventory import warnings_of
 from outwood.logs.reading.many_files import read_logs
 from outwood.logs.reading.reader import Part
 
@@ -106,7 +107,7 @@ class EventWriter(TableWriter):
             manifest.span = ends[0], ends[-1]
 
 
-def write_events(job: Job, path: Path) -> Folder:
+def write_events(job: Job, path: Path, may_be_empty: bool = False) -> Folder:
     """Into an empty folder. What a hunt would drop or use up is kept too, so that other logs can join these later."""
     reader = EveryEventReader(
         job.catalogue.sources, job.catalogue.events, job.settings, job.reading(), hunted=job.files, keeps_going=True,
@@ -118,8 +119,7 @@ def write_events(job: Job, path: Path) -> Folder:
         writer.take(file, part)
     job.progress("Writing", 0, 0)
     writer.finish()
-    # With no logs at all, the tables are wanted for their fields.
-    if not folder.tables and not (isinstance(job.logs, list) and not job.logs):
+    if not (folder.tables or may_be_empty):
         raise InputError(masked(str(inventory.damage() or inventory.nothing_to_judge()), inventory.entries, job.mask))
     for name in inventory.background.parts:
         writer.add(layout.BACKGROUND + name, inventory.background[name])
@@ -127,6 +127,6 @@ def write_events(job: Job, path: Path) -> Folder:
         if (table := layout.table_name(events.name)) not in (*manifest.rows, *UNSTORED) and not events.parts_of:
             writer.add(table, as_stored(events, events.empty(), "UTC"))
     writer.flush()
-    manifest.inventory, manifest.warnings = as_note(inventory), inventory.all_warnings
+    manifest.inventory, manifest.warnings = as_note(inventory), [*warnings_of(inventory.entries), *inventory.warnings]
     folder.save()
     return folder

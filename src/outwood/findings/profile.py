@@ -71,7 +71,7 @@ class Profile(Record, frozen=True, kw_only=True):
     findings: list[Finding]
     dealings: list[PeerGroup]
     activity: Activity
-    examples: list[TimelineEntry] = []
+    examples: list[TimelineEntry]
     """For text, the first records that hold it."""
 
 

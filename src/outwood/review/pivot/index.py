@@ -201,7 +201,13 @@ class Pivot:
         rows = self._contacts
         marks = {f"is_{each}": self._subjects.marks(subject, rows[each], rows["ts"]) for each in PARTIES}
         own = rows.with_columns(**marks, is_text=False).filter(pl.any_horizontal(list(marks)))
-        return (subject, own) if len(own) or self._aliases(subject) else self._find_text(what.strip())
+        try:
+            return (subject, own) if len(own) else self._find_text(what.strip())
+        except InputError:
+            # Only a lease may know of it.
+            if not self._aliases(subject):
+                raise
+            return subject, own
 
     def _find_text(self, text: str) -> tuple[Subject, pl.DataFrame]:
         if self._result.mask.key:

@@ -3,7 +3,7 @@
 import json
 import re
 import secrets
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -101,7 +101,9 @@ def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
 
 
 @contextmanager
-def connected(tables: Tables) -> Iterator[duckdb.DuckDBPyConnection]:
+def connected(tables: Tables, used: Set[str]) -> Iterator[duckdb.DuckDBPyConnection]:
+    """With only the tables that are `used`. If one is unknown it has them all, so that it can suggest another."""
+    wanted = used if used and used <= tables.files.keys() else tables.files.keys()
     with sql_errors(), duckdb.connect(config=OFFLINE) as connection:
         files = {
             name: [literal(_plain(part, tables.scratch)) for part in parts] for name, parts in tables.files.items()
@@ -117,11 +119,12 @@ def connected(tables: Tables) -> Iterator[duckdb.DuckDBPyConnection]:
             SET lock_configuration = true
             """
         )
-        for name, parts in files.items():
-            source = f"read_parquet([{', '.join(parts)}], union_by_name = true, hive_partitioning = false)"
+        for name in wanted:
+            source = f"read_parquet([{', '.join(files[name])}], union_by_name = true, hive_partitioning = false)"
             connection.execute(f"CREATE VIEW {quoted(name)} AS SELECT COLUMNS('^[^_].*') FROM {source}")
         # As the settings and `show` call it.
-        connection.execute(f"CREATE VIEW authentication AS FROM {TABLE_NAMES['authentication']}")
+        if TABLE_NAMES["authentication"] in wanted:
+            connection.execute(f"CREATE VIEW authentication AS FROM {TABLE_NAMES['authentication']}")
         connection.execute(IN_NETWORK)
         yield connection
 

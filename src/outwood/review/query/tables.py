@@ -70,7 +70,8 @@ def _converted(logs: "Logs", options: Mapping[str, Any], path: Path, progress: "
     job = load_job(logs, progress=progress, min_severity="low", new=False, **usual | dict(options))
     path.mkdir()
     with job.mask.withholding([file.name for file in job.files if file.path]):
-        return write_events(job, path)
+        # With no logs at all, the tables are wanted for their fields.
+        return write_events(job, path, may_be_empty=isinstance(logs, list) and not logs)
 
 
 def _add_findings(tables: Tables, paths: list[Path], options: Mapping[str, Any], progress: "Progress") -> None:
