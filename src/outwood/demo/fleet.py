@@ -67,31 +67,10 @@ ROUTINES = (
     Routine(0.02, 1, PROGRAMS + "Microsoft Office\\root\\Office16\\EXCEL.EXE", CMD, "/c C:\\Reports\\refresh.bat"),
 )  # fmt: skip
 WORDS = [
-    "audit",
-    "budget",
-    "claim",
-    "draft",
-    "export",
-    "forecast",
-    "grant",
-    "hiring",
-    "invoice",
-    "journal",
-    "kickoff",
-    "ledger",
-    "memo",
-    "notes",
-    "offer",
-    "plan",
-    "quote",
-    "report",
-    "sales",
-    "tender",
-    "update",
-    "vendor",
-    "wages",
+    "audit", "budget", "claim", "draft", "export", "forecast", "grant", "hiring", "invoice", "journal", "kickoff",
+    "ledger", "memo", "notes", "offer", "plan", "quote", "report", "sales", "tender", "update", "vendor", "wages",
     "yield",
-]
+]  # fmt: skip
 
 
 @dataclass
