@@ -3,7 +3,8 @@
 `lay_out.py` makes the CORPUS from a batch. Each sample's process events move to the fleet's fifth day, and those of its
 attacked machines to one of the fleet's own. The table gives the place of the first tree that holds any of those.
 
-A sample's ordinary events come with it, and the generated fleet does not have them all. That flatters rarity.
+The fleet has a long tail of rare and innocent programs, and the corpus's benign samples join it. The other rankers have
+no detector: `summed` adds up the detector's own columns, `doubted signs` only the signs, and both keep the doubts.
 """
 
 import argparse
@@ -11,10 +12,12 @@ import json
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
+from long_tail import with_long_tail
 
 from outwood import InputError, hunt
-from outwood.analysis.detections.processes import EVIDENCE
+from outwood.analysis.detections.processes import EVIDENCE, MOST_TOLD_APART
 from outwood.analysis.views.processes.trees import GRADES
 from outwood.analysis.views.processes.view import PROCESSES
 from outwood.common.hashing import stable_hash
@@ -62,17 +65,23 @@ def places(table):
         & (pl.col("first") >= PLANTED_AT)
         & (pl.col("last") < PLANTED_AT + 5 * HOUR * MICROSECONDS)
     )
-    table = table.with_columns(planted=is_planted, points=EVIDENCE.points(table))
+    left = np.prod([*EVIDENCE.shares_left(table).values()], axis=0)
+    # As in Outwood, what several machines do takes one place.
+    told_as = pl.when(pl.col("with_template") <= MOST_TOLD_APART).then(pl.concat_str("source", "tree"))
+    table = table.with_columns(
+        planted=is_planted, points=EVIDENCE.points(table), left=left, told_as=told_as.otherwise("template")
+    )
     merits = {
-        "no detector": pl.col("points"),
+        "summed": pl.col("points"),
+        "doubted signs": pl.sum_horizontal(GRADES) * pl.col("left"),
         "signs alone": pl.sum_horizontal(GRADES),
         "plain rarity": 1 / (pl.col("with_program") * pl.col("with_pair") * pl.col("with_template")),
     }
     found = {"Outwood": table.filter("planted")["rank"].min()}
     for name, merit in merits.items():
         own = table.with_columns(merit=merit).filter(pl.col("merit") > 0)
-        trees = own.group_by("source", "tree").agg(pl.max("merit"), pl.any("planted"))
-        ordered = trees.sort("merit", stable_hash("source", "tree"), descending=True).with_row_index("place", 1)
+        trees = own.group_by("told_as").agg(pl.max("merit"), pl.any("planted"))
+        ordered = trees.sort("merit", stable_hash("told_as"), descending=True).with_row_index("place", 1)
         found[name] = ordered.filter("planted")["place"].min()
     return found
 
@@ -82,13 +91,15 @@ def main():
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--machines", type=int, default=100)
     options = parser.parse_args()
+    answers, machines = json.loads((options.corpus / "answers.json").read_text()), range(options.machines)
     with tempfile.TemporaryDirectory() as folder:
-        Fleet([f"pc{n}" for n in range(options.machines)], days=7).ordinary_life().write(Path(folder, "sysmon.json"))
-        fleet = events_of(folder)
-        alone = hunt(folder, keep_records=False).summary.by_severity
+        with_long_tail(Fleet([f"pc{n}" for n in machines], days=7).ordinary_life()).write(Path(folder, "sysmon.json"))
+        benign = [planted(events_of(options.corpus / name), []) for name in answers if not answers[name]["about"]]
+        fleet = pl.concat([events_of(folder), *benign])
+    alone = hunt(fleet, config=SETTINGS, keep_records=False).summary.by_severity
     print(f"{len(fleet):,} events alone give", ", ".join(f"{count} {level}" for level, count in alone.items()))
     rows = []
-    for name, answer in json.loads((options.corpus / "answers.json").read_text()).items():
+    for name, answer in ((name, each) for name, each in answers.items() if each["about"]):
         attack = planted(events_of(options.corpus / name), answer["about"])
         rows.append(places(behaviours_of(pl.concat([fleet, attack]))))
         print(f"{name[:50]:52}", *(f"{place or '-':>6}" for place in rows[-1].values()), flush=True)

@@ -23,9 +23,21 @@ KINDS = {
     "misplaced": "disguised-program", "renamed": "disguised-program", "asker": "discovery-burst",
     "dumper": "credential-dumping", "injector": "process-injection", "runkey": "persistence", "account": "persistence",
     "unlocker": "defence-tampering", "subscriber": "persistence", "resident": "hidden-command",
-    "wiper": "defence-tampering", "packer": "unusual-process",
+    "wiper": "defence-tampering", "packer": "unusual-process", "riser": "unexpected-shell",
+    "misspelt": "disguised-program", "planter": "unusual-process", "blinder": "defence-tampering",
 }  # fmt: skip
-INNOCENT = ["counter", "scanner", "installer", "backup", "helpdesk", "printer", "lister", "module"]
+INNOCENT = [
+    "counter",
+    "scanner",
+    "installer",
+    "backup",
+    "helpdesk",
+    "printer",
+    "lister",
+    "module",
+    "updater",
+    "unblinder",
+]
 
 
 def attacks(fleet):
@@ -58,6 +70,12 @@ def attacks(fleet):
     fleet.add(300, "resident", 4103, SourceName="Microsoft-Windows-PowerShell", ContextInfo=context)
     on("wiper", CMD).start(SYSTEM32 + "vssadmin.exe", "delete shadows /all /quiet")
     on("packer", CMD).start(PROGRAMS + "7-Zip\\7z.exe", f"a -p{PASSWORD} C:\\Windows\\Temp\\a.7z \\\\files\\legal")
+    riser = on("riser", EXPLORER).start(POWERSHELL)
+    riser.user = THE_SYSTEM
+    riser.start(CMD)
+    on("misspelt", EXPLORER).start("C:\\Users\\ann\\Music\\scvhost.exe")
+    on("planter", POWERSHELL).log(11, TargetFilename=SYSTEM32 + "version.dll")
+    on("blinder", CMD).start(SYSTEM32 + "taskkill.exe", "/f /im Sysmon64.exe")
 
 
 def lookalikes(fleet):
@@ -70,6 +88,8 @@ def lookalikes(fleet):
     on("backup", SERVICES, user=THE_SYSTEM).start(POWERSHELL, "-File C:\\Scripts\\backup.ps1")
     shell = on("helpdesk", EXPLORER).start(CMD)
     shell.start(SYSTEM32 + "ipconfig.exe", "/all"), shell.start(SYSTEM32 + "whoami.exe")
+    on("updater", SYSTEM32 + "msiexec.exe").log(11, TargetFilename=SYSTEM32 + "msvcp140.dll")
+    on("unblinder", EXPLORER).start(POWERSHELL, "Set-MpPreference -DisableRealtimeMonitoring $false")
     on("printer", WORD).start("C:\\Windows\\splwow64.exe", "8192")
     on("lister", POWERSHELL).log(10, TargetImage=LSASS, GrantedAccess="0x1410")
     fleet.add(300, "module", 4104, SourceName="Microsoft-Windows-PowerShell", Path=AGENT + ".psm1",

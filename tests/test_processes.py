@@ -149,6 +149,17 @@ def test_what_an_administrator_asks_every_day_is_not_reported(tmp_path):
     assert [each.source for each in outwood.hunt(tmp_path).findings] == ["clerk"]
 
 
+@pytest.mark.parametrize(("machines", "found"), [(1, ["pc0"]), (40, [])])
+def test_a_mix_of_traits_that_no_sign_names_is_found_unless_the_fleet_is_full_of_it(tmp_path, machines, found):
+    fleet = Fleet([f"pc{number}" for number in range(40)]).ordinary_life(least_share=1)
+    for number in range(machines):
+        # Each program is one machine's own, so only the detector can tell that they are alike.
+        arguments = f"firewall -w hidden \\\\10.0.0.{number}\\tools\\check.ps1 > C:\\Users\\Public\\out.txt"
+        fleet.running(f"pc{number}", EXPLORER).start(f"D:\\tools\\probe_{'x' * number}.exe", arguments)
+    fleet.write(tmp_path / "log.json")
+    assert [each.source for each in outwood.hunt(tmp_path).findings] == found
+
+
 def test_a_command_that_is_pushed_to_every_machine_is_one_finding(tmp_path):
     fleet = Fleet([])
     for number in range(30):

@@ -1,6 +1,6 @@
 """Fits a detector on a bounded sample of a view's behaviours, and tells how rare each is on this network."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -28,6 +28,9 @@ ORDINARY_ROWS = 64
 FARTHEST = 1.5
 # Grades are mostly zero, so trees need a large sample to meet the behaviours that have any.
 TREES, ROWS_A_TREE = 128, 1024
+# A forest isolates anything in a small log, however little it shows. So where the detector gives the points, the fit
+# also holds this many made-up behaviours. Each has a trait, or some of a sign, with these chances.
+MADE_UP_ROWS, TRAIT_CHANCE, SIGN_CHANCE = 512, 0.2, 0.05
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Model:
     """The features that the detector sees, and how much each counts."""
     typical: dict[str, float]
     fitting: Callable[[], Fitted]
+    signs: Sequence[Feature] = ()
+    """Where the detector gives the points, the features that are no mere traits."""
 
     @cached_property
     def detector(self) -> Fitted:
@@ -56,6 +61,18 @@ class Model:
             return np.zeros(0)
         least, most = self._ends
         return ((self.detector.score(self.matrix(behaviours)) - least) / max(most - least, 1e-9)).clip(0, 1)
+
+    @cached_property
+    def _one_sign(self) -> float:
+        alone = np.diag(list(self.weights.values()))[[each in self.signs for each in self.weights]]
+        return float(np.median(self.detector.score(alone.astype(np.float32))))
+
+    def isolation(self, behaviours: pl.DataFrame) -> np.ndarray:
+        """0 for a behaviour that shows nothing, and 1 for one as isolated as a sign in full is, with any detector."""
+        if behaviours.is_empty():
+            return np.zeros(0)
+        least, scores = self._ends[0], self.detector.score(self.matrix(behaviours))
+        return ((scores - least) / max(self._one_sign - least, 1e-9)).clip(0, FARTHEST)
 
     def credits(self, matrix: np.ndarray) -> np.ndarray:
         """How much each feature raised each behaviour's score above that of one with no sign."""
@@ -90,7 +107,10 @@ def merged_sample(offers: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([offers.filter(~pl.col("telling")), telling.head(TELLING_ROWS)])
 
 
-def fit(view: BaseView, weights: Mapping[Feature, float], sample: pl.DataFrame, spec: Spec, seed: int) -> Model:
+def fit(
+    view: BaseView, weights: Mapping[Feature, float], sample: pl.DataFrame, spec: Spec, seed: int,
+    signs: Sequence[Feature] = (),
+) -> Model:  # fmt: skip
     # A baseline from an earlier release may lack a feature. There it was never out of the ordinary.
     sample = sample.with_columns(
         pl.lit(each.usual, pl.Float32).alias(each.name) for each in view.features if each.name not in sample
@@ -102,9 +122,18 @@ def fit(view: BaseView, weights: Mapping[Feature, float], sample: pl.DataFrame, 
     values = np.vstack([general.select(names).to_numpy(), np.tile(usual, (ORDINARY_ROWS, 1))])
     typical = dict(zip(names, np.nanmedian(values, axis=0).tolist(), strict=True))
     rows = np.vstack([_matrix(weights, telling), np.zeros((ORDINARY_ROWS, len(weights)), np.float32)])
-    # Grades already have one scale, and on it a rare feature's small wobble stays small.
-    forest = Forest(TREES, ROWS_A_TREE, scale=False, seed=seed)
-    return Model(view, weights, typical, partial(spec.fit_bounded, forest, rows))
+    rows = np.vstack([rows, _made_up(weights, signs)]) if signs else rows
+    # Grades already have one scale, and on it a rare feature's small wobble stays small. A forest that gives the
+    # points has to be steadier from one seed to another.
+    forest = Forest(TREES * (4 if signs else 1), ROWS_A_TREE, scale=False, seed=seed)
+    return Model(view, weights, typical, partial(spec.fit_bounded, forest, rows), signs)
+
+
+def _made_up(weights: Mapping[Feature, float], signs: Sequence[Feature]) -> np.ndarray:
+    is_sign = np.array([each in signs for each in weights])
+    chances, sizes = np.random.default_rng(0).random((2, MADE_UP_ROWS, len(weights)))
+    grades = np.where(is_sign, (chances < SIGN_CHANCE) * sizes**2, chances < TRAIT_CHANCE)
+    return (grades * list(weights.values())).astype(np.float32)
 
 
 def _matrix(weights: Mapping[Feature, float], behaviours: pl.DataFrame) -> np.ndarray:

@@ -20,6 +20,8 @@ MARGIN = 1e-3
 SUPPORTED_FROM = 3.0
 # Signs that are listed without weights share this many, so that all of them in full are high.
 PLAIN_POINTS = 9.0
+# Where evidence has traits, this share of the points is the detector's alone.
+DETECTORS_POINTS = 0.7
 
 # The points that a sign gives in full. Alone and rare, a fair one is low, a strong one medium and a grave one high.
 SLIGHT, WEAK, FAIR, STRONG, GRAVE = 1.0, 2.0, 4.0, 6.0, 8.0
@@ -47,6 +49,9 @@ class Evidence:
     """These give points too, but alone they mean nothing."""
     doubts: Mapping[Feature, float] = field(default_factory=dict)
     """The share of the points that each takes away when it holds in full. It is under 1, so none is a veto."""
+    traits: Mapping[Feature, float] = field(default_factory=dict)
+    """Each is ordinary alone. Where there are any, the detector gives most of the points, for a rare mix of them and
+    the signs."""
 
     @staticmethod
     def of(given: "Evidence | Sequence[Feature]") -> "Evidence":
@@ -56,11 +61,15 @@ class Evidence:
 
     @property
     def features(self) -> list[Feature]:
-        return [*self.signs, *self.support, *self.doubts]
+        return [*self.signs, *self.traits, *self.support, *self.doubts]
+
+    @property
+    def _telling(self) -> dict[Feature, float]:
+        return {**self.signs, **self.traits}
 
     def parts(self, behaviours: pl.DataFrame) -> dict[Feature, np.ndarray]:
-        """The points from each sign and each support."""
-        signs = {feature: feature.grades(behaviours) * weight for feature, weight in self.signs.items()}
+        """The points from each sign, trait and support."""
+        signs = {feature: feature.grades(behaviours) * weight for feature, weight in self._telling.items()}
         backing = np.minimum(sum(signs.values(), np.float32(0)) / SUPPORTED_FROM, 1)
         return signs | {
             feature: feature.grades(behaviours) * weight * backing for feature, weight in self.support.items()
@@ -73,7 +82,7 @@ class Evidence:
 
     def points(self, behaviours: pl.DataFrame) -> np.ndarray:
         # Most behaviours show no sign, and need no more work.
-        shown, points = np.any([each.shows(behaviours) for each in self.signs], axis=0), np.zeros(len(behaviours))
+        shown, points = np.any([each.shows(behaviours) for each in self._telling], axis=0), np.zeros(len(behaviours))
         if shown.any():
             chosen = behaviours[[each.name for each in dict.fromkeys(self.features)]][np.flatnonzero(shown)]
             points[shown] = reduce(mul, self.shares_left(chosen).values(), sum(self.parts(chosen).values()))

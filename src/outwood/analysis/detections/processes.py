@@ -9,28 +9,23 @@ from outwood.analysis.views.processes import signs, trees
 from outwood.analysis.views.processes import view as seen
 from outwood.analysis.views.processes.signs import SIGNS, Case, Sign
 
+TRAITS = (
+    seen.RARE_PROGRAM, seen.RARE_PAIR, seen.RARE_COMMAND, seen.RARE_HERE, IS_NEW,
+    seen.TOOL, seen.STRAY, seen.EXPOSED_PARENT,
+    seen.LONG, seen.CHAINED, seen.UNSEEN, seen.NAMES_ADDRESS, seen.NAMES_CODE, seen.NAMES_OPEN, seen.NAMES_GUARDED,
+)  # fmt: skip
+"""How rare it is, what its programs are, and its command's shape."""
 EVIDENCE = Evidence(
-    {
-        **{each.feature: GRAVE for each in SIGNS},
-        seen.BURST: GRAVE - SLIGHT,
-        seen.IN_TREE: FAIR,
-        seen.RARE_STRAY: WEAK,
-        seen.RARE_TOOL_USE: WEAK,
-        seen.LONG: WEAK,
-        seen.NAMES_ADDRESS: SLIGHT,
-        seen.UNSEEN: SLIGHT,
-    },
-    {
-        seen.OTHER_SIGNS: WEAK,
-        **dict.fromkeys([seen.RARE_PROGRAM, seen.RARE_PAIR, seen.RARE_COMMAND, seen.RARE_HERE, IS_NEW], SLIGHT),
-    },
-    {
+    {**{each.feature: GRAVE for each in SIGNS}, seen.BURST: GRAVE, seen.IN_TREE: FAIR},
+    traits={**dict.fromkeys(TRAITS, SLIGHT), seen.OTHER_SIGNS: WEAK},
+    doubts={
         seen.WIDESPREAD: MOSTLY,
         HABIT: MOSTLY,
         ALL_DAY: LARGELY,
         seen.ITS_TRADE: LARGELY,
         seen.BY_AN_AGENT: LARGELY,
         seen.BY_SOFTWARE: PARTLY,
+        seen.BY_AN_INSTALLER: PARTLY,
         seen.LIBRARY: PARTLY,
     },
 )
@@ -55,7 +50,7 @@ def _title(words: Wording) -> str:
     program = lead["name"] + (f", a child of {lead['starter']}," if lead["starter"] else "")
     if lead[seen.BURST.name] > seen.BURST.usual and not (cases and cases[0].grade > signs.POSSIBLE):
         return f"On {machine}, {program} was part of a burst of questions about the machine and its domain."
-    return f"On {machine}, {program} {cases[0].words if cases else 'ran in a way that is rare here'}."
+    return f"On {machine}, {program} {cases[0].words if cases else 'ran in a way that few processes do'}."
 
 
 def _kind(name: str, named: pl.Expr, next_steps: str, stage: str = "action") -> Detection:

@@ -210,8 +210,10 @@ class Pipeline:
 
     def _model(self, behaviours: Behaviours, sample: pl.DataFrame) -> Model:
         view, baseline = behaviours.view, behaviours.scene.baseline
+        detections = self.catalogue.detections
+        weights, signs = scoring.weights(view, detections), scoring.signs_among_traits(view, detections)
         model = self._saved_models.get(view) or fit(
-            view, scoring.weights(view, self.catalogue.detections), behaviours.standard(sample), self.spec, self.seed
+            view, weights, behaviours.standard(sample), self.spec, self.seed, signs
         )
         if baseline and view.is_in(baseline):
             self._saved_models[view] = model

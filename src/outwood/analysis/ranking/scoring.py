@@ -1,6 +1,7 @@
 """Scores every behaviour, and only then names it."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from outwood.analysis.behaviours.feature import Feature
 from outwood.analysis.behaviours.model import Model
 from outwood.analysis.behaviours.view import BaseView
 from outwood.analysis.detections.detection import Detection
-from outwood.analysis.detections.evidence import level_of, score_of
+from outwood.analysis.detections.evidence import DETECTORS_POINTS, GRAVE, Evidence, level_of, score_of
 from outwood.common.large_tables import is_large, lean, slices
 
 # A behaviour that is commonplace on this network keeps the first share of its points, and one like no other the second.
@@ -18,6 +19,8 @@ COMMONPLACE, UNIQUE = 0.55, 1.15
 WEAK = 2.0
 # And with fewer than this, it shows the detector nothing.
 FAINT = 0.75
+# The first trait moves a forest's score most and says least, so points go by this power of it.
+STEEPNESS = 1.5
 
 
 def of_view(view: BaseView, detections: Sequence[Detection]) -> dict[int, Detection]:
@@ -26,10 +29,16 @@ def of_view(view: BaseView, detections: Sequence[Detection]) -> dict[int, Detect
 
 
 def weights(view: BaseView, detections: Sequence[Detection]) -> dict[Feature, float]:
-    """What the detector sees: each sign and support, by the square root of its points, so that none drowns the rest."""
-    parts = [part for each in of_view(view, detections).values() for part in (each.weighed.signs, each.weighed.support)]
+    """What the detector sees: all but doubts, each by the square root of its points, so that none drowns the rest."""
+    evidence = [each.weighed for each in of_view(view, detections).values()]
+    parts = [part for each in evidence for part in (each.signs, each.traits, each.support)]
     most = {each: max(part.get(each, 0) for part in parts) for each in view.features}
     return {each: points**0.5 for each, points in most.items() if points}
+
+
+def signs_among_traits(view: BaseView, detections: Sequence[Detection]) -> list[Feature]:
+    evidence = dict.fromkeys(each.weighed for each in of_view(view, detections).values())
+    return [sign for each in evidence if each.traits for sign in each.signs]
 
 
 def most_points(view: BaseView, detections: Sequence[Detection]) -> Callable[[pl.DataFrame], np.ndarray]:
@@ -40,6 +49,15 @@ def most_points(view: BaseView, detections: Sequence[Detection]) -> Callable[[pl
 
 def detector_share(model: Model, behaviours: pl.DataFrame) -> np.ndarray:
     return COMMONPLACE + (UNIQUE - COMMONPLACE) * model.rarity(behaviours)
+
+
+def _points(evidence: Evidence, model: Model, behaviours: pl.DataFrame, share: Callable[[], np.ndarray]) -> np.ndarray:
+    if not evidence.traits:
+        return evidence.points(behaviours) * share()
+    isolated = GRAVE * model.isolation(behaviours) ** STEEPNESS
+    signs = sum(each.grades(behaviours) * points for each, points in evidence.signs.items())
+    left = np.prod([*evidence.shares_left(behaviours).values()], axis=0)
+    return np.asarray(UNIQUE * left * (DETECTORS_POINTS * isolated + (1 - DETECTORS_POINTS) * signs))
 
 
 def named(model: Model, detections: Sequence[Detection], behaviours: pl.DataFrame) -> pl.DataFrame:
@@ -53,8 +71,8 @@ def named(model: Model, detections: Sequence[Detection], behaviours: pl.DataFram
 
 def _named(model: Model, detections: Sequence[Detection], behaviours: pl.DataFrame) -> pl.DataFrame:
     own = of_view(model.view, detections)
-    share = detector_share(model, behaviours)
-    points = {evidence: evidence.points(behaviours) * share for evidence in {each.weighed for each in own.values()}}
+    share = cache(lambda: detector_share(model, behaviours))
+    points = {each: _points(each, model, behaviours, share) for each in {kind.weighed for kind in own.values()}}
     fits = pl.concat(
         behaviours.select(
             row=pl.int_range(pl.len()), kind=pl.lit(place, pl.Int32), order=pl.lit(each.order, pl.Int32),

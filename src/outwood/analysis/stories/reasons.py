@@ -8,7 +8,7 @@ import polars as pl
 from outwood.analysis.behaviours.feature import Feature
 from outwood.analysis.behaviours.model import Model
 from outwood.analysis.detections.detection import Detection
-from outwood.analysis.detections.evidence import HALVING
+from outwood.analysis.detections.evidence import DETECTORS_POINTS, HALVING
 from outwood.findings.record import Reason
 
 MOST_REASONS, MOST_DOUBTS = 5, 2
@@ -55,9 +55,9 @@ def _raising(
     model: Model,
 ) -> list[Reason]:
     """The features that name the kind come first."""
+    part = DETECTORS_POINTS if detection.weighed.traits else DETECTORS_PART
     share = {
-        each: (1 - DETECTORS_PART) * own / sum(points.values())
-        + DETECTORS_PART * credits[each] / (sum(credits.values()) or 1)
+        each: (1 - part) * own / sum(points.values()) + part * credits[each] / (sum(credits.values()) or 1)
         for each, own in points.items()
     }
     telling = [

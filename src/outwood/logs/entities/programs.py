@@ -13,68 +13,37 @@ _PROGRAMS = {
     SCRIPT_HOST: "wscript cscript mshta hh",
     LANGUAGE: "python pythonw perl ruby php node lua java",
     LOADER: "rundll32 regsvr32 installutil regasm regsvcs msbuild cmstp odbcconf mavinject msxsl control forfiles"
-            " pcalua"
-    " msdt register-cimprovider microsoft.workflow.compiler scriptrunner syncappvpublishingserver",
+    " pcalua msdt register-cimprovider microsoft.workflow.compiler scriptrunner syncappvpublishingserver xwizard ieexec"
+    " infdefaultinstall presentationhost pcwrun rasautou ttdinject extexport sdbinst",
     UTILITY: "net net1 reg sc schtasks at wmic whoami nltest certutil bitsadmin netsh wevtutil auditpol vssadmin"
-             " ntdsutil"
-    " esentutl bcdedit wbadmin diskshadow systeminfo ipconfig tasklist netstat quser qwinsta dsquery setspn cmdkey"
-    " tscon"
-    " winrs psexec psexec64 procdump procdump64 curl wget nc ncat netcat socat id uname crontab base64 chmod",
+    " ntdsutil esentutl bcdedit wbadmin diskshadow systeminfo ipconfig tasklist netstat quser qwinsta dsquery setspn"
+    " cmdkey tscon winrs psexec psexec64 procdump procdump64 dnscmd fltmc fsutil takeown icacls runas pktmon"
+    " curl wget nc ncat netcat socat id uname crontab base64 chmod",
     DOCUMENTS: "winword excel powerpnt outlook onenote msaccess mspub visio eqnedt32 acrord32 acrobat foxitpdfreader"
     " wordpad soffice.bin",
     BROWSER: "chrome msedge firefox iexplore brave opera",
     SERVER: "w3wp httpd apache nginx php-fpm php-cgi tomcat lighttpd caddy uwsgi gunicorn sqlservr mysqld mariadbd"
-            " oracle"
-    " redis-server mongod umworkerprocess dns",
+    " oracle redis-server mongod umworkerprocess dns",
     REMOTE: "wmiprvse wsmprovhost winrshost psexesvc scrcons mmc",
     CHILDLESS: "lsass spoolsv winlogon logonui csrss searchindexer sethc utilman osk narrator magnify displayswitch"
     " atbroker fodhelper computerdefaults eventvwr sdclt wsreset slui changepk compmgmtlauncher notepad calc",
     HUB: "explorer services svchost taskeng taskhostw userinit wininit smss runtimebroker sihost dllhost systemd init"
-         " cron"
-    " crond sshd sshd-session gnome-shell containerd-shim runc",
+    " cron crond sshd sshd-session gnome-shell containerd-shim runc",
 }  # fmt: skip
 ROLES = {name: role for role, names in _PROGRAMS.items() for name in names.split()}
 RUNNERS = [SHELL, SCRIPT_HOST, LANGUAGE, LOADER]
 """They run what they are told to."""
 SYSTEM_NAMES = [
-    "svchost",
-    "lsass",
-    "csrss",
-    "smss",
-    "services",
-    "winlogon",
-    "wininit",
-    "spoolsv",
-    "explorer",
-    "taskhost",
-    "taskhostw",
-    "dllhost",
-    "conhost",
-    "rundll32",
-    "regsvr32",
-    "lsm",
-    "dwm",
-    "sihost",
-    "ctfmon",
-    "userinit",
-    "logonui",
-    "runtimebroker",
-    "searchindexer",
-    "wmiprvse",
-    "taskmgr",
-    "werfault",
-    "wuauclt",
-    "cmd",
-    "powershell",
-    "wscript",
-    "cscript",
-    "mshta",
-    "certutil",
-    "msiexec",
-]
+    "svchost", "lsass", "csrss", "smss", "services", "winlogon", "wininit", "spoolsv", "explorer", "taskhost",
+    "taskhostw", "dllhost", "conhost", "rundll32", "regsvr32", "lsm", "dwm", "sihost", "ctfmon", "userinit", "logonui",
+    "runtimebroker", "searchindexer", "wmiprvse", "taskmgr", "werfault", "wuauclt", "cmd", "powershell", "wscript",
+    "cscript", "mshta", "certutil", "msiexec",
+]  # fmt: skip
 """Windows' own, which live in its system folders and nowhere else."""
 # Whoever replaces one of these gets a program that runs at the logon screen.
 AT_THE_LOGON_SCREEN = "(?:sethc|utilman|osk|narrator|magnify|displayswitch|atbroker)"
+SELDOM_USED = ["mavinject", "cmstp", "msxsl", "odbcconf", "register-cimprovider", "ieexec", "ttdinject", "extexport",
+               "microsoft.workflow.compiler", "syncappvpublishingserver", "rasautou"]  # fmt: skip
 POWERSHELL_HOSTS = ["wsmprovhost", "sdiagnhost", "runscripthelper", "servermanager", "dsac", "mmc", "wmiprvse", "w3wp"]
 # Debian and Red Hat give their web servers these numbers.
 SERVERS_ACCOUNTS = ["uid-33", "uid-48", "www-data", "apache", "nginx", "httpd", "tomcat", "wwwrun"]
@@ -84,11 +53,13 @@ SYSTEM, INSTALLED, PERSONAL, UNPACKED, OPEN, SHARED, ELSEWHERE = PLACES = (
 )  # fmt: skip
 """Where a program lies. Anyone may write to an open folder, and nothing is installed there. An installer unpacks into a
 folder of its own. A shared program lies where a copy to an admin share lands."""
+OPEN_THROUGHOUT = (
+    r"(?:users\\public|perflogs|\$recycle\.bin|windows\\(?:tasks|debug|tracing|fonts|help)|spool\\drivers\\color)"
+)
+OPEN_AT_THE_TOP = r"(?:te?mp|programdata|appdata(?:\\roaming|\\local|\\locallow)?|startup)"
 _WINDOWS = r"^(?:[a-z]:|\\device\\\w+)\\win(?:dows|nt)\\"
 _FOLDERS = {
-    OPEN: r"\\(?:users\\public|perflogs|\$recycle\.bin|windows\\(?:tasks|debug|tracing|fonts|help)"
-          r"|spool\\drivers\\color)\\"
-    r"|\\(?:te?mp|programdata|appdata(?:\\roaming|\\local|\\locallow)?|startup)\\[^\\]+$"
+    OPEN: rf"\\{OPEN_THROUGHOUT}\\|\\{OPEN_AT_THE_TOP}\\[^\\]+$"
     r"|^/(?:var/)?tmp/(?:\.[^/]*/)?[^/]+$|^/(?:dev|run)/shm/|^/var/www/|^/?memfd:",
     UNPACKED: r"\\(?:system)?te?mp\\|^/(?:var/)?tmp/",
     SYSTEM: rf"{_WINDOWS}(?:(?:system32|syswow64|sysnative|winsxs|servicing|microsoft\.net)\\"
@@ -100,6 +71,17 @@ _FOLDERS = {
     PERSONAL: r"^[a-z]:\\users\\|^/(?:home|root)/",
     ELSEWHERE: r"^[a-z]:\\|^\\\\|^/",
 }  # fmt: skip
+
+
+def names_of(*roles: str) -> list[str]:
+    return [name for name, role in ROLES.items() if role in roles]
+
+
+def one_slip_from(*names: str) -> str:
+    """A pattern for these with a letter added, lost, changed or out of turn."""
+    cuts = [(name[:place], name[place:]) for name in names for place in range(len(name) + 1)]
+    slips = (f"{head}(?:.?{tail[1:]}|.{tail}|{tail[1::-1]}{tail[2:]})" for head, tail in cuts)
+    return f"^(?:{'|'.join(slips)})$"
 
 
 def name_of(path: pl.Expr) -> pl.Expr:

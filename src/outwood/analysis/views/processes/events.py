@@ -9,9 +9,8 @@ from outwood.analysis.views.processes.templates import (
     abridged,
     disguises,
     template_of,
-    unescaped,
 )
-from outwood.logs.entities import programs
+from outwood.logs.entities import commands, programs
 from outwood.logs.events.process import ACTS, FILE, LONGEST_SHOWN, LOOKUP, REGISTRY, SCRIPT
 
 CASES = [each.column for each in signs.OF_ONE_EVENT]
@@ -90,22 +89,26 @@ def _commands(rows: pl.DataFrame, act: str) -> pl.DataFrame:
         _with_programs(rows),
         ["name", "command", "decoded"],
         {"whole": whole, "has_command": _COMMAND.is_not_null(), "is_encoded": _DECODED.is_not_null()},
-        {"template": template_of(pl.col("whole")), "disguises": disguises(pl.col("whole"))},
+        {
+            "template": template_of(pl.col("whole").str.replace_all(r"\s*\n\s*", "; ")),
+            "disguises": disguises(pl.col("whole")),
+        },
     )
     text = pl.col("text")
     asked = (
         pl.when(~text.str.contains(r" /(?:add|del)"))
         .then(text)
-        .str.extract_all(signs.QUESTIONS)
+        .str.extract_all(commands.QUESTIONS)
         .list.eval(pl.element().str.replace_all(r"^-c |[;&|]|1", "").str.strip_chars())
     )
     rows = _with_cases(
         rows,
         act,
-        {"text": unescaped(pl.col("template")), "length": pl.col("template").str.len_bytes()},
+        {"text": commands.plain(pl.col("template")), "length": pl.col("template").str.len_bytes()},
         {
             "questions": asked.list.unique().list.sort().list.join(",").replace("", None),
             "unseen": text.str.contains(signs.UNSEEN),
+            "payload": text.str.extract(commands.PAYLOAD),
         },
     )
     in_a_tree = pl.any_horizontal(
@@ -131,7 +134,10 @@ def _deeds(rows: pl.DataFrame, act: str) -> pl.DataFrame:
     rows = _with_cases(
         _with_programs(rows.drop_nulls("target")),
         act,
-        {"text": _TARGET.str.to_lowercase().str.strip_suffix(".exe" * (act != FILE))},
+        {
+            "text": _TARGET.str.to_lowercase().str.strip_suffix(".exe" * (act != FILE)),
+            "payload": commands.plain(pl.col("detail")),
+        },
     )
     told = pl.concat_str(_TARGET, pl.when(act == REGISTRY).then("detail"), separator=" = ", ignore_nulls=True)
     return rows.filter(_HAS_SIGN).with_columns(

@@ -10,7 +10,7 @@ ENCODED = r"(?i)(\s[-/]e(?:c|n|nc|nco|ncod|ncode[a-z]*)?\s+\W?)[a-z\d][a-z\d+]{1
 _CHANGING = (
     rf"({ADDRESS})|[[:xdigit:]]{{8}}(?:-[[:xdigit:]]{{4}}){{3}}-[[:xdigit:]]{{12}}|\d{{3,}}"
     r"|(?-u:\b(?:0x[[:xdigit:]]+|\d[[:xdigit:]]+|[[:xdigit:]]+\d[[:xdigit:]]*|[a-z]*(?:\d+[a-z]+){2}[a-z\d]*"
-    r"|[\w~-]+\.tmp)\b)"
+    r")\b)|[\w~-]+(\.tmp)(?-u:\b)"
 )
 _OWN_FOLDER = r"(\\users\\|/home/)(?:(public)\b|[^\\/\"]+)"
 _TEMPORARY_NAME = (
@@ -26,12 +26,9 @@ def abridged(command: pl.Expr) -> pl.Expr:
 def template_of(command: pl.Expr) -> pl.Expr:
     """Without its numbers, GUIDs, accounts' folders and temporary names."""
     text = abridged(command).str.to_lowercase().str.replace_all(_OWN_FOLDER, "${1}${2}")
-    return text.str.replace_all(_TEMPORARY_NAME, "${1}${2}${3}").str.replace_all(_CHANGING, "${1}").str.strip_chars()
-
-
-def unescaped(template: pl.Expr) -> pl.Expr:
-    """As a shell would read it: without the quotes, escapes and joins that can be put inside any word."""
-    return template.str.replace_all(r"""['"]\s*\+\s*['"]|[\^`"']""", "").str.replace_all(r"\.exe\b", "")
+    return (
+        text.str.replace_all(_TEMPORARY_NAME, "${1}${2}${3}").str.replace_all(_CHANGING, "${1}${2}").str.strip_chars()
+    )
 
 
 def disguises(command: pl.Expr) -> pl.Expr:
@@ -45,4 +42,6 @@ def disguises(command: pl.Expr) -> pl.Expr:
     jumbled = words.str.count_matches(
         r"(?-u:\b)(?:[a-z][A-Z]{2,}[a-z]{1,2}[A-Z]|[A-Z]{2,}[a-z]{1,2}[A-Z]+[a-z]{1,2}[A-Z])"
     )
-    return command.str.count_matches(tricks) + jumbled
+    # Nothing but disguise takes single letters from these.
+    spelt = command.str.count_matches(r"(?i)\$(?:pshome|shellid|env:comspec|verbosepreference)\W*\[|\*mdr\*")
+    return command.str.count_matches(tricks) + jumbled + 10 * spelt

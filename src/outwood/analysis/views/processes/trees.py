@@ -58,7 +58,7 @@ def with_trees(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     chosen = chosen.unique("behaviour", keep="first")
     told = chosen.select(
         "behaviour", PARENT.column, GRADES[0], "tree", "tree_weight", "other_signs", "theme", "shows_theme", "of_agent",
-        "tree_asks", "asked", "run",
+        "tree_asks", "installs", "asked", "run",
         starter="parent_name", lineage=_lineages(chosen, runs),
     )  # fmt: skip
     alone = pl.concat_str("parent_name", "template", separator="\n", ignore_nulls=True)
@@ -76,13 +76,19 @@ def with_trees(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     )
 
 
+def _is_unattended(user: pl.Expr) -> pl.Expr:
+    return (user == "system") | user.str.ends_with("$")
+
+
 def _with_parents(runs: pl.DataFrame) -> pl.DataFrame:
     """`up` is the start of its parent or, for what a process did, of that process: the latest to have had that id."""
     runs = runs.with_columns(
         above=pl.when(_IS_START).then("parent_pid").otherwise("pid"),
         above_name=pl.when(_IS_START).then("parent_name").otherwise("name"),
     )
-    starts = runs.filter(_IS_START).select("source", by_then="began", above="pid", up="run", found="name")
+    starts = runs.filter(_IS_START).select(
+        "source", by_then="began", above="pid", up="run", found="name", parents_user="user"
+    )
     runs = runs.with_columns(by_then=pl.col("began") + pl.duration(seconds=LOGGING_LAG * ~_IS_START, time_unit="ms"))
     met = (
         runs.sort("by_then").join_asof(starts, on="by_then", by=["source", "above"], check_sortedness=False).sort("run")
@@ -94,7 +100,9 @@ def _with_parents(runs: pl.DataFrame) -> pl.DataFrame:
     )
     met = met.with_columns(parent_name=pl.when(_IS_START).then("above_name"), stem=programs.stem_of(pl.col("name")))
     met = met.with_columns(
-        sort=programs.role_of(pl.col("name")).fill_null(""), parent_sort=programs.role_of(pl.col("parent_name"))
+        sort=programs.role_of(pl.col("name")).fill_null(""),
+        parent_sort=programs.role_of(pl.col("parent_name")),
+        rose=_UP.is_not_null() & (pl.col("user") == "system") & ~_is_unattended(pl.col("parents_user")),
     )
     met = met.with_columns(pl.when(_IS_START).then(PARENT.met(START)).alias(PARENT.column))
     return met.with_columns(PARENT.grade.alias(GRADES[0]))
@@ -113,8 +121,7 @@ def _with_roots(runs: pl.DataFrame) -> pl.DataFrame:
     steps = root = runs.select(_UP.fill_null(_RUN)).to_series()
     for _ in range(MOST_GENERATIONS):
         root = steps.gather(root)
-    unattended = (pl.col("user") == "system") | pl.col("user").str.ends_with("$")
-    of_agent = _IS_START & pl.col("from_installed") & pl.col("parent_sort").is_null() & unattended
+    of_agent = _IS_START & pl.col("from_installed") & pl.col("parent_sort").is_null() & _is_unattended(pl.col("user"))
     return runs.hstack(runs.select(tree=name, of_agent=of_agent)[root])
 
 
@@ -134,10 +141,13 @@ def _weighed(runs: pl.DataFrame) -> pl.DataFrame:
     runs = runs.with_columns(best=pl.concat_list(best))
     weight, strongest = pl.col("best").list.sum(), pl.col("best").list.max()
     asks = pl.col("asked").max().over("source", "tree") > ORDINARY_QUESTIONS
+    registers = pl.col("sort").is_in([programs.UTILITY, programs.LOADER]) | (pl.col("act") == acts.REGISTRY)
+    sets_up = registers & pl.col("shown").str.contains(r"(?i).[\s=]\W?[a-z]:\\program files")
     runs = runs.with_columns(
         tree_weight=weight,
         other_signs=weight - pl.sum_horizontal(GRADES),
         tree_asks=asks,
+        installs=sets_up.any().over("source", "tree"),
         theme=pl.when(strongest > pl.when(asks).then(POSSIBLE).otherwise(FAINT))
         .then(pl.col("best").list.arg_max())
         .cast(pl.UInt8),

@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from outwood.logs.entities import commands as c
+from outwood.logs.entities import programs as are
 from outwood.logs.events import action as acts
 from outwood.logs.events.action import GRAVE, MINOR, SERIOUS, Case, sorted_by
 from outwood.logs.mapping.fields import first
@@ -12,35 +14,16 @@ from outwood.logs.sources.windows.values import BY_A_PERSON, EVENT, has
 
 INSTALLED, TASK_MADE, TASK_DELETED, TASK_CHANGED = [4697, 7045], 4698, 4699, 4702
 
-_START, _WINDOWS = r'^"?(?:\\\?\?\\)?', r"(?:[a-z]:\\windows|%(?:systemroot|windir)%|\\systemroot)\\"
-_RUNNABLE = r"\.(?:exe|dll|com|scr|bat|cmd|ps1|vbs|js|hta)\b"
-
-# Windows' own programs that run whatever they are given.
-INTERPRETERS = (
-    r"(?:%comspec%|cmd|powershell|pwsh|[wc]script|mshta|rundll32|regsvr32|certutil|bitsadmin|msbuild|installutil|wmic"
-    r"|forfiles|conhost|net1?|reg|tscon)(?:\.exe)?(?:[\s\"]|$)"
-)
-ENCODED = r"\s[-/]e(?:c|n\w*)?\s+\"?[a-z\d+/]{20}|frombase64string|\b(?:iex|invoke-expression)\b|(?:java|vb)script:"
-FETCHING = r"download(?:string|data|file)|net\.(?:webclient|sockets)|-urlcache|/i:\s*https?:|mshta\S*\s+\"?https?:"
-# Where a remote tool leaves a command's output, to fetch it afterwards.
-OUTPUT_LEFT = r">\s*\"?(?:\\\\(?:\.\\pipe|127\.0\.0\.1|localhost|[^\\]+\\(?:admin|c)\$)|\S*\\temp\\[^\\\s]+\.tmp\b)"
-TEMPORARY = r"(?:\\te?mp|%te?mp%)\\"
-# Anyone may write to these, and no software is installed in them. An installer unpacks into a folder of its own.
-OPEN_FOLDERS = (
-    r"(?:\\(?:public|perflogs|\$recycle\.bin|downloads|desktop|windows\\(?:tasks|debug|tracing))|%public%)"
-    rf"\\[^\s\"]*{_RUNNABLE}"
-    rf"|(?:{TEMPORARY}|(?:\\programdata|\\appdata(?:\\roaming|\\local)?|%(?:programdata|appdata)%)\\)[^\\\s\"]+{_RUNNABLE}"
-)
+_START, _WINDOWS = r"^(?:\\\?\?\\)?", r"(?:[a-z]:\\windows|%(?:systemroot|windir)%|\\systemroot)\\"
+_TOOLS = c.either("%comspec%", "conhost", *are.names_of(are.SHELL, are.SCRIPT_HOST, are.LOADER, are.UTILITY))
 # Where a file lands that was copied to an admin share.
-SHARES_ROOT = rf"{_START}(?:{_WINDOWS}|[a-z]:\\|\\\\[^\\]+\\(?:admin|c)\$\\)[^\\\s]+{_RUNNABLE}"
+SHARES_ROOT = rf'^"?(?:\\\?\?\\)?(?:{_WINDOWS}|[a-z]:\\|\\\\[^\\]+\\(?:admin|c)\$\\)[^\\\s]+{c.CODE}'
 PROGRAM_FILES = rf"{_START}(?:[a-z]:[\\/]progra(?:m files(?: \(x86\))?|~\d)|%(?:common)?programfiles[^%]*%)[\\/]"
 # Other software has a folder of its own among programs' data, or in Windows' folder. So do drivers.
 OWN_FOLDER = (
     rf"{_START}(?:(?:[a-z]:\\programdata|%(?:programdata|(?:local)?appdata)%|.:\\users\\[^\\]+\\appdata\\\w+)\\[^\\]+\\"
-    rf"|(?:{_WINDOWS})?sys(?:tem32|wow64)\\(?:svchost\.exe|[^\\\s]+\\|[^\\\s]+\.sys))"
+    rf"|(?:{_WINDOWS})?sys(?:tem32|wow64)\\(?:svchost\b|[^\\\s]+\\|[^\\\s]+\.sys))"
 )
-SYSTEM_FOLDER = rf"{_START}{_WINDOWS}sys(?:tem32|wow64)\\"
-SCRIPT = r"\.(?:bat|cmd|ps1|vbs|js|wsf|dll)\b"
 
 _ENTITIES = {"&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'", "&amp;": "&"}
 _CONTENT = pl.coalesce("TaskContent", "TaskContentNew")
@@ -54,23 +37,34 @@ COMMAND = pl.coalesce("ServiceFileName", "ImagePath", _TASKS_COMMAND.replace("",
 
 _COMMAND, _NAME = pl.col("command"), pl.coalesce("ServiceName", "TaskName")
 _SERVICE = EVENT.is_in(INSTALLED)
-_INTERPRETED = has(_COMMAND, rf'^(?:"[^"]*\\|"|\S*\\)?{INTERPRETERS}')
-_PASSED_ON = has(_COMMAND, rf'(?:^|[\\\s"]){INTERPRETERS}')
-_IN_WINDOWS = has(_COMMAND, rf"{_START}{_WINDOWS}")
-_UNDER_WINDOWS = has(_COMMAND, rf"{_START}{_WINDOWS}[^\\\s]+\\") & ~has(_COMMAND, SYSTEM_FOLDER)
-_IN_PROGRAM_FILES = has(_COMMAND, PROGRAM_FILES) & ~_INTERPRETED
-_IS_TEMPORARY = has(_COMMAND, TEMPORARY)
-_IS_SOFTWARE = _IN_PROGRAM_FILES | ((has(_COMMAND, OWN_FOLDER) | _UNDER_WINDOWS) & ~_INTERPRETED & ~_IS_TEMPORARY)
+
+
+def _says(*patterns: str) -> pl.Expr:
+    return c.says(c.plain(_COMMAND), *patterns)
+
+
+_INTERPRETED = has(_COMMAND, rf'^(?:"[^"]*\\|"|\S*\\)?{_TOOLS}(?:\.exe)?(?:[\s"]|$)')
+_PASSED_ON = _INTERPRETED | _says(c.RUNNER)
+_IN_WINDOWS = _says(_START + _WINDOWS)
+_UNDER_WINDOWS = _says(rf"{_START}{_WINDOWS}[^\\\s]+\\") & ~_says(rf"{_START}{_WINDOWS}sys(?:tem32|wow64)\\")
+_IN_PROGRAM_FILES = _says(PROGRAM_FILES) & ~_INTERPRETED
+_IS_TEMPORARY = _says(r"(?:\\te?mp|%te?mp%)\\")
+_IS_SOFTWARE = _IN_PROGRAM_FILES | ((_says(OWN_FOLDER) | _UNDER_WINDOWS) & ~_INTERPRETED & ~_IS_TEMPORARY)
+# A file that is only given to the program, such as its log, does not count.
+_RUNS_FROM_THE_OPEN = c.says(
+    c.plain(_COMMAND.str.extract(rf"(?i)^(.*{c.CODE})")), c.either(c.OPEN_FOLDER, c.USERS_FILES)
+) & ~_says(r"\.sys\b")
 _AMONG_WINDOWS_TASKS = has("TaskName", r"^\\Microsoft\\")
 _CASES = (
     Case(EVENT == TASK_DELETED, None),
-    Case(_PASSED_ON & has(_COMMAND, ENCODED), acts.SERVICE, GRAVE,
+    Case(_PASSED_ON & _says(c.either(c.ENCODED, c.DECODES, c.EVALUATES, c.INLINE_SCRIPT)), acts.SERVICE, GRAVE,
          "it runs a command that is encoded, or built as it runs"),
-    Case(_PASSED_ON & has(_COMMAND, FETCHING), acts.SERVICE, GRAVE, "it runs what it fetches from the network"),
-    Case(_PASSED_ON & has(_COMMAND, OUTPUT_LEFT), acts.SERVICE, GRAVE,
+    Case(_says(c.RUNNER, c.either(c.DOWNLOADS, c.SOCKET)) | (_PASSED_ON & _says(c.FETCHES_AS_WINDOWS)), acts.SERVICE,
+         GRAVE, "it runs what it fetches from the network"),
+    Case(_PASSED_ON & _says(c.LEAVES_OUTPUT), acts.SERVICE, GRAVE,
          "it runs a command, and leaves the output for another machine to fetch"),
     Case(_SERVICE & _INTERPRETED, acts.SERVICE, GRAVE, "the service is a shell's command, not a program"),
-    Case(has(_COMMAND, OPEN_FOLDERS) & ~_IN_PROGRAM_FILES, acts.SERVICE, SERIOUS,
+    Case(_RUNS_FROM_THE_OPEN & ~_IN_PROGRAM_FILES, acts.SERVICE, SERIOUS,
          "it runs a file in a folder where anyone may write"),
     # Sysmon installs itself where remote tools do.
     Case(has(_NAME, LOGGERS), acts.SERVICE),
@@ -80,7 +74,7 @@ _CASES = (
     Case(_SERVICE & has(_COMMAND, r"\.sys\b") & ~_IS_SOFTWARE & ~_IS_TEMPORARY, acts.SERVICE, SERIOUS,
          "it is a driver from outside Windows' folders and those of installed software"),
     Case(_SERVICE & has(_COMMAND, r"^[^\\/]*$"), acts.SERVICE, SERIOUS, "its program has no folder"),
-    Case(_INTERPRETED & ~has(_COMMAND, SCRIPT) & BY_A_PERSON, acts.SERVICE, SERIOUS,
+    Case(_INTERPRETED & ~_says(r"\.(?:bat|cmd|ps1|vbs|js|wsf|dll)\b") & BY_A_PERSON, acts.SERVICE, SERIOUS,
          "it runs a shell's command, not a program or a script"),
     Case(_AMONG_WINDOWS_TASKS & _COMMAND.is_not_null() & ~_IS_SOFTWARE & ~_IN_WINDOWS & BY_A_PERSON, acts.SERVICE,
          SERIOUS, "a person put it among Windows' own tasks"),
