@@ -62,6 +62,11 @@ ENCODED = r"\s[-/]e(?:c|n\w*)?\s+[a-z\d+/]{20}"
 EVALUATES = either(words("iex invoke-expression eval exec"), r"scriptblock\]::create|\|\s*(?:sudo )?(?:ba|da|z)?sh\b")
 DECODES = either(r"frombase64string|\bbase64 -+d|b64decode|base64_decode|-bxor|(?:gzip|deflate)stream|\bxxd -r")
 INLINE_SCRIPT = either(r"\b(?:java|vb)?script:|scrobj")
+ROUNDABOUT = either(
+    r"\b(?:rundll32|regsvr32)\S*(?: [-/]\w)* \S+\.(?:dat|txt|jpe?g|png|gif|log|bin|db)\b",
+    r"\brundll32\S* \S+\.dll, ?\w+ .*\.(?:exe|hta|sct|url|vbs)\b",
+)
+"""A library that is named as data, or one that is only there to start something else. This needs `.exe` left in."""
 LOADS_CODE = either(
     r"virtualalloc|writeprocessmemory|getdelegateforfunctionpointer|createremotethread",
     r"assembly\]::load\(\W*(?:\$|byte|(?:system\.)?convert)|\]::main\(|\.entrypoint\.invoke",

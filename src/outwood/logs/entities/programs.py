@@ -26,7 +26,8 @@ _PROGRAMS = {
     " oracle redis-server mongod umworkerprocess dns",
     REMOTE: "wmiprvse wsmprovhost winrshost psexesvc scrcons mmc",
     CHILDLESS: "lsass spoolsv winlogon logonui csrss searchindexer sethc utilman osk narrator magnify displayswitch"
-    " atbroker fodhelper computerdefaults eventvwr sdclt wsreset slui changepk compmgmtlauncher notepad calc",
+    " atbroker fodhelper computerdefaults eventvwr sdclt wsreset slui changepk compmgmtlauncher notepad calc"
+    " consent cliconfg migwiz searchprotocolhost",
     HUB: "explorer services svchost taskeng taskhostw userinit wininit smss runtimebroker sihost dllhost systemd init"
     " cron crond sshd sshd-session gnome-shell containerd-shim runc",
 }  # fmt: skip

@@ -159,15 +159,15 @@ DISGUISE = Sign("disguise", (
     Case(START, _RENAMED & _ROLE.ne_missing(pl.col("original_sort")) & (_ORIGINAL != "curl")
          & pl.col("original_sort").is_in([are.SHELL, are.SCRIPT_HOST, are.LOADER, are.UTILITY]), PLAIN,
          "is a shell or a system tool under another name", "T1036"),
-    Case(START, pl.col("name").str.contains(rf"{_DOCUMENT}(?:\s*\.(?:exe|scr|com))?$|\u202e"), PLAIN,
+    Case(START, pl.col("name").str.contains(rf"{_DOCUMENT}(?:\s*\.(?:exe|scr|com))?$|\u202e|\.\w+:"), PLAIN,
          "is a program that is named as a document", "T1036"),
 ))  # fmt: skip
 
 _WRITES_CODE = _says(r"\.(?:exe|dll|scr|sys|vb[se]|hta|xll|wll)$")
 _SEARCHED_FOR_LIBRARIES = r"^c:\\windows\\(?:sys(?:tem32|wow64)\\(?:wbem\\)?|system32\\spool\\.*\\old\\.*)?[^\\]+$"
 FOLDER = Sign("odd_folder", (
-    Case(START, _STEM.is_in(are.SELDOM_USED) & _says(r"\s\S"), LIKELY,
-         "is a seldom used part of Windows that runs others' code", "T1218"),
+    Case(START, (_STEM.is_in(are.SELDOM_USED) & _says(r"\s\S")) | c.says(pl.col("template"), c.ROUNDABOUT), LIKELY,
+         "is a part of Windows that runs others' code in a roundabout way", "T1218"),
     Case(START, pl.col("has_command") & _says(r"(?:^|\\)(?:rundll32|regsvr32|regasm|regsvcs|dllhost|werfault)$"),
          LIKELY, "was given nothing to run, as when it is a host for injected code", "T1055"),
     Case(START, (_HOST & _says(rf"{c.OPEN_FOLDER}|{c.USERS_FILES}|\s\\\\{ADDRESS}|\.\w+:\w+\.\w"))
