@@ -14,12 +14,13 @@ from tenants import SETTINGS, Tenant, settings_file
 
 from outwood import InputError, hunt, learn
 from outwood.common.units import HOUR, MINUTE
-from outwood.demo.fleet import CMD, LSASS, POWERSHELL, SERVICES, WORD, Fleet, encoded
+from outwood.demo.fleet import CMD, EXPLORER, LSASS, POWERSHELL, SERVICES, WORD, Fleet, encoded
 from outwood.demo.traffic import START
 
 FIRST, SECOND, ADMIN, SCANNED, REFUSING = (f"10.0.1.{n}" for n in range(10, 15))
 DATABASE, QUIET = "10.0.0.30", "10.0.0.31"
 DOMAIN, HASH, TOOL = "cdn.tidal-sync.example", "5e" * 32, "C:\\Users\\Public\\sync.exe"
+OWNERS = {"ann": FIRST, "bob": SECOND}
 TAKEN = 10 * HOUR
 HOSTS = {"pc10", SECOND, DATABASE, QUIET, "pc15"}
 
@@ -191,6 +192,26 @@ def test_under_pseudonyms_no_name_is_left(cli, logs, tmp_path):
     names = rf"\bpc1\d|user1\d|10\.0\.[01]\.\d\d|{CONTROLLER}|tidal|{HASH}|sync\.exe|\bspare\b|\bdba\b|nowhere"
     for text in (done.out, done.err, (tmp_path / "report.html").read_text()):
         assert not re.search(names, text)
+
+
+def test_an_exposed_account_that_then_misbehaves_leads_on_and_one_that_does_not_stays_exposed(tmp_path):
+    """No move from the database joins the two halves, and the session on the file server is a daily one."""
+    fleet, network = Fleet([]), Network()
+    network.connect(np.arange(0, 24) * HOUR, FIRST, FILE_SERVER, 445)
+    network.scan(DATABASE, QUIET, ports=300, at=11 * HOUR)
+    network.write(tmp_path)
+    shell = fleet.running("files", EXPLORER, 12.1 * HOUR, "CORP\\ann").start("C:\\Tools\\m.exe")
+    shell.log(10, TargetImage=LSASS, GrantedAccess="0x1010")
+    fleet.write(tmp_path / "sysmon.json")
+    sessions = [(hour, "ann", FIRST, "files", "rdp") for hour in (3, 6, 9, 12, 15)]
+    sessions += [(hour, user, source, DATABASE, "ssh") for hour in (8, 10) for user, source in OWNERS.items()]
+    rows = pl.DataFrame(sessions, ["ts", "user", "source", "destination", "method"], orient="row")
+    rows = rows.with_columns(ts=START + pl.col("ts") * HOUR, success=True, reason=None, country=None, client=None)
+    rows.write_csv(tmp_path / "logons.csv")
+    for lead in (DATABASE, "files"):
+        scope = hunt(tmp_path, config=SETTINGS, lead=lead).scope
+        assert (set(scope.hosts), scope.users) == ({DATABASE, "files", FIRST}, ["ann"]), lead
+        assert [each.user for each in scope.exposed] == ["bob"]
 
 
 def test_a_baseline_tells_a_habit_from_a_move(tmp_path):

@@ -9,12 +9,12 @@ import polars as pl
 
 from outwood.analysis.behaviours.site import Network
 from outwood.analysis.behaviours.table import Kept
-from outwood.analysis.detections.evidence import FAIR, GRAVE, MOSTLY, SLIGHT, STRONG, WEAK
-from outwood.analysis.scope.case import SLACK, Case, Party, Tie, Weight, account, graded, host
+from outwood.analysis.detections.evidence import A_LITTLE, FAIR, GRAVE, MOSTLY, PARTLY, SLIGHT, STRONG, WEAK
+from outwood.analysis.scope.case import LOOK_BACK, SLACK, Case, Party, Tie, Weight, account, graded, host
 from outwood.analysis.scope.names import ON_EVERY_MACHINE
-from outwood.analysis.scope.routes import CLOUD, PRESENT, RDP, SSH, Routes
+from outwood.analysis.scope.routes import A_SITTING, CLOUD, PRESENT, RDP, SSH, Routes
 from outwood.analysis.scope.selection import Reading, Row, Selection, tally
-from outwood.analysis.scope.signs import Signs
+from outwood.analysis.scope.signs import Sign, Signs
 from outwood.analysis.stories.sessions import LONGEST_SESSION
 from outwood.logs.events import action, process
 from outwood.logs.events.action import ACTION
@@ -27,6 +27,7 @@ MAKES_AN_ACCOUNT = (
 )
 # An address from which this many accounts signed in before is an office's or a VPN's.
 SHARED_FROM = 4
+SESSIONS = (PRESENT, RDP, SSH)
 _MADE = {"machine": pl.String, "maker": pl.String, "made": pl.String}
 
 
@@ -43,6 +44,15 @@ def _by_audit(network: Network, events: pl.DataFrame) -> pl.DataFrame:
 def _makers(network: Network, rows: pl.DataFrame) -> pl.DataFrame:
     rows = network.accounts.resolved(rows.drop_nulls("made"))
     return rows.with_columns(machine=network.machines.at(rows["machine"], rows["ts"])["machine"], maker="user")
+
+
+def _sequel(signs: list[Sign], since: int, doubt: float) -> Weight:
+    """The strongest of the findings that began after that time, which count for less as the hours pass."""
+    shares = (1 - PARTLY * graded(each.first - since, A_SITTING, LOOK_BACK) for each in signs)
+    return max(
+        Weight(each.points * share * (1 - doubt), f"{each.described} followed")
+        for each, share in zip(signs, shares, strict=True)
+    )
 
 
 @dataclass
@@ -71,6 +81,60 @@ class Accounts:
             else:
                 continue
             yield Tie("account", sign.source, sign.user, sign.first, "", weights, sign.finding.rank, brings=(brings,))
+
+    def exposed_then_used(self) -> Iterator[Tie]:
+        """Being logged on at a taken machine only exposes an account. It was stolen if its own trouble then begins."""
+        text = "{target} had been logged on at {source}, and then began to act unusually."
+        for name, since in self.case.of_type("host"):
+            machine, present = host(name), self._present(name, since)
+            busiest = max(present, key=lambda each: each["count"], default={}).get("user")
+            for route in (each for each in present if each["user"] not in ON_EVERY_MACHINE):
+                user, exposed = account(route["user"]), max(since, route["first"])
+                if user not in self.case.since and (signs := self._begun_since(user, exposed)):
+                    unsure = machine in self.case.undated and user.name != busiest
+                    weights = (_sequel(signs, exposed, PARTLY * unsure),)
+                    records = self.routes.records(route)
+                    yield Tie("account", machine, user, signs[0].first, text, weights, records, brings=(user,))
+
+    def own_machines(self) -> Iterator[Tie]:
+        """The machines at which a stolen account is logged on, where trouble began after it was stolen."""
+        text = "{source} was logged on at {target} when trouble began there."
+        for user, since, machine, route in self._sessions():
+            signs = self._begun_since(machine, max(since, route["first"]))
+            if signs and signs[0].user in (None, user) and signs[0].first <= route["last"] + LONGEST_SESSION:
+                weights = (_sequel(signs, since, PARTLY * (user in self.case.undated)),)
+                records = self.routes.records(route)
+                yield Tie("account", user, machine, signs[0].first, text, weights, records, brings=(machine,))
+
+    def thefts(self) -> Iterator[Tie]:
+        """Where an account may have been stolen: a machine that it was logged on at, and that was in trouble first."""
+        text = "{target} had been logged on at {source}, whose trouble came before its own."
+        for user, since, machine, route in self._sessions():
+            signs = [each for each in self.signs.onsets(machine) if since - LOOK_BACK <= each.first <= since]
+            places = (host(each["target"]) for each in self.routes.where("user", user.name) if each["way"] in SESSIONS)
+            explained = user.name in self.case.made or any(self.case.holds(each, since - 2 * SLACK) for each in places)
+            if (
+                signs
+                and not explained
+                and route["first"] <= since
+                and route["last"] >= signs[0].first - LONGEST_SESSION
+            ):
+                best = max(signs, key=lambda each: (each.level, each.first))
+                share = (1 - A_LITTLE) * (1 - PARTLY * graded(since - best.first, A_SITTING, LOOK_BACK))
+                weights = (Weight(best.points * share, f"the machine had {best.described}"),)
+                yield Tie("account", machine, user, since, text, weights, self.routes.records(route), brings=(machine,))
+
+    def _sessions(self) -> Iterator[tuple[Party, int, Party, Row]]:
+        """Of the accounts in the scope, with their times, at the machines that are not."""
+        for name, since in self.case.of_type("user"):
+            for route in self.routes.where("user", name) if name not in ON_EVERY_MACHINE else ():
+                if route["way"] in SESSIONS and host(route["target"]) not in self.case.since:
+                    yield account(name), since, host(route["target"]), route
+
+    def _begun_since(self, party: Party, since: int) -> list[Sign]:
+        """Its serious findings, unless it was in trouble before that time."""
+        own = [each for each in self.signs.onsets(party) if each.last >= since - LONGEST_SESSION]
+        return own if own and own[0].first >= since else []
 
     def made(self) -> Iterator[Tie]:
         """The help desk goes on making accounts on a taken controller, so being made there is not enough."""
@@ -103,7 +167,7 @@ class Accounts:
         first = min((since for _, since in self.case.of_type("host")), default=None)
         for machine in sorted({each.source for each in ties if each.kind == "call"} - entered):
             since = self.case.since[machine]
-            if since != first and self.signs.trouble_began(machine) is None:
+            if since != first and not self.signs.is_troubled(machine):
                 continue
             present = [each for each in self._present(machine.name, since) if each["first"] <= since + SLACK]
             if len({each["user"] for each in present}) == 1 and present[0]["user"] not in ON_EVERY_MACHINE:
@@ -160,7 +224,7 @@ class Accounts:
 
     def _present(self, machine: str, since: int) -> list[Row]:
         """A logon over the network leaves no secret on the server, but shows that the client had one."""
-        there = (each for each in self.routes.where("target", machine) if each["way"] in (PRESENT, RDP, SSH))
+        there = (each for each in self.routes.where("target", machine) if each["way"] in SESSIONS)
         routes = (*there, *self.routes.where("source", machine))
         return [each for each in routes if each["user"] and each["last"] >= since - LONGEST_SESSION]
 

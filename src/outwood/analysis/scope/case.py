@@ -6,12 +6,14 @@ from typing import Literal, NamedTuple
 
 from outwood.analysis.detections.evidence import FAIR, STRONG
 from outwood.analysis.scope.selection import Selection
-from outwood.common.units import MICROSECONDS, MINUTE
+from outwood.common.units import DAY, MICROSECONDS, MINUTE
 
 # A link with this many points is followed. One with the second number is only listed, for the analyst to check.
 FOLLOWED, WORTH_CHECKING = STRONG, FAIR
 # Machines' clocks differ, and a finding may begin with the very record that is its cause.
 SLACK = 2 * MINUTE * MICROSECONDS
+# How long before its first trouble a machine may have been entered, or an account stolen.
+LOOK_BACK = 3 * DAY * MICROSECONDS
 # Beyond this many machines, accounts and indicators, a scope is the whole site.
 MOST_PARTIES = 500
 

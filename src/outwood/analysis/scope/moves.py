@@ -8,9 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from outwood.analysis.detections.evidence import FAIR, GRAVE, LARGELY, MOSTLY, PARTLY, SLIGHT, STRONG, WEAK
-from outwood.analysis.scope.case import SLACK, Case, Party, Tie, Weight, account, graded, host
+from outwood.analysis.scope.case import LOOK_BACK, SLACK, Case, Party, Tie, Weight, account, graded, host
 from outwood.analysis.scope.names import ON_EVERY_MACHINE, SUPERUSERS
-from outwood.analysis.scope.routes import AT_ONCE, BULK, CONTROL, NETWORK, OFFERED, TICKET, Routes, routine
+from outwood.analysis.scope.routes import A_SITTING, AT_ONCE, BULK, CONTROL, NETWORK, OFFERED, TICKET, Routes, routine
 from outwood.analysis.scope.selection import Row
 from outwood.analysis.scope.signs import SESSIONS, Sign, Signs
 from outwood.common import units
@@ -19,8 +19,6 @@ from outwood.findings.record import MEDIUM
 
 _HOUR, _DAY = HOUR * MICROSECONDS, DAY * MICROSECONDS
 MODERATE = (WEAK + FAIR) / 2
-# How long before its first trouble a machine may have been entered.
-LOOK_BACK = 3 * _DAY
 # To blame a machine that is not yet in the scope takes more than to follow one that is.
 TO_BLAME = GRAVE
 # Of the routes that were used just before some trouble, one that is this much odder explains it better.
@@ -81,19 +79,28 @@ class Moves:
             until = self.ended if target in self.case.undated else since + SLACK
             earliest = self.case.began if target in self.case.undated else since - LOOK_BACK
             found = [tie for sign in self.signs.at(target) for tie in self._entry(sign) if sign.last >= earliest]
-            if entered.get(target, until + 1) > until:
-                found += filter(None, map(self._way_in, self.routes.moves("target", name)))
-            ties = [each for each in found if earliest <= each.at <= until or _is_entry(each)]
+            explained = entered.get(target, until + 1) <= until
+            routes = (each for each in self.routes.moves("target", name) if each["outside"] or not explained)
+            # An outsider's way in counts whenever it came, since some earlier finding may be a false alarm.
+            ties = [
+                each
+                for each in (*found, *map(self._way_in, routes))
+                if earliest <= each.at <= until or _is_entry(each) or (each.source.is_indicator and each.user)
+            ]
             for place, tie in enumerate(sorted(ties, key=lambda each: -each.points)):
-                if tie.points >= TO_BLAME and (_is_entry(tie) or not place):
+                if tie.points >= TO_BLAME and (_is_entry(tie) or not place or (tie.source.is_indicator and tie.user)):
                     yield replace(tie, kind="move", brings=(tie.source, *tie.brings))
                 elif not self._was_entered(target) or abs(tie.at - since) <= _HOUR / 4:
                     self.case.doubt(replace(tie, kind="move"))
 
-    def _way_in(self, route: Row) -> Tie | None:
+    def _way_in(self, route: Row) -> Tie:
         tie = self._tie(route, None)
-        trouble = (each for each in self.signs.by(tie.source) if each.is_serious and each.last >= tie.at - LOOK_BACK)
-        if self.case.holds(tie.source, tie.at) or any(each.first <= tie.at + SLACK for each in trouble):
+        # The account's own finding about this very logon has been weighed already.
+        ends = [(tie.source, tie.at + SLACK), *([(account(tie.user), tie.at - SLACK)] if tie.user else [])]
+        signs = (sign for party, until in ends for sign in self.signs.by(party) if sign.first <= until)
+        if self.case.holds(tie.source, tie.at) or any(
+            each.is_serious and each.last >= tie.at - LOOK_BACK for each in signs
+        ):
             return replace(tie, weights=(*tie.weights, Weight(WEAK, "the source was already in trouble")))
         # With no trouble at either end, an odd logon is only an odd logon.
         return _doubted(tie, PARTLY * (tie.target in self.case.undated))
@@ -206,8 +213,9 @@ class Moves:
             yield Weight(WEAK * (not any(each & near for each in hours)), "the account is otherwise idle at that hour")
 
     def _trouble_after(self, target: Party, first: int, last: int) -> list[Weight]:
-        """The first serious thing that the target then did, unless its trouble began earlier."""
-        sign = next((each for each in self.signs.by(target) if each.is_serious and each.last >= first - _DAY), None)
+        """The first serious thing that the target then did. It says less if there was trouble there just before."""
+        own = [each for each in self.signs.onsets(target) if each.last >= first - _DAY]
+        sign = next((each for each in own if each.first >= first - SLACK), None)
         began = sign.first if sign else None
         # The analyst's word, or a call to the attacker, dates it as well as a finding does.
         known = None if target in self.case.undated or self._was_entered(target) else self.case.since.get(target)
@@ -217,6 +225,7 @@ class Moves:
             return []
         wait = max(began - last, 0)
         share = 1 - PARTLY * graded(wait, AT_ONCE, _HOUR) - (MOSTLY - PARTLY) * graded(wait, _HOUR, _DAY)
+        share *= 1 - MOSTLY * bool(own and own[0].first < first - SLACK)
         what = sign.described if sign else "its known trouble"
         return [Weight((sign.points if sign else STRONG) * share * (1 - PARTLY), f"{what} began there {_later(wait)}")]
 
@@ -225,12 +234,16 @@ class Moves:
 
     def _at_once(self, route: Row, use: Row) -> list[Weight]:
         """A finding began on the target right after this use. For a busy route that is mostly chance."""
-        own = [each for each in self.signs.by(host(route["target"])) if each.is_serious]
-        sign = max((each for each in own if each.first == use["onset"]), key=lambda each: each.level)
+        own = self.signs.onsets(host(route["target"]))
+        # Several findings may tell of the first minutes of one visit.
+        sign = max((each for each in own if 0 <= each.first - use["onset"] <= SLACK), key=lambda each: each.level)
         wait = max(use["onset"] - use["last"], 0)
         window = 4 * max(wait, MINUTE * MICROSECONDS / 2)
         chance = min((route["count"] - use["count"]) * window / max(self.ended - self.case.began, 1), 1)
         share = (1 - chance) * (1 - PARTLY * graded(wait, 0, AT_ONCE))
+        in_session = sign.on_machine and route["way"] in CONTROL and sign.user == account(route["user"])
+        if in_session:
+            share = 1 - PARTLY * graded(wait, 0, A_SITTING)
         if own[0].first < use["onset"] - SLACK:
             share *= 1 - LARGELY
         if not (sign.on_machine or route["way"] in CONTROL):
@@ -239,7 +252,8 @@ class Moves:
             share *= 1 if sign.user.name == route["user"] else 1 - MOSTLY
         if self._has_rival(route, use):
             share *= 1 - LARGELY
-        return [Weight(sign.points * share, f"{sign.described} began there {_later(wait)}")]
+        where = "in that account's session" if in_session else "there"
+        return [Weight(sign.points * share, f"{sign.described} began {where} {_later(use['onset'] - use['first'])}")]
 
     def _has_rival(self, route: Row, use: Row) -> bool:
         def odd(each: Row) -> float:
@@ -255,15 +269,24 @@ class Moves:
 
     def _findings_on(self, source: Party, target: Party, use: Row, is_new: bool) -> list[Weight]:
         """The strongest that holds this use. For an old route, a finding of unusual sessions must begin with it."""
+
+        def of_the_logon(sign: Sign) -> bool:
+            return (
+                sign.source in (None, source)
+                and sign.user == account(use["user"])
+                and sign.finding.kind not in SESSIONS
+            )
+
         own = (
             each
             for each in self.signs.at(target)
-            if each.source == source and (each.got_in or each.finding.kind in SESSIONS)
+            if ((each.source == source and (each.got_in or each.finding.kind in SESSIONS)) or of_the_logon(each))
             and each.first - SLACK <= use["first"] <= (each.last if each.got_in or is_new else each.first) + SLACK
         )  # fmt: skip
-        sign = max(own, key=lambda each: (each.got_in, each.level), default=None)
+        sign = max(own, key=lambda each: (each.finding.kind not in SESSIONS, each.level), default=None)
         # A finding of an unusual session rests on the same rarity that has already been weighed.
-        return [Weight(sign.points * (1 - PARTLY * (not sign.got_in)), f"it is in {sign.described}")] if sign else []
+        share = 1 - PARTLY * bool(sign and sign.finding.kind in SESSIONS)
+        return [Weight(sign.points * share, f"it is in {sign.described}")] if sign else []
 
 
 def _source(route: Row) -> Party:

@@ -160,6 +160,8 @@ class Peers:
         for (name, peer), own in weights.items():
             calls = self._callers[peer].filter(source=name)
             if len(calls) and _party(peer) not in self.case.since:
+                if all(host(each) in self.case.since for each in self._callers[peer]["source"].drop_nulls()):
+                    own.append(Weight(SLIGHT, "no other machine calls it"))
                 share = self._credit(name, peer)
                 yield self._call(peer, calls, [each._replace(points=each.points * share) for each in own])
         yield from self._inside_controllers()
@@ -208,17 +210,17 @@ class Peers:
         old = peer in self._past or not self.case.holds(
             machine, calls.filter(source=name).select(pl.min("first")).item()
         )
-        found = any(
-            each.is_serious and each.target and each.target.name.endswith(peer) for each in self.signs.by(machine)
-        )
-        doubts = self._fame.get(peer, 0), ordinary, old and not found, machine in self.case.undated and not found
+        found = [each for each in self.signs.by(machine) if each.target and each.target.name.endswith(peer)]
+        old &= not any(each.is_serious for each in found)
+        unplaced = machine in self.case.undated and not any(each.is_serious or not each.chronic for each in found)
+        doubts = self._fame.get(peer, 0), ordinary, old, unplaced
         share = 1.0
         for each in doubts:
             share *= 1 - MOSTLY * each
         return share
 
     def _is_suspect(self, machine: Party) -> bool:
-        return machine in self.case.since or self.signs.trouble_began(machine) is not None
+        return machine in self.case.since or self.signs.is_troubled(machine)
 
     def _inside_controllers(self) -> Iterator[Tie]:
         """An implant may call another machine of the site, which passes its traffic on."""

@@ -91,7 +91,7 @@ class Programs:
         for row, is_chief in own:
             if (is_chief or not row["placed"]) and Party("hash", row["hash"]) not in self.case.since:
                 runs = self._hashed[row["hash"]]
-                others = {each["machine"] for each in runs if self.signs.trouble_began(host(each["machine"])) is None}
+                others = {each["machine"] for each in runs if not self.signs.is_troubled(host(each["machine"]))}
                 # Software that is installed somewhere else too is most likely the site's own.
                 common = graded(len(others - {row["machine"]}), *((0, 2) if row["placed"] else (2, 10)))
                 weight = Weight(GRAVE * (1 - MOSTLY * common), "a finding there is about this rare program")

@@ -17,7 +17,7 @@ from outwood.analysis.views.movement import OF_A_MACHINE, VISITS
 from outwood.analysis.views.traffic.network import CONVERSATIONS
 from outwood.analysis.views.traffic.summaries import BULKY_BYTES
 from outwood.analysis.views.traffic.terms import MB
-from outwood.common.units import DAY, MICROSECONDS, MINUTE
+from outwood.common.units import DAY, HOUR, MICROSECONDS, MINUTE
 from outwood.logs.entities import protocols
 from outwood.logs.entities.networks import ON_LINK, within
 from outwood.logs.entities.spellings import ADDRESS_LIKE, short_name
@@ -49,6 +49,8 @@ LEAST_EXCHANGE = 1500
 LARGE_TRANSFER = 100 * MB
 # What a route is used for shows on the far side within this time.
 AT_ONCE = 3 * MINUTE * MICROSECONDS
+# What an account runs on a machine is put down to a session that it opened there within this time.
+A_SITTING = 2 * HOUR * MICROSECONDS
 
 ROUTE = ("source", "target", "user", "way", "outside")
 _KEY = {**dict.fromkeys(ROUTE, pl.String), "outside": pl.Boolean, "onset": pl.Int64}
@@ -113,10 +115,12 @@ def _routes(ends: Ends, network: Network, onsets: pl.DataFrame, events: pl.DataF
     rows = rows.with_columns(
         source=pl.when(~here.fill_null(False)).then(_SOURCE), way=pl.when(here).then(pl.lit(PRESENT)).otherwise(_WAY)
     )
-    return rows.sort("ts").join_asof(
-        onsets, left_on="ts", right_on="until", by="target", strategy="forward", tolerance=AT_ONCE,
+    rows = rows.sort("ts").join_asof(
+        onsets, left_on="ts", right_on="until", by="target", strategy="forward", tolerance=A_SITTING,
         check_sortedness=False,
     )  # fmt: skip
+    in_session = _WAY.is_in(CONTROL) & (_USER == pl.col("actor"))
+    return rows.with_columns(pl.when(in_session | (pl.col("until") - pl.col("ts") <= AT_ONCE)).then("onset"))
 
 
 class Routes:
@@ -124,11 +128,14 @@ class Routes:
 
     def __init__(self, scene: Scene, signs: Signs, kept: Kept) -> None:
         self._scene, network = scene, scene.site.network
-        serious = (each for each in reversed(signs.all) if each.is_serious)
-        firsts = {(each.source.name, each.finding.rank): each.first for each in serious if each.source}
-        begun = {(name, first) for (name, _), first in firsts.items()}
-        onsets = pl.DataFrame(sorted(begun), {"target": pl.String, "onset": pl.Int64}, orient="row")
-        onsets = onsets.with_columns(until=pl.col("onset") + SLACK // 4).sort("until")
+        firsts = {(each.source, each.finding.rank): each for each in reversed(signs.all) if each.is_onset}
+        begun = [
+            (each.source.name, each.first, each.user.name if each.user and each.on_machine else None)
+            for each in firsts.values()
+            if each.source
+        ]
+        onsets = pl.DataFrame(begun, {"target": pl.String, "onset": pl.Int64, "actor": pl.String}, orient="row")
+        onsets = onsets.with_columns(until=pl.col("onset") + SLACK // 4).sort("until", "actor")
         shapes = {LOGON: _logons, FLOW: _connections, SHARE_FILE: _admin_shares, ACTION: _calls}
         self._readings = [Reading(events, partial(_routes, ends, network, onsets)) for events, ends in shapes.items()]
         counted = tally(kept, self._readings, _KEY)

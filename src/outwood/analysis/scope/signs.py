@@ -15,7 +15,7 @@ from outwood.analysis.detections.evidence import FAIR, GRAVE, STRONG, Impact
 from outwood.analysis.ranking.pipeline import Judged, Ranking
 from outwood.analysis.scope.case import Party, account
 from outwood.analysis.scope.names import is_person, parties_of
-from outwood.common.units import MICROSECONDS, MINUTE
+from outwood.common.units import HOUR, MICROSECONDS, MINUTE
 from outwood.findings.record import HIGH, MEDIUM, Finding, kind_in_words
 from outwood.logs.events.process import PROCESS
 
@@ -25,6 +25,8 @@ ENTRIES = ("web-shell", "remote-execution", "admin-share-program", "remote-contr
 SESSIONS = ("remote-service", "roaming-account", "onward-logon")
 # A burst has this many records in as many minutes, and this share of those in the finding's busiest such spell.
 FEWEST_IN_A_BURST, BURST_MINUTES, BURST_SHARE = 10, 10, 0.5
+# A chronic finding begins within this share of the logs' period, and lasts for most of that, and for some hours.
+FROM_THE_START, SHORTEST_CHRONIC = 0.1, 2 * HOUR * MICROSECONDS
 # A finding about more pairs than this is a crowd's, and only its strongest are traced.
 MOST_PAIRS = 200
 
@@ -44,6 +46,8 @@ class Sign:
     stage: str
     on_machine: bool
     """It is about what ran on its source."""
+    chronic: bool
+    """Its finding runs through the logs from their start, so it dates nothing, and may be the machine's nature."""
 
     @property
     def points(self) -> float:
@@ -55,15 +59,19 @@ class Sign:
         return self.level >= (HIGH if self.finding.kind in SESSIONS else MEDIUM)
 
     @property
+    def is_onset(self) -> bool:
+        return self.is_serious and not self.chronic
+
+    @property
     def described(self) -> str:
         return f"a {'weak ' * (self.level < MEDIUM)}finding of {kind_in_words(self.finding.kind)}"
 
 
 class Signs:
-    def __init__(self, ranking: Ranking, findings: list[Finding], kept: Kept) -> None:
+    def __init__(self, ranking: Ranking, findings: list[Finding], kept: Kept, span: tuple[int, int]) -> None:
         by_rank = {each.rank: each for each in findings}
         found = ranking.found_in(ranking.order)
-        every = [sign for judged, rows in found for sign in _signs(ranking, judged, rows, by_rank, kept)]
+        every = [sign for judged, rows in found for sign in _signs(ranking, judged, rows, by_rank, kept, span)]
         self.all = sorted(every, key=lambda each: (each.first, each.finding.rank, repr((each.source, each.target))))
         self._by, self._at = defaultdict[Party | None, list[Sign]](list), defaultdict[Party | None, list[Sign]](list)
         for each in self.all:
@@ -79,12 +87,21 @@ class Signs:
         """What was done to it."""
         return self._at.get(party, [])
 
-    def trouble_began(self, party: Party) -> int | None:
-        return next((each.first for each in self.by(party) if each.is_serious), None)
+    def onsets(self, party: Party) -> list[Sign]:
+        """The serious things that it began to do within the logs."""
+        return [each for each in self.by(party) if each.is_onset]
+
+    def is_troubled(self, party: Party) -> bool:
+        return any(each.is_serious for each in self.by(party))
 
 
 def _signs(
-    ranking: Ranking, judged: Judged, found: pl.DataFrame, findings: dict[int, Finding], kept: Kept
+    ranking: Ranking,
+    judged: Judged,
+    found: pl.DataFrame,
+    findings: dict[int, Finding],
+    kept: Kept,
+    span: tuple[int, int],
 ) -> Iterator[Sign]:
     found, site = found.filter(pl.col("impact") > Impact.WEATHER), ranking.scene.site
     events = judged.behaviours.view.digests[0].events
@@ -93,7 +110,7 @@ def _signs(
         onsets = _onsets(pl.concat(kept.gather(events, partial(_spells, judged.behaviours.with_ranks(found)))))
     for (kind,), behaviours in found.partition_by("kind", as_dict=True).items():
         detection = ranking.detections[kind]
-        rows = _pairs(detection, behaviours, onsets)
+        rows = _pairs(detection, behaviours, onsets).with_columns(chronic=_is_chronic(*span))
         for source, target, row in zip(*_ends(rows, site), rows.iter_rows(named=True), strict=True):
             finding = findings[row["rank"]]
             # What ran on a machine is keyed without its account.
@@ -101,8 +118,13 @@ def _signs(
             yield Sign(
                 finding, row["severity"], source, target,
                 account(site.network.accounts.one(user)) if user and is_person(user) else None,
-                row["first"], row["last"], bool(row["got_in"]), detection.stage, events == PROCESS,
+                row["first"], row["last"], bool(row["got_in"]), detection.stage, events == PROCESS, row["chronic"],
             )  # fmt: skip
+
+
+def _is_chronic(began: int, ended: int) -> pl.Expr:
+    first, last, length = pl.min("first").over("rank"), pl.max("last").over("rank"), ended - began
+    return (first - began < FROM_THE_START * length) & (last - first > max(length / 2, SHORTEST_CHRONIC))
 
 
 def _ends(rows: pl.DataFrame, site: Site) -> Iterator[list[Party | None]]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from outwood.analysis.behaviours.table import Kept
 from outwood.analysis.ranking.pipeline import Ranking
 from outwood.analysis.scope.accounts import Accounts
-from outwood.analysis.scope.case import Case, Party, Tie
+from outwood.analysis.scope.case import LOOK_BACK, Case, Party, Tie
 from outwood.analysis.scope.leads import Lead, Resolver
-from outwood.analysis.scope.moves import LOOK_BACK, Moves
+from outwood.analysis.scope.moves import Moves
 from outwood.analysis.scope.peers import Peers
 from outwood.analysis.scope.programs import Programs
 from outwood.analysis.scope.routes import Routes
@@ -35,7 +35,7 @@ class Trace:
 
 def trace(leads: Sequence[Lead], ranking: Ranking, kept: Kept, span: tuple[int, int], mask: Mask) -> Trace:
     scene, network, case = ranking.scene, ranking.scene.site.network, Case(span[0])
-    signs = Signs(ranking, ranking.findings(ranking.order, Mask()), kept)
+    signs = Signs(ranking, ranking.findings(ranking.order, Mask()), kept, span)
     routes, peers = Routes(scene, signs, kept), Peers(case, scene, signs, kept)
     moves = Moves(case, routes, signs, scene.baseline is not None, span[1])
     programs, accounts = Programs(case, network, signs, kept), Accounts(case, network, routes, signs, kept)
@@ -61,7 +61,9 @@ def trace(leads: Sequence[Lead], ranking: Ranking, kept: Kept, span: tuple[int, 
     # A machine's past is settled before its future is traced, since what is new to it depends on when it was taken.
     steps: list[Callable[[], Iterator[Tie]]] = [
         accounts.made, programs.runs, peers.callers, moves.ways_in, accounts.in_findings, moves.onward,
-        accounts.sign_ins, moves.by_accounts, peers.controllers, programs.tools, accounts.at_first_machine,
+        accounts.exposed_then_used, accounts.own_machines,
+        accounts.sign_ins, moves.by_accounts, peers.controllers, programs.tools, accounts.thefts,
+        accounts.at_first_machine,
     ]  # fmt: skip
     while _dated(case, signs, given) or any(sum(map(case.offer, step())) for step in steps):
         case.doubtful.clear()
@@ -86,7 +88,7 @@ def _dated(case: Case, signs: Signs, given: set[Party]) -> bool:
         if party in given or entered or (party.type == "user" and party not in case.undated):
             continue
         earliest = case.began if party in case.undated else since - LOOK_BACK
-        if sign := next((each for each in signs.by(party) if each.is_serious and each.first >= earliest), None):
+        if sign := next((each for each in signs.onsets(party) if each.first >= earliest), None):
             changed |= case.date(party, sign.first)
     return changed
 
@@ -102,8 +104,8 @@ def _on_path(case: Case, signs: Signs) -> list[Sign]:
     found: dict[int, Sign] = {}
     for sign in signs.all:
         actors = [each for each in (sign.source, sign.user) if each and each not in case.undated]
-        if sign.is_serious:
-            acted = any(case.holds(each, sign.last) for each in actors)
+        if sign.is_onset or (sign.is_serious and sign.source in case.undated):
+            acted = any(each and case.holds(each, sign.last) for each in (sign.source, sign.user))
         else:
             # A taken machine's updater is still an updater, and what it did before it was taken is its own affair.
             acted = any(case.holds(each, sign.first) for each in actors) and (

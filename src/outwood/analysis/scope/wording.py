@@ -183,6 +183,7 @@ def _distinct(ties: list[Tie]) -> list[Tie]:
         same = kept[tie.source, tie.target]
         by_name = began.get((tie.source, domains[tie.target])) if tie.target in domains else None
         retold = by_name is not None and by_name <= tie.at + SLACK
-        if not retold and (tie.user or not any(abs(each.at - tie.at) <= SLACK for each in same)):
+        retold |= any(abs(each.at - tie.at) <= SLACK and tie.user in (None, each.user) for each in same)
+        if not retold:
             same.append(tie)
     return sorted(chain(*kept.values()), key=lambda each: (each.at, each.source, each.target))
