@@ -23,6 +23,7 @@ MODERATE = (WEAK + FAIR) / 2
 TO_BLAME = GRAVE
 # Of the routes that were used just before some trouble, one that is this much odder explains it better.
 ODDER = WEAK
+MOST_RIVALS = 20
 SENTENCES = {
     NETWORK: "{source} logged on to {target}{as_user} over the network.",
     OFFERED: "{source} offered a password to {target}{as_user}.",
@@ -72,7 +73,7 @@ class Moves:
                         self.case.doubt(tie)
 
     def ways_in(self) -> Iterator[Tie]:
-        """For each machine, the one best account of how it was reached. Others go to the analyst."""
+        """For each machine, the account of how it was reached that is clearly the best. Others go to the analyst."""
         entered = {each.target: each.at for each in self.case.followed.values() if each.kind == "move"}
         for name, since in self.case.of_type("host"):
             target = host(name)
@@ -87,8 +88,11 @@ class Moves:
                 for each in (*found, *map(self._way_in, routes))
                 if earliest <= each.at <= until or _is_entry(each) or (each.source.is_indicator and each.user)
             ]
-            for place, tie in enumerate(sorted(ties, key=lambda each: -each.points)):
-                if tie.points >= TO_BLAME and (_is_entry(tie) or not place or (tie.source.is_indicator and tie.user)):
+            ties.sort(key=lambda each: -each.points)
+            for tie in ties:
+                rival = max((each.points for each in ties[:MOST_RIVALS] if each.source != tie.source), default=0)
+                is_best = tie is ties[0] and tie.points >= rival + SLIGHT
+                if tie.points >= TO_BLAME and (is_best or _is_entry(tie) or (tie.source.is_indicator and tie.user)):
                     yield replace(tie, kind="move", brings=(tie.source, *tie.brings))
                 elif not self._was_entered(target) or abs(tie.at - since) <= _HOUR / 4:
                     self.case.doubt(replace(tie, kind="move"))
@@ -193,6 +197,9 @@ class Moves:
         is_own = sum(each["count"] for each in there if each["user"] == name) > max(
             sum(each["count"] for each in there) / 2, 2 * route["count"]
         )
+        # Where a machine and an account are known only by each other, they belong together.
+        others = {each["user"] for each in (*there, *self.routes.where("target", source))} - {name, None}
+        is_own |= not (others or homes - {source} or route["outside"] or name in ON_EVERY_MACHINE)
         is_foreign = not (is_own or source in homes or (source, None, name, False) in self.routes.past)
         foreign = is_foreign * self._watched(first) * (1 - LARGELY * graded(routine(route), 2, 5))
         everywhere = name in ON_EVERY_MACHINE
@@ -252,8 +259,14 @@ class Moves:
             share *= 1 if sign.user.name == route["user"] else 1 - MOSTLY
         if self._has_rival(route, use):
             share *= 1 - LARGELY
+        # That is no coincidence, since the program ran in the session.
+        certain = WEAK * share * in_session
         where = "in that account's session" if in_session else "there"
-        return [Weight(sign.points * share, f"{sign.described} began {where} {_later(use['onset'] - use['first'])}")]
+        return [
+            Weight(
+                sign.points * share + certain, f"{sign.described} began {where} {_later(use['onset'] - use['first'])}"
+            )
+        ]
 
     def _has_rival(self, route: Row, use: Row) -> bool:
         def odd(each: Row) -> float:
