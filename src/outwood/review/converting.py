@@ -29,12 +29,10 @@ from outwood.review.fingerprint import fingerprint
 from outwood.review.pivot.contacts import contacts, kept_events, spans
 from outwood.review.pivot.links import mentions, with_ranks
 from outwood.review.pivot.peers import rare_places
-from outwood.review.pivot.saved import Note, record_key
+from outwood.review.pivot.saved import MENTIONS, RECORDS, Note, record_key
 from outwood.verdicts import drafts_of
 
 DRAFT = ".outwood-converting-"
-_MENTIONS = pl.Schema({"column": pl.String, "value": pl.String, "rank": pl.Int64, "ts": pl.Int64})
-_RECORDS = pl.Schema({"kind": pl.String, "ts": pl.Int64, "record": pl.String, "rank": pl.Int64})
 
 
 def convert(paths: Sequence[str], output: str, progress: Progress, **options: Any) -> Folder:
@@ -75,15 +73,15 @@ def _save_hunt(result: Hunt, writer: TableWriter) -> None:
     drafts = drafts_of(result.ranking, findings)
     rows = [(each.id, _as_json(each), _as_json(drafts[each.id])) for each in findings]
     save("findings", pl.DataFrame(rows, dict.fromkeys(["id", "finding", "draft"], pl.String), orient="row"))
-    save("mentions", _MENTIONS.to_frame())
+    save("mentions", MENTIONS.to_frame())
     for each in mentions(result.ranking):
-        save("mentions", each.select("rank", "ts", value=pl.first(), column=pl.lit(each.columns[0])).cast(_MENTIONS))
-    save("records", _RECORDS.to_frame())
+        save("mentions", each.select("rank", "ts", value=pl.first(), column=pl.lit(each.columns[0])).cast(MENTIONS))
+    save("records", RECORDS.to_frame())
     for events in kinds:
         for ranked in with_ranks(result.ranking, events):
             for own in result.gather(events, ranked):
                 save(
-                    "records", own.select("ts", "rank", record=record_key(own), kind=pl.lit(events.name)).cast(_RECORDS)
+                    "records", own.select("ts", "rank", record=record_key(own), kind=pl.lit(events.name)).cast(RECORDS)
                 )
     # Who dealt with whom is far smaller than the contacts themselves.
     parties = ("log", "source", "destination", "name", "user", "lookup", "at_machine")

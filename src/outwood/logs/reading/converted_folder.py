@@ -84,8 +84,8 @@ def part_name(table: str, number: int) -> str:
 
 
 def table_of(part: str) -> str:
-    path = PurePath(part)
-    return "_" * (path.parent.name == INTERNAL) + path.name.rpartition("-")[0]
+    *_, folder, name = ["", *part.replace("\\", "/").split("/")]
+    return "_" * (folder == INTERNAL) + name.rpartition("-")[0]
 
 
 def is_converted(file: "LogFile") -> bool:

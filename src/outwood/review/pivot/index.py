@@ -72,14 +72,13 @@ class Pivot:
         self._hosts, self._subjects = site.hosts, SubjectFinder(known, result.mask, site)
         self._contacts = rows.with_columns(self._subjects.account.column(rows["user"]))
         if isinstance(result, SavedHunt):
-            self._spans, rare, mentioned = result.table("spans"), result.table("rare").to_series(), result.mentions()
-            self._rare, self._spans = rare.cast(pl.Categorical), _clipped(self._spans, period)
+            self._spans = _clipped(result.table("spans"), period)
+            self._rare = result.table("rare").to_series().cast(pl.Categorical)
         else:
-            self._spans, mentioned = spans(rows), mentions(result.ranking)
-            self._rare = rare_places(self._contacts.filter(pl.col("log") < self._judged))
+            self._spans, self._rare = spans(rows), rare_places(self._contacts.filter(pl.col("log") < self._judged))
         self._mentions = [
             each.with_columns(self._subjects.account.column(each["user"])) if "user" in each else each
-            for each in mentioned
+            for each in (result.mentions() if isinstance(result, SavedHunt) else mentions(result.ranking))
         ]
 
     def profile(self, what: str) -> Profile:

@@ -1,7 +1,7 @@
 """What a pivot needs of a hunt, as `convert` saved it. A question then reads only the events it may concern."""
 
+import ipaddress
 import json
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -31,6 +31,8 @@ from outwood.logs.reading.converted_tables import as_events, completed
 from outwood.settings import Settings, is_network
 
 T = TypeVar("T")
+MENTIONS = pl.Schema({"column": pl.String, "value": pl.String, "rank": pl.Int64, "ts": pl.Int64})
+RECORDS = pl.Schema({"kind": pl.String, "ts": pl.Int64, "record": pl.String, "rank": pl.Int64})
 # The fields in which a machine or an account may go by another of its spellings.
 SPELLED = (
     "source",
@@ -63,13 +65,14 @@ def record_key(rows: pl.DataFrame) -> str:
     return "uid" if "uid" in rows else "user"
 
 
-@dataclass(frozen=True)
+@dataclass
 class SavedHunt:
     folder: Folder
     settings: Settings
-    rows: dict[Events, pl.DataFrame] = field(default_factory=dict)
-    """Those that `about` or `during` chose."""
     mask: Mask = field(default_factory=Mask)
+    _rows: dict[Events, pl.DataFrame] = field(default_factory=dict)
+    _mentions: pl.DataFrame = field(default_factory=MENTIONS.to_frame)
+    """Both hold only what was chosen."""
 
     def table(self, name: str) -> pl.DataFrame:
         return self._scan(layout.HUNT + name).collect()
@@ -92,7 +95,7 @@ class SavedHunt:
     def drafts(self, findings: list[Finding]) -> dict[str, Any]:
         """What `mark` and `allow` need, by id."""
         own = self.table("findings").filter(pl.col("id").is_in([each.id for each in findings]))
-        return {name: json.loads(draft) for name, draft in own.drop_nulls("draft").select("id", "draft").rows()}
+        return {name: json.loads(draft) for name, draft in own.select("id", "draft").rows()}
 
     @property
     def kinds(self) -> list[Events]:
@@ -118,17 +121,24 @@ class SavedHunt:
         return self.table("spans").select(pl.min("first"), pl.max("last")).row(0)
 
     def mentions(self) -> Iterator[pl.DataFrame]:
-        for (column,), rows in self.table("mentions").partition_by("column", as_dict=True).items():
+        for (column,), rows in self._mentions.partition_by("column", as_dict=True).items():
             yield rows.select(pl.col("value").alias(column), "rank", "ts")
 
     def ranks_holding(self, events: Events, rows: pl.DataFrame) -> pl.Series:
         own = rows.lazy().select("ts", record=record_key(rows))
-        links = self._scan(layout.HUNT + "records").filter(kind=events.name)
-        return links.join(own, on=["ts", "record"], how="semi").select("rank").unique().collect().to_series()
+        links = self._scan(layout.HUNT + "records").filter(pl.col("ts").is_in(rows["ts"].implode()))
+        return (
+            links.filter(kind=events.name)
+            .join(own, on=["ts", "record"], how="semi")
+            .select("rank")
+            .unique()
+            .collect()
+            .to_series()
+        )
 
     def gather(self, events: Events, work: Callable[[pl.DataFrame], T], as_logged: bool = False) -> Iterator[T]:
         """Converted events have their secrets masked for good."""
-        yield work(self.rows[events])
+        yield work(self._rows[events])
 
     def choose_during(self, since: int, until: int) -> None:
         """In UTC, unless all the events are on the office's clocks."""
@@ -137,37 +147,43 @@ class SavedHunt:
 
     def choose_about(self, what: str) -> None:
         """Chooses more than `SubjectFinder` will, so that it alone decides what is meant."""
-        text, network = what.strip(), self.scene.site.network
+        text = what.strip()
         name = text.replace("[.]", ".").lower().removesuffix(".").strip("[]")
-        if is_network(name) and "/" in name and name.partition("/")[2] not in ("32", "128"):
+        if is_network(name) and ipaddress.ip_network(name, strict=False).num_addresses > 1:
             self._choose(lambda _: pl.lit(True))
+            self._mentions = self.table("mentions")
             return
         name = name.partition("/")[0] if is_network(name) else name
-        spellings = [name, *network.machines.known_as(machine_parts(name)[0]), *network.machines.known_as(name)]
-        short = {machine_parts(each)[0] for each in spellings}
-        short |= {account_parts(each)[0] for each in (text, *network.accounts.meant_by(text))}
-        spelled = rf"(?i)(?:^|[\\/])(?:{'|'.join(map(pl.escape_regex, sorted(short)))})(?:$|[.$@:/])"
+        short, words = self._short_names(name), sorted({text, name})
+        respelled = rf"(?i)(?:^|[\\/])(?:{'|'.join(map(pl.escape_regex, sorted(short)))})(?:$|[.$@:/])"
 
         def holds(values: pl.Expr) -> pl.Expr:
             if text.isascii():
-                return values.str.contains_any(sorted({text, name}), ascii_case_insensitive=True)
-            return values.str.contains(f"(?i){pl.escape_regex(text)}|{pl.escape_regex(name)}")
+                return values.str.contains_any(words, ascii_case_insensitive=True)
+            return values.str.contains("(?i)" + "|".join(map(pl.escape_regex, words)))
 
         def wanted(schema: pl.Schema) -> pl.Expr:
             tests = [holds(cs.string() - cs.starts_with("_"))]
-            tests += [pl.col(each).str.contains(spelled) for each in SPELLED if each in schema and may_be_name]
-            if "context" in schema:
-                tests.append(pl.col("context").list.eval(holds(VALUE)).list.any())
+            tests += [pl.col(each).str.contains(respelled) for each in SPELLED if each in schema and short != {name}]
+            tests += [pl.col("context").list.eval(holds(VALUE)).list.any()] * ("context" in schema)
             return pl.any_horizontal(tests)
 
-        may_be_name = short != {name} or re.search(r"[\\@$]", name) is not None
         self._choose(wanted)
+        mentioned = holds(pl.col("value")) | pl.col("value").str.contains(respelled)
+        self._mentions = self._scan(layout.HUNT + "mentions").filter(mentioned).collect()
+
+    def _short_names(self, name: str) -> set[str]:
+        """Those of the machines and the accounts that it may mean, and the machines' addresses."""
+        network = self.scene.site.network
+        tied = (each for spelling in {name, machine_parts(name)[0]} for each in network.machines.known_as(spelling))
+        machines = {machine_parts(each)[0] for each in (name, *tied)}
+        return machines | {account_parts(each)[0] for each in (name, *network.accounts.meant_by(name))}
 
     def _choose(self, wanted: Callable[[pl.Schema], pl.Expr]) -> None:
         for events in self.kinds:
             chosen = [_chosen(part, wanted) for part in self.folder.parts(layout.table_name(events.name))]
             stored = pl.concat(chosen, how="diagonal_relaxed").lazy().drop(layout.ORIGIN)
-            self.rows[events] = as_events(events, stored).collect()
+            self._rows[events] = as_events(events, stored).collect()
 
 
 def _chosen(part: Path, wanted: Callable[[pl.Schema], pl.Expr]) -> pl.DataFrame:
