@@ -48,6 +48,15 @@ def events(first: int, count: int, total: int, form: str) -> pl.DataFrame:
         "AccessMask": pl.lit("0x120089"),
     }
     message = pl.concat_str(pl.lit(f"\r\n\t{name}:\t\t") + value for name, value in data.items())
+    program = pl.format(r"C:\Windows\System32\tool{}.exe", pl.col("record") % 30)
+    start = {
+        "NewProcessId": pl.format("0x{}", pl.col("record") % 9973),
+        "NewProcessName": program,
+        "ProcessId": pl.format("0x{}", who),
+        "ParentProcessName": pl.lit(r"C:\Windows\System32\svchost.exe"),
+        "CommandLine": pl.format("{} /job {}", program, "record"),
+    }
+    data |= {name: pl.when(event == 4688).then(value) for name, value in start.items()}
     if form == "nxlog":
         return rows.select(
             EventTime=time.dt.strftime("%F %T"), Hostname=computer, EventID=event, SourceName=pl.lit(PROVIDER),
