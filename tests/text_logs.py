@@ -83,6 +83,16 @@ def fortigate(c):
     )
 
 
+def palo_alto_threat(c, subtype, url, threat, category, severity):
+    session = palo_alto(c).replace("TRAFFIC,end", f"THREAT,{subtype}").partition(",allow,")[0]
+    return f'{session},alert,"{url}","{threat}",{category},{severity},client-to-server,1,0x0'
+
+
+def fortigate_utm(c, subtype, details):
+    session = fortigate(c).replace('type="traffic"', f'type="utm" subtype="{subtype}"').partition(" action=")[0]
+    return f"{session} {details}"
+
+
 def cef(c):
     sizes = "" if c.refused else f" in={c.sent} out={c.received}"
     return (

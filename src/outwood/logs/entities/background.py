@@ -113,9 +113,9 @@ def _controllers(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
 
 def _sessions(rows: pl.DataFrame, events: Events) -> pl.DataFrame:
     """Logons at a keyboard, a desktop or a shell."""
-    text = with_text(rows, "user", "destination", "source", "method", "success").with_columns(rows["ts"])
-    present = pl.col("method").is_in([CONSOLE, DESKTOP, "ssh"]) & (pl.col("success") == "true")
-    logons = with_accounts(text.filter(present))
+    rows = rows.filter(with_text(rows, "method")["method"].is_in([CONSOLE, DESKTOP, "ssh"]))
+    text = with_text(rows, "user", "destination", "source", "success").with_columns(rows["ts"])
+    logons = with_accounts(text.filter(pl.col("success") == "true"))
     return logons.select("ts", "source", "user", "realm", machine="destination").drop_nulls(["user", "machine"])
 
 

@@ -57,7 +57,7 @@ def with_decoded(rows: pl.DataFrame, column: str) -> pl.DataFrame:
     """Masks that column, and adds what it had in Base64 as `decoded`. Base64 that holds a secret is masked whole."""
     text, decoded = pl.col(column), pl.col("decoded")
     hinted = text.str.contains(r"(?i)\s[-/\u2013-\u2015]e[a-z]*\s+\S{16}|base64")
-    found = rows.select(text.filter(hinted).unique())
+    found = rows.select(text.unique()).filter(hinted)
     if found.is_empty():
         return rows.with_columns(without_secrets(rows[column]), decoded=pl.lit(None, pl.String))
     code = pl.coalesce(text.str.extract(_WIDE), text.str.extract(_NARROW, 1), text.str.extract(_NARROW, 2))

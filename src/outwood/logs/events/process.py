@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from outwood.common.large_tables import by_distinct
 from outwood.logs.events.command_lines import HIDDEN, with_decoded, without_secrets
 from outwood.logs.events.kind import TIME, Events, texts, with_uids
 from outwood.logs.events.logon import with_accounts
@@ -30,7 +31,8 @@ LONGEST_SHOWN = 400
 
 
 def _prepared(rows: pl.DataFrame) -> pl.DataFrame:
-    rows = rows.with_columns(machine=short_name(pl.col("machine")), act=pl.col("act").fill_null(START))
+    machines = by_distinct(rows.select("machine"), machine=short_name(pl.col("machine")))
+    rows = rows.with_columns(*machines, act=pl.col("act").fill_null(START))
     rows = rows.with_columns(pl.col("pid", "parent_pid").cast(pl.UInt32, strict=False))
     if rows["uid"].has_nulls():
         told_apart = pl.col("machine", "program", "act").cast(pl.Categorical)

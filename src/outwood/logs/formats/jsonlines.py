@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ def has_json_lines(text: bytes) -> bool:
 def read_block(block: Block, shape: Shape, vocabulary: Vocabulary) -> Batch:
     """A fixed schema finds a key that first appears a million lines in. The shape adds the file's own spellings."""
     objects, count = _object_keys(block.text), count_lines(block.text)
-    routes = _present(_routes(shape, vocabulary, objects), shape, block.text)
+    routes = _present(_routes(shape, vocabulary, frozenset(objects)), shape, block.text)
     groups = _without_clashes({keys for others in routes.values() for keys in others})
     text, lines, malformed = block.text, pl.int_range(count, eager=True).alias(LINE) + block.first_line, NO_LINES
     try:
@@ -47,7 +47,7 @@ def read_block(block: Block, shape: Shape, vocabulary: Vocabulary) -> Batch:
             pl.read_ndjson(text, schema=schema, ignore_errors=True) if text else pl.DataFrame(schema=schema)
             for schema in map(_schema, groups)
         ]
-    found = {keys: _field(table, keys, objects) for group, table in zip(groups, tables, strict=True) for keys in group}
+    found = {keys: column for table in tables for keys, column in _fields(table, objects)}
     if b"\\" in text:
         found = {keys: _with_escapes(column, keys, text) for keys, column in found.items()}
     columns = [
@@ -67,7 +67,8 @@ def _object_keys(text: bytes) -> set[str]:
     return set(found.collect().to_series().str.extract(r'"(.*)"').drop_nulls())
 
 
-def _routes(shape: Shape, vocabulary: Vocabulary, objects: set[str]) -> dict[str, list[Keys]]:
+@lru_cache(maxsize=16)
+def _routes(shape: Shape, vocabulary: Vocabulary, objects: frozenset[str]) -> dict[str, list[Keys]]:
     """For each wanted column, the keys that may lead to it, best first."""
     seen: dict[str, list[Keys]] = {}
     for field in shape.fields:
@@ -95,13 +96,15 @@ def _present(routes: dict[str, list[Keys]], shape: Shape, text: bytes) -> dict[s
     # A key with other characters may be written with escapes.
     doubted = {keys[-1] for each in routes.values() for keys in each if PLAIN_KEY.fullmatch(keys[-1])} - known
     met = pl.col("text").str.extract_many([f'"{key}"' for key in doubted], overlapping=True).explode().unique()
-    found = pl.scan_lines(text, name="text").select(met).collect().to_series().str.strip_chars('"')
+    # Among so many words, a regular expression is the quicker to pass over the lines that have none.
+    hinted = pl.col("text").str.contains(f'"(?:{"|".join(map(pl.escape_regex, sorted(doubted)))})"')
+    found = pl.scan_lines(text, name="text").filter(hinted).select(met).collect().to_series().str.strip_chars('"')
     absent = doubted - set(found)
     kept = {name: [keys for keys in each if keys[-1] not in absent] for name, each in routes.items()}
     return kept if any(kept.values()) else routes
 
 
-def _ways(name: str, objects: set[str]) -> Iterator[Keys]:
+def _ways(name: str, objects: frozenset[str]) -> Iterator[Keys]:
     """Each dot may be part of a key, or a step into an object."""
     yield (name,)
     for dot in re.finditer(r"\.", name):
@@ -126,10 +129,16 @@ def _schema(routes: Iterable[Keys]) -> dict[str, Any]:
     return {key: pl.Struct(_schema(rest)) if rest[0] else pl.String for key, rest in below.items()}
 
 
-def _field(table: pl.DataFrame, keys: Keys, objects: set[str]) -> pl.Series:
-    column = reduce(lambda outer, key: outer.struct.field(key), keys[1:], table[keys[0]])
-    # Asked for text, polars writes out an object, which is no user's or host's name.
-    return column.set(column.str.starts_with("{").fill_null(False), None) if keys[-1] in objects else column
+def _fields(table: pl.DataFrame, objects: set[str], above: Keys = ()) -> Iterator[tuple[Keys, pl.Series]]:
+    for column in table:
+        keys = (*above, column.name)
+        if column.dtype == pl.Struct:
+            yield from _fields(column.struct.unnest(), objects, keys)
+        elif column.name in objects:
+            # Asked for text, polars writes out an object, which is no user's or host's name.
+            yield keys, column.set(column.str.starts_with("{").fill_null(False), None)
+        else:
+            yield keys, column
 
 
 def _with_escapes(column: pl.Series, keys: Keys, text: bytes) -> pl.Series:

@@ -67,18 +67,21 @@ def read_lines(blocks: Iterable[Block], form: Lines) -> Iterator[Batch]:
 def split_lines(lines: pl.DataFrame, form: Lines) -> Batch:
     """The first pattern that fits a line splits it. A line that has the mark and fits none is a row with no values."""
     rest = lines.with_columns(is_marked(_TEXT, form).alias(OWN))
-    foreign = ~pl.col(OWN) & ~_TEXT.str.contains(syslog.START)
-    bad = foreign | (pl.col(OWN) & (_TEXT.str.len_bytes() > LONGEST))
-    malformed, rest, parts = rest.filter(bad)[LINE], rest.filter(~bad), []
+    foreign = ~pl.when(~pl.col(OWN)).then(_TEXT).str.contains(syslog.START).fill_null(True)
+    bad = rest.select(foreign | (pl.col(OWN) & (_TEXT.str.len_bytes() > LONGEST))).to_series()
+    malformed, rest, parts = rest[LINE].filter(bad), rest.filter(~bad), []
     for pattern in form.patterns:
         header = HEADER
         for name in ("stamp", "host"):
             header = header.replace(f"?P<{name}>", "?:") if f"<{name}>" in pattern else header
         whole = f"^{header}(?:{pattern})"
-        fits = rest.select(pl.col(OWN) & _TEXT.str.contains(whole)).to_series()
+        # Where the only pattern is the mark too, it has been tried already.
+        tried = not form.mark and len(form.patterns) == 1
+        fits = rest[OWN] if tried else rest.select(pl.col(OWN) & _TEXT.str.contains(whole)).to_series()
         parts.append(rest.filter(fits).with_columns(_TEXT.str.extract_groups(whole).struct.unnest()))
         rest = rest.filter(~fits)
     # Such a line is damaged if it begins as one that is wanted.
     damaged = pl.col(OWN) & (is_marked(_TEXT, form._replace(mark=form.wanted)) if form.wanted else pl.lit(True))
-    malformed = pl.concat([malformed, rest.filter(damaged)[LINE]]).sort()
-    return Batch(pl.concat([*parts, rest.filter(~damaged)], how="diagonal").sort(LINE), malformed, MISFIT)
+    lost = rest.select(damaged).to_series()
+    malformed = pl.concat([malformed, rest[LINE].filter(lost)]).sort()
+    return Batch(pl.concat([*parts, rest.filter(~lost)], how="diagonal").sort(LINE), malformed, MISFIT)

@@ -94,9 +94,10 @@ def typed(
 
 def trimmed(column: pl.Series) -> pl.Series:
     text = column.cast(pl.String).str.strip_chars()
-    if (text.str.len_bytes() > max(map(len, UNSET))).all():
+    short = text.filter(text.str.len_bytes() <= max(map(len, UNSET))).unique()
+    if short.is_empty() or (unset := short.filter(short.str.to_lowercase().is_in(UNSET))).is_empty():
         return text
-    return text.set(text.str.to_lowercase().is_in(UNSET).fill_null(False), None)
+    return text.set(text.is_in(unset.implode()).fill_null(False), None)
 
 
 def text_of(rows: pl.DataFrame, name: str) -> pl.Series:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import polars as pl
 
 from outwood.logs.events import tcp
+from outwood.logs.events.alert import ALERT
 from outwood.logs.events.flow import FLOW
 from outwood.logs.events.kind import TIME
 from outwood.logs.events.outside_view import OUTSIDE_VIEW
@@ -38,6 +39,20 @@ _OUTSIDE: Fields = {
     "ts": _FLOW["ts"], "source": "outer_src", "source_port": "outer_sport", "destination": "outer_dst",
     "port": "outer_dport",
 }  # fmt: skip
+IN_SESSION: Fields = {
+    "ts": "stamp", "uid": LINE_UID, "source": "src", "source_port": "sport", "destination": "dst", "port": "dport",
+}  # fmt: skip
+"""The fields of something that the firewall saw in a session."""
+# Snort's priorities, from 1 for the worst.
+_PRIORITIES = {"critical": "1", "high": "1", "medium": "2"}
+
+
+def threats(tool: str) -> Kind:
+    """For rows that name a `threat`, and give its `severity` in a word."""
+    priority = pl.col("severity").str.to_lowercase().replace_strict(_PRIORITIES, default="3")
+    ends = {name: given for name, given in IN_SESSION.items() if name != "uid"}
+    fields: Fields = {**ends, "note": "threat", "priority": priority, "tool": pl.lit(tool)}
+    return Kind("firewall alert", ALERT, fields, pl.col("threat").is_not_null())
 
 
 def firewall(

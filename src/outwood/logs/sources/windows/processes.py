@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from outwood.logs.entities.spellings import short_name
 from outwood.logs.events import process as acts
 from outwood.logs.events.dns import DNS
 from outwood.logs.events.flow import FLOW
@@ -18,7 +17,7 @@ from outwood.logs.events.site import CALLER
 from outwood.logs.formats.batches import LINE
 from outwood.logs.mapping.fields import first
 from outwood.logs.sources.windows.messages import first_value, last_value
-from outwood.logs.sources.windows.values import EVENT, account, number
+from outwood.logs.sources.windows.values import COMPUTER, EVENT, account, number
 
 STARTED, PIPELINE, SCRIPT_BLOCK = 4688, 4103, 4104
 SYSMON = {
@@ -59,20 +58,21 @@ _LOOKUP = replace(DNS, fields={**DNS.fields, "source": PLACE}, needed=("ts", "so
 INTEGRITY = {"4096": "low", "8192": "medium", "8448": "medium", "12288": "high", "16384": "system"}
 
 _PROVIDER, _MESSAGE = pl.col("Provider"), pl.col("Message")
+WRITERS = {
+    f"by_{name}": _PROVIDER.str.contains(f"(?i){word}")
+    for name, word in (("sysmon", "sysmon"), ("auditing", "security.auditing"), ("powershell", "powershell"))
+}
+"""Columns that `IS_USED` reads."""
 IS_USED = pl.any_horizontal(
     EVENT.is_in(list(SYSMON))
     & ((EVENT != 12) | pl.col("key").str.contains(SETTING_KEYS))
-    & _PROVIDER.str.contains("(?i)sysmon").fill_null(pl.col("has_image")),
-    (EVENT == STARTED) & _PROVIDER.str.contains("(?i)security.auditing").fill_null(True),
-    EVENT.is_in([PIPELINE, SCRIPT_BLOCK]) & _PROVIDER.str.contains("(?i)powershell").fill_null(True),
+    & pl.col("by_sysmon").fill_null(pl.col("has_image")),
+    (EVENT == STARTED) & pl.col("by_auditing").fill_null(True),
+    EVENT.is_in([PIPELINE, SCRIPT_BLOCK]) & pl.col("by_powershell").fill_null(True),
 ).fill_null(False)
 HAS_FIELDS = pl.any_horizontal(
     pl.col(*IMAGES, "NewProcessName", "ScriptBlockText", "ContextInfo", "Destination").is_not_null()
 )
-
-
-def _in_section(section: str, label: str) -> pl.Expr:
-    return _MESSAGE.str.extract(rf"\n{section}:(?s:.*?)\n[ \t]*{label}:[ \t]*([^\n]*)")
 
 
 # A command line may hold whole lines. What Sysmon writes after it is therefore read where its label last appears.
@@ -86,8 +86,8 @@ _FROM_MESSAGES = {
     STARTED: {
         "SubjectUserName": first_value("Account Name"),
         "SubjectDomainName": first_value("Account Domain"),
-        "TargetUserName": _in_section("Target Subject", "Account Name"),
-        "TargetDomainName": _in_section("Target Subject", "Account Domain"),
+        "TargetUserName": first_value("Account Name", "Target Subject"),
+        "TargetDomainName": first_value("Account Domain", "Target Subject"),
         "NewProcessId": first_value("New Process ID"),
         "NewProcessName": first_value("New Process Name"),
         "MandatoryLabel": first_value("Mandatory Label"),
@@ -185,15 +185,14 @@ def _known(rows: pl.LazyFrame, *columns: str) -> pl.LazyFrame:
 
 
 def _common_fields(channel: str) -> dict[str, pl.Expr]:
-    machine = short_name(pl.col("Computer"))
     return {
-        "uid": pl.concat_str(machine, pl.lit(channel), "Record", separator=":"),
+        "uid": pl.concat_str(COMPUTER, pl.lit(channel), "Record", separator=":"),
         "machine": pl.col("Computer").fill_null(UNNAMED),
     }
 
 
 def as_processes(rows: pl.DataFrame) -> pl.DataFrame:
-    """The rows have `COLUMNS`, `id`, `ts` and their `place`, since one line may hold many."""
+    """The rows have `COLUMNS`, `id`, `ts`, `computer` and their `place`, since one line may hold many."""
     parts = []
     for event in rows["id"].unique().sort():
         channel = "sysmon" if event in SYSMON else "security" if event == STARTED else "powershell"
@@ -201,7 +200,7 @@ def as_processes(rows: pl.DataFrame) -> pl.DataFrame:
         fields = {**_common_fields(channel), "act": pl.lit(act), **_FIELDS[event]}
         read = {name for each in fields.values() for name in each.meta.root_names()}
         parts.append(_known(rows.lazy().filter(EVENT == event), *read).select("place", LINE, "ts", **fields))
-    return pl.concat(parts, how="diagonal").sort("place").drop("place").collect()
+    return (pl.concat(parts, how="diagonal").sort("place") if parts[1:] else parts[0]).drop("place").collect()
 
 
 def as_traffic(rows: pl.DataFrame) -> Iterator[tuple[Events, pl.DataFrame]]:
@@ -222,8 +221,7 @@ def as_traffic(rows: pl.DataFrame) -> Iterator[tuple[Events, pl.DataFrame]]:
     if len(asked := rows.filter(EVENT == 22, pl.col("QueryName").is_not_null())):
         addresses = pl.col("QueryResults").str.replace_all(r"type: +\d+ [^;]*;|::ffff:", "").str.replace_all(";", ",")
         rcode = first((pl.col("QueryStatus") == NO_SUCH_NAME, "3"))
-        source = short_name(pl.col("Computer"))
         yield (
             _LOOKUP,
-            asked.select(LINE, "ts", uid=uid, source=source, query="QueryName", answers=addresses, rcode=rcode),
+            asked.select(LINE, "ts", uid=uid, source=COMPUTER, query="QueryName", answers=addresses, rcode=rcode),
         )

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from outwood.common.large_tables import by_distinct
 from outwood.common.units import MICROSECONDS
 from outwood.logs.entities.spellings import short_name
 from outwood.logs.events.kind import Events
@@ -53,13 +54,12 @@ _PROVIDER = (
     .str.strip_chars(" .\t\xa0")
     .str.strip_prefix("microsoft windows ")
 )
-_IS_USED = EVENT.is_in(USED) & (EVENT.replace_strict(PROVIDERS, default=AUDITING) == _PROVIDER).fill_null(True)
+_EXPECTED = EVENT.replace_strict(PROVIDERS, default=AUDITING)
+_IS_USED = EVENT.is_in(USED) & (_EXPECTED == pl.col("provider")).fill_null(True)
 _HAS_FIELDS = pl.any_horizontal(
     pl.col(*SUBJECT[:2], "TargetUserName", "ServiceName", "Status", "LogonType", "Requester", "param3").is_not_null()
 )
 _CHANNEL = pl.when(EVENT.is_in(OF_THE_SYSTEM_LOG)).then(pl.lit("system")).otherwise(pl.lit("security"))
-# Several families read each of these.
-_SHARED = {"computer": short_name(pl.col("Computer")), "command": services.COMMAND, "mask": MASK}
 _UID = pl.concat_str(COMPUTER, _CHANNEL, "Record", separator=":")
 
 
@@ -71,6 +71,7 @@ class WindowsExport(Source):
         ids = rows["EventID"].cast(pl.Int64, strict=False)
         rows = rows.with_columns(id=COUNT.patient(rows["EventID"]) if ids.has_nulls() else ids)
         reading.tally.reject(rows.filter(EVENT.is_null())[LINE], "the event id is missing or is no number")
+        rows = rows.hstack(by_distinct(rows.select("Provider"), provider=_PROVIDER, **processes.WRITERS))
         used = rows.select(_IS_USED).to_series()
         has_image = pl.any_horizontal(
             False, *(batch.rows[n].is_not_null() for n in processes.IMAGES if n in batch.rows)
@@ -88,7 +89,8 @@ class WindowsExport(Source):
             rows = _with_fields(_with_payload(rows.hstack([text_of(given, name) for name in COLUMNS]), DATA), reading)
         if len(rows):
             times = _times(rows["Time"], reading, self.local_times)
-            rows = rows.with_columns(ts=times, **_SHARED)
+            rows = rows.with_columns(_computers(rows), *by_distinct(rows.select("AccessMask"), mask=MASK), ts=times)
+            rows = rows.with_columns(command=services.COMMAND)
             for completed in (services.with_installers, accounts.with_members, logons.with_sessions):
                 rows = completed(rows, reading)
             left = rows.select("place", LINE)
@@ -111,9 +113,13 @@ class WindowsExport(Source):
         rows = processes.with_messages_read(_with_payload(rows, (*processes.DATA, *processes.ACCOUNTS)))
         reading.tally.reject(rows.filter(~processes.HAS_FIELDS)[LINE], NO_FIELDS)
         if len(rows := rows.filter(processes.HAS_FIELDS)):
-            rows = rows.with_columns(ts=_times(rows["Time"], reading, self.local_times))
+            rows = rows.with_columns(_computers(rows), ts=_times(rows["Time"], reading, self.local_times))
             yield Rows("windows_process", PROCESS, processes.as_processes(rows))
             yield from (Rows("", events, own, counted=True) for events, own in processes.as_traffic(rows))
+
+
+def _computers(rows: pl.DataFrame) -> pl.Series:
+    return by_distinct(rows.select("Computer"), computer=short_name(pl.col("Computer"))).to_series()
 
 
 def _by_events(rows: pl.DataFrame) -> dict[Events, pl.DataFrame]:
