@@ -100,7 +100,7 @@ def test_only_the_records_that_are_asked_for_have_the_password(logs, result, cli
     asked_for = [
         result.records(finding).write_csv(),
         cli("hunt", logs, "--records", finding.id).out,
-        review.get("/t/records?what=account").text,
+        review.get("/t/records.csv?what=account").text,
     ]
     assert all(typed in each for each in asked_for)
     with zipfile.ZipFile(io.BytesIO(review.get(f"/t/story/{story.rank}.zip").data)) as export:
