@@ -106,7 +106,7 @@ def test_each_name_gives_the_same_records_and_an_address_those_of_its_time(resul
 def test_the_reports_filter_sees_the_whole_machine(result, tmp_path):
     result.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    cards = re.findall(r'id="f-(\w+)"[^>]*?data-hosts="([^"]*)"[^>]*?data-spellings="([^"]*)"', page)
+    cards = re.findall(r'id="f-(\w+)"[^>]*?data-hosts="([^"]*)"[^>]*?data-searched="([^"]*)"', page)
     hosts = {key: unescape(text).split("\n") for key, text, _ in cards}
     searched = {key: unescape("\n".join(texts)).split("\n") for key, *texts in cards}
     for spelling in SEEN.keys() - {"WS-0056"}:

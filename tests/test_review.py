@@ -350,6 +350,8 @@ def test_a_spray_has_every_account_and_no_chart_makes_up_a_result(page):
 
 @pytest.mark.slow
 def test_an_analyst_searches_a_hash_and_sees_what_happened_around_it(page):
+    page.get_by_label("Search").fill(HASH)
+    expect(page.locator(".finding:visible .heading b")).to_have_text("Unexpected shell")
     ask(page, "or any text", FINGERPRINT)
     expect(page.locator("[data-label=server_name]")).to_have_text("news.example")
     ask(page, "or any text", HASH.upper())

@@ -121,7 +121,7 @@ def _part(chapter: Chapter, sharing: int) -> dict[str, Any]:
 
 
 def _add_filters(cards: list[dict[str, Any]], details: Sequence[Detail], accounts: Accounts) -> None:
-    """Sorts each card's parties into `machines` and `users`, each under one name, and their other `spellings`."""
+    """Sorts each card's parties into `machines` and `users`, each under one name, and what else is `searched`."""
     labels = [
         {spelling.lower(): label for spelling, label in each.machines.items()}
         if isinstance(each, RecordsDetail)
@@ -130,24 +130,28 @@ def _add_filters(cards: list[dict[str, Any]], details: Sequence[Detail], account
     ]
     # An address changes hands, so only a name can be looked up in another finding.
     by_name = {spelling: label for each in labels for spelling, label in each.items() if not is_network(spelling)}
-    users = [[*filter(None, [card["finding"].user]), *_users(each)] for card, each in zip(cards, details, strict=True)]
+    users = [
+        [*filter(None, [card["finding"].user]), *_distinct(each, "user")]
+        for card, each in zip(cards, details, strict=True)
+    ]
     account = accounts.spellings(pl.Series([user for each in users for user in each], dtype=pl.String).unique())
-    for card, own, named in zip(cards, labels, users, strict=True):
+    for card, detail, own, named in zip(cards, details, labels, users, strict=True):
         machine, is_user = ChainMap(own, by_name), set(named)
         hosts = (machine.get(each.lower(), each) for each in card["everyone"] if each not in is_user)
         card["filters"] = {"machines": list(dict.fromkeys(hosts)), "users": sorted(set(map(account, named)))}
-        card["filters"]["spellings"] = sorted(card["everyone"].keys() - set(chain(*card["filters"].values())))
+        card["filters"]["searched"] = sorted(card["everyone"].keys() - set(chain(*card["filters"].values())))
+        card["filters"]["searched"] += _distinct(detail, "hashes")
 
 
-def _users(detail: Detail) -> list[str]:
-    if not isinstance(detail, RecordsDetail) or "user" not in detail.records:
+def _distinct(detail: Detail, field: str) -> list[str]:
+    if not isinstance(detail, RecordsDetail) or field not in detail.records:
         return []
-    return detail.records["user"].drop_nulls().unique(maintain_order=True).to_list()
+    return detail.records[field].drop_nulls().unique(maintain_order=True).to_list()
 
 
 def _accounts_tried(detail: Detail) -> list[tuple[str, list[str], int]]:
     """A few examples cannot show every account of a spray. Each sort has a label, some names, and how many more."""
-    if len(users := _users(detail)) < 2:
+    if len(users := _distinct(detail, "user")) < 2:
         return []
     assert isinstance(detail, RecordsDetail)
     sorts = {"Accounts": users}

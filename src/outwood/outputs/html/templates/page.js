@@ -22,7 +22,7 @@ if (filters) {
     node.nodeType === Node.TEXT_NODE ? node.data
     : node.matches?.("svg, form, .export, .browse, .pull, .undo, .dismiss") ? ""
     : [...node.childNodes].map(textOf).join(" ");
-  const searched = (finding) => [...["hosts", "users", "spellings"].map((name) => finding.dataset[name]), textOf(finding)];
+  const searched = (finding) => [...["hosts", "users", "searched"].map((name) => finding.dataset[name]), textOf(finding)];
   const texts = new Map(findings.map((finding) => [finding, searched(finding).join(" ").toLowerCase()]));
 
   const offer = (name, values) => {
