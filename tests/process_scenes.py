@@ -25,19 +25,8 @@ KINDS = {
     "unlocker": "defence-tampering", "subscriber": "persistence", "resident": "hidden-command",
     "wiper": "defence-tampering", "packer": "unusual-process", "riser": "unexpected-shell",
     "misspelt": "disguised-program", "planter": "unusual-process", "blinder": "defence-tampering",
+    "backwards": "disguised-program", "escaper": "unexpected-shell",
 }  # fmt: skip
-INNOCENT = [
-    "counter",
-    "scanner",
-    "installer",
-    "backup",
-    "helpdesk",
-    "printer",
-    "lister",
-    "module",
-    "updater",
-    "unblinder",
-]
 
 
 def attacks(fleet):
@@ -75,6 +64,8 @@ def attacks(fleet):
     riser.start(CMD)
     on("misspelt", EXPLORER).start("C:\\Users\\ann\\Music\\scvhost.exe")
     on("planter", POWERSHELL).log(11, TargetFilename=SYSTEM32 + "version.dll")
+    on("backwards", EXPLORER).log(11, TargetFilename="C:\\Users\\ann\\Desktop\\offer\u202efdp.scr")
+    on("escaper", "/usr/bin/sudo").start("/usr/bin/awk", 'BEGIN {system("/bin/sh")}')
     on("blinder", CMD).start(SYSTEM32 + "taskkill.exe", "/f /im Sysmon64.exe")
 
 
@@ -89,6 +80,7 @@ def lookalikes(fleet):
     shell = on("helpdesk", EXPLORER).start(CMD)
     shell.start(SYSTEM32 + "ipconfig.exe", "/all"), shell.start(SYSTEM32 + "whoami.exe")
     on("updater", SYSTEM32 + "msiexec.exe").log(11, TargetFilename=SYSTEM32 + "msvcp140.dll")
+    on("changer", "/usr/bin/sudo").start("/usr/bin/chsh", "-s /bin/bash ann")
     on("unblinder", EXPLORER).start(POWERSHELL, "Set-MpPreference -DisableRealtimeMonitoring $false")
     on("printer", WORD).start("C:\\Windows\\splwow64.exe", "8192")
     on("lister", POWERSHELL).log(10, TargetImage=LSASS, GrantedAccess="0x1410")

@@ -22,6 +22,8 @@ SUPPORTED_FROM = 3.0
 PLAIN_POINTS = 9.0
 # Where evidence has traits, this share of the points is the detector's alone.
 DETECTORS_POINTS = 0.7
+# Until the detector has spoken, a trait counts for this share, so that those with one trait do not fill its sample.
+TRAITS_SHARE = 0.4
 
 # The points that a sign gives in full. Alone and rare, a fair one is low, a strong one medium and a grave one high.
 SLIGHT, WEAK, FAIR, STRONG, GRAVE = 1.0, 2.0, 4.0, 6.0, 8.0
@@ -65,7 +67,7 @@ class Evidence:
 
     @property
     def _telling(self) -> dict[Feature, float]:
-        return {**self.signs, **self.traits}
+        return {**self.signs, **{each: TRAITS_SHARE * points for each, points in self.traits.items()}}
 
     def parts(self, behaviours: pl.DataFrame) -> dict[Feature, np.ndarray]:
         """The points from each sign, trait and support."""

@@ -88,6 +88,7 @@ TIED_TO_A_SHELL = either(
     r"\b(?:nc|ncat|netcat)\b.* -\w*[ec] \S*(?:sh|cmd)\b|exec:|sh -i\b",
     words("mkfifo dup2 iex invoke-expression"),
 )
+SHELLS_OUT = r"(?:\b(?:system|exec|execute|spawn)|!)\W{0,4}/bin/(?:ba|da|z)?sh\b"
 LISTENS = either(r"net\.(?:http|sockets\.tcp)listener|-m (?:http\.server|simplehttpserver)|\b(?:nc|ncat) -\w*l")
 FORWARDS = either(r"\bportproxy\b.*\b(?:add|set)\b|\b(?:ssh|plink)\b.* -r ?\S*:")
 SPIES = either(
@@ -135,7 +136,8 @@ SAVED_SECRETS = either(
     r"\\microsoft\\(?:credentials|protect)\b|\bunattend\.xml|cpassword",
 )
 LISTS_SECRETS = either(
-    r"key=clear|\b(?:cmdkey|vaultcmd) /list|passwordvault|-exportpfx|\b(?:findstr|reg query|select-string)\b.*passw"
+    r"key=clear|\b(?:cmdkey|vaultcmd) /list|passwordvault|-exportpfx|\b(?:findstr|reg query|select-string)\b.*passw",
+    r"\bgrep -\w*r\b.*passw",
 )
 HASH_OR_TICKET = either(r"kerberosrequestorsecuritytoken|\s/(?:ntlm|rc4|aes256|krbtgt|ticket):|\s-hashes\s")
 SHADOW_COPY = either(r"\bcreate shadow\b|shadowcopy\b.*\bcreate|\bdiskshadow\b|harddiskvolumeshadowcopy")

@@ -18,7 +18,7 @@ _PROGRAMS = {
     UTILITY: "net net1 reg sc schtasks at wmic whoami nltest certutil bitsadmin netsh wevtutil auditpol vssadmin"
     " ntdsutil esentutl bcdedit wbadmin diskshadow systeminfo ipconfig tasklist netstat quser qwinsta dsquery setspn"
     " cmdkey tscon winrs psexec psexec64 procdump procdump64 dnscmd fltmc fsutil takeown icacls runas pktmon"
-    " curl wget nc ncat netcat socat id uname crontab base64 chmod",
+    " curl wget nc ncat netcat socat id uname crontab base64 chmod sudo doas",
     DOCUMENTS: "winword excel powerpnt outlook onenote msaccess mspub visio eqnedt32 acrord32 acrobat foxitpdfreader"
     " wordpad soffice.bin",
     BROWSER: "chrome msedge firefox iexplore brave opera",

@@ -100,6 +100,9 @@ PARENT = Sign("odd_parent", (
          | ((_STEM == "mmc") & pl.col("template").str.ends_with("-embedding")), LIKELY,
          "was started as WMI, WinRM, DCOM or a remote service would start it", "T1021"),
     Case(START, pl.col("rose") & (_TOOL | _STRAY), LIKELY, "runs as the system, though its parent does not", "T1134"),
+    Case(START, pl.col("parent_name").is_in(["sudo", "doas"]) & ~_SHELL
+         & c.says(c.plain(pl.col("template")), c.SHELLS_OUT), LIKELY,
+         "was given root's rights, and told to start a shell", "T1548"),
     Case(START, _STEM.is_in(["svchost", "lsass", "services"]) & _PARENT.is_in([*are.RUNNERS, are.DOCUMENTS]), LIKELY,
          "is a part of Windows that only Windows itself starts", "T1055"),
     Case(START, (_PARENT.is_in([are.SCRIPT_HOST, are.LOADER]) | pl.col("from_stray")) & _SHELL_OR_UTILITY
@@ -159,8 +162,9 @@ DISGUISE = Sign("disguise", (
     Case(START, _RENAMED & _ROLE.ne_missing(pl.col("original_sort")) & (_ORIGINAL != "curl")
          & pl.col("original_sort").is_in([are.SHELL, are.SCRIPT_HOST, are.LOADER, are.UTILITY]), PLAIN,
          "is a shell or a system tool under another name", "T1036"),
-    Case(START, pl.col("name").str.contains(rf"{_DOCUMENT}(?:\s*\.(?:exe|scr|com))?$|\u202e|\.\w+:"), PLAIN,
+    Case(START, pl.col("name").str.contains(rf"{_DOCUMENT}(?:\s*\.(?:exe|scr|com))?$|\.\w+:"), PLAIN,
          "is a program that is named as a document", "T1036"),
+    Case((START, FILE), _says(r"\u202e[^\\\s]*\.\w"), PLAIN, "names a file whose name is shown backwards", "T1036"),
 ))  # fmt: skip
 
 _WRITES_CODE = _says(r"\.(?:exe|dll|scr|sys|vb[se]|hta|xll|wll)$")
