@@ -15,6 +15,8 @@ import polars as pl
 import pytest
 from conftest import ROOT, attacked_network, run_command
 from hdfs_native import Client
+from tenants import SETTINGS
+from test_scope import write_office
 
 from outwood import InputError, Settings, events, hunt, learn
 from outwood.demo.company import company
@@ -48,6 +50,14 @@ def test_an_archive_with_colons_gives_the_same_findings_scores_and_records(spark
     assert on_spark.scores().sort("uid").equals(here.scores().sort("uid"))
     assert on_spark.records(here.findings[0]).equals(here.records(here.findings[0]))
     on_spark.report(tmp_path / "report.html")
+
+
+def test_a_lead_gives_the_same_scope(spark, tmp_path):
+    logs = write_office(tmp_path)
+    on_spark, here = (hunt(logs, config=SETTINGS, lead="pc10", engine=engine) for engine in ("spark", "local"))
+    assert on_spark.scope == here.scope
+    move = next(each for each in here.scope.links if each.kind == "move")
+    assert on_spark.records(move).equals(here.records(move))
 
 
 def test_the_beacon_archive_from_hdfs(spark, upload, data):

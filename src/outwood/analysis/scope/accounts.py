@@ -1,6 +1,6 @@
 """The accounts that the attacker used or made, and those that were only exposed."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -90,11 +90,21 @@ class Accounts:
             busiest = max(present, key=lambda each: each["count"], default={}).get("user")
             for route in (each for each in present if each["user"] not in ON_EVERY_MACHINE):
                 user, exposed = account(route["user"]), max(since, route["first"])
-                if user not in self.case.since and (signs := self._begun_since(user, exposed)):
+                signs = [] if user in self.case.since else self._begun_since(user, exposed)
+                # An account whose password was guessed was not stolen from a machine.
+                if signs and not signs[0].finding.kind.startswith("password-"):
                     unsure = machine in self.case.undated and user.name != busiest
-                    weights = (_sequel(signs, exposed, PARTLY * unsure),)
-                    records = self.routes.records(route)
+                    # A thief would not need its owner's own desk.
+                    unsure |= {each.source for each in signs} == {self._desk(user.name)}
+                    weights, records = (_sequel(signs, exposed, PARTLY * unsure),), self.routes.records(route)
                     yield Tie("account", machine, user, signs[0].first, text, weights, records, brings=(user,))
+
+    def _desk(self, name: str) -> Party:
+        """The machine from which the account is mostly used."""
+        uses = Counter[str]()
+        for each in self.routes.where("user", name):
+            uses[each["source"] or each["target"]] += each["count"]
+        return host(uses.most_common(1)[0][0])
 
     def own_machines(self) -> Iterator[Tie]:
         """The machines at which a stolen account is logged on, where trouble began after it was stolen."""

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from outwood.analysis.detections.evidence import FAIR, STRONG
+from outwood.analysis.detections.evidence import FAIR, GRAVE, STRONG
 from outwood.analysis.scope.selection import Selection
 from outwood.common.units import DAY, MICROSECONDS, MINUTE
 
 # A link with this many points is followed. One with the second number is only listed, for the analyst to check.
 FOLLOWED, WORTH_CHECKING = STRONG, FAIR
+# It takes this many to blame a machine for a way in, or to overturn one that is already known.
+SURE = GRAVE
 # Machines' clocks differ, and a finding may begin with the very record that is its cause.
 SLACK = 2 * MINUTE * MICROSECONDS
 # How long before its first trouble a machine may have been entered, or an account stolen.
@@ -85,6 +87,8 @@ class Case:
     doubtful: dict[object, Tie] = field(default_factory=dict)
     brought_by: dict[Party, Tie] = field(default_factory=dict)
     full: bool = False
+    bar: float = SURE
+    """The points that a link needs for now. Sure links go first, so that they can explain the doubtful ones away."""
 
     def of_type(self, *types: str) -> Iterator[tuple[str, int]]:
         return iter([(party.name, since) for party, since in self.since.items() if party.type in types])
@@ -92,6 +96,11 @@ class Case:
     def holds(self, party: Party, at: int) -> bool:
         """Whether it was the attacker's at that time."""
         return party in self.since and self.since[party] - SLACK <= at
+
+    def was_entered(self, party: Party) -> bool:
+        """Whether it is dated by a move to it."""
+        tie = self.brought_by.get(party)
+        return bool(tie and tie.kind == "move" and tie.target == party)
 
     def add_lead(self, party: Party, since: int | None) -> None:
         self.leads.append(party)
@@ -109,7 +118,8 @@ class Case:
 
     def offer(self, tie: Tie) -> bool:
         """Says whether it widened the scope."""
-        if tie.points < FOLLOWED:
+        overturns = tie.kind == "move" and self.was_entered(tie.target) and tie.at < self.since[tie.target] - SLACK
+        if tie.points < (SURE if overturns else self.bar):
             self.doubt(tie)
             return False
         if len(self.since) >= MOST_PARTIES and not all(each in self.since for each in tie.brings):

@@ -7,8 +7,8 @@ account and the hour, and by what follows on the far side.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from outwood.analysis.detections.evidence import FAIR, GRAVE, LARGELY, MOSTLY, PARTLY, SLIGHT, STRONG, WEAK
-from outwood.analysis.scope.case import LOOK_BACK, SLACK, Case, Party, Tie, Weight, account, graded, host
+from outwood.analysis.detections.evidence import FAIR, LARGELY, MOSTLY, PARTLY, SLIGHT, STRONG, WEAK
+from outwood.analysis.scope.case import LOOK_BACK, SLACK, SURE, Case, Party, Tie, Weight, account, graded, host
 from outwood.analysis.scope.names import ON_EVERY_MACHINE, SUPERUSERS
 from outwood.analysis.scope.routes import A_SITTING, AT_ONCE, BULK, CONTROL, NETWORK, OFFERED, TICKET, Routes, routine
 from outwood.analysis.scope.selection import Row
@@ -19,11 +19,10 @@ from outwood.findings.record import MEDIUM
 
 _HOUR, _DAY = HOUR * MICROSECONDS, DAY * MICROSECONDS
 MODERATE = (WEAK + FAIR) / 2
-# To blame a machine that is not yet in the scope takes more than to follow one that is.
-TO_BLAME = GRAVE
 # Of the routes that were used just before some trouble, one that is this much odder explains it better.
 ODDER = WEAK
-MOST_RIVALS = 20
+# A machine that controls this many others in its ordinary work is an administrator's.
+ADMINISTERED = 3
 SENTENCES = {
     NETWORK: "{source} logged on to {target}{as_user} over the network.",
     OFFERED: "{source} offered a password to {target}{as_user}.",
@@ -67,7 +66,7 @@ class Moves:
                     tie = replace(tie, brings=(tie.source, *tie.brings))
                     sure = name in self.case.made or (user in self.case.leads and user not in self.case.undated)
                     tie = _doubted(tie, PARTLY * (not sure))
-                    if sure or tie.points >= TO_BLAME:
+                    if sure or tie.points >= SURE:
                         yield tie
                     else:
                         self.case.doubt(tie)
@@ -90,11 +89,11 @@ class Moves:
             ]
             ties.sort(key=lambda each: -each.points)
             for tie in ties:
-                rival = max((each.points for each in ties[:MOST_RIVALS] if each.source != tie.source), default=0)
+                rival = next((each.points for each in ties if each.source != tie.source), 0)
                 is_best = tie is ties[0] and tie.points >= rival + SLIGHT
-                if tie.points >= TO_BLAME and (is_best or _is_entry(tie) or (tie.source.is_indicator and tie.user)):
+                if tie.points >= SURE and (is_best or _is_entry(tie) or (tie.source.is_indicator and tie.user)):
                     yield replace(tie, kind="move", brings=(tie.source, *tie.brings))
-                elif not self._was_entered(target) or abs(tie.at - since) <= _HOUR / 4:
+                elif not self.case.was_entered(target) or abs(tie.at - since) <= _HOUR / 4:
                     self.case.doubt(replace(tie, kind="move"))
 
     def _way_in(self, route: Row) -> Tie:
@@ -116,7 +115,7 @@ class Moves:
         if not sign.got_in and (sign.source.type == "host" or sign.level < MEDIUM):
             return
         weights = [Weight((sign.points + more + WEAK) if sign.got_in else FAIR, f"it is {sign.described}")]
-        weights += self._trouble_after(sign.target, sign.first, sign.last)
+        weights += self._trouble_after(sign.source, sign.target, sign.first, sign.last)
         user = sign.user and sign.user.name
         brings = (sign.target, *filter(None, [sign.user]))
         kind = "move" if sign.got_in else "attack"
@@ -128,7 +127,7 @@ class Moves:
         is_new = since is None or route["first"] >= since - SLACK
         oddness = list(self._oddness(route, route["first"] if since is None else since)) if is_new else []
         newness = self._newness(route, route["first"] if since is None else since) * is_new
-        after = self._trouble_after(target, route["first"], route["first"])
+        after = self._trouble_after(source, target, route["first"], route["first"])
         choices = [(route, [*oddness, *(each._replace(points=each.points * newness) for each in after)])]
         for use in self.routes.before_onsets(route):
             if since is None or use["first"] >= since - SLACK:
@@ -166,14 +165,8 @@ class Moves:
         if route["way"] == BULK:
             yield Weight(STRONG * newness, "the two had exchanged nothing so large before")
         elif route["way"] in CONTROL:
-            usual = {
-                each["target"]
-                for each in self.routes.moves("source", source)
-                if each["way"] in CONTROL
-                and each["target"] != route["target"]
-                and (each["first"] < since - SLACK or routine(each) > 2)
-            } | {target for one, target, _, control in self.routes.past if one == source and control}
-            administers = graded(len(usual), 0, 3)
+            usual = self._usual_targets(source, route["target"], since)
+            administers = graded(len(usual), 0, ADMINISTERED)
             yield Weight(
                 MODERATE * newness * (1 - LARGELY * administers), "the source had opened no such session there before"
             )
@@ -183,6 +176,13 @@ class Moves:
             yield Weight(WEAK * newness * (1 - graded(len(clients), 3, 8)), "the two had not met before")
         if route["user"]:
             yield from self._of_account(route, since)
+
+    def _usual_targets(self, source: str, besides: str, since: int) -> set[str | None]:
+        """The machines that it controls in its ordinary work."""
+        routes = (each for each in self.routes.moves("source", source) if each["way"] in CONTROL)
+        usual = {each["target"] for each in routes if each["first"] < since - SLACK or routine(each) > 2}
+        known = {target for one, target, _, control in self.routes.past if one == source and control}
+        return (usual | known) - {besides}
 
     def _of_account(self, route: Row, since: int) -> Iterator[Weight]:
         name, source, first = route["user"], route["source"], route["first"]
@@ -219,25 +219,31 @@ class Moves:
             near = sum(1 << (first // _HOUR + step) % 24 for step in (-1, 0, 1))
             yield Weight(WEAK * (not any(each & near for each in hours)), "the account is otherwise idle at that hour")
 
-    def _trouble_after(self, target: Party, first: int, last: int) -> list[Weight]:
+    def _trouble_after(self, source: Party, target: Party, first: int, last: int) -> list[Weight]:
         """The first serious thing that the target then did. It says less if there was trouble there just before."""
         own = [each for each in self.signs.onsets(target) if each.last >= first - _DAY]
         sign = next((each for each in own if each.first >= first - SLACK), None)
         began = sign.first if sign else None
         # The analyst's word, or a call to the attacker, dates it as well as a finding does.
-        known = None if target in self.case.undated or self._was_entered(target) else self.case.since.get(target)
+        known = None if target in self.case.undated or self.case.was_entered(target) else self.case.since.get(target)
         if known is not None and (began is None or known < began):
             sign, began = None, known
         if began is None or not first - SLACK <= began <= last + LOOK_BACK:
             return []
         wait = max(began - last, 0)
         share = 1 - PARTLY * graded(wait, AT_ONCE, _HOUR) - (MOSTLY - PARTLY) * graded(wait, _HOUR, _DAY)
-        share *= 1 - MOSTLY * bool(own and own[0].first < first - SLACK)
+        share *= 1 - MOSTLY * (
+            bool(own and own[0].first < first - SLACK) or self._is_explained(source, target, last, began)
+        )
         what = sign.described if sign else "its known trouble"
         return [Weight((sign.points if sign else STRONG) * share * (1 - PARTLY), f"{what} began there {_later(wait)}")]
 
-    def _was_entered(self, target: Party) -> bool:
-        return target in self.case.brought_by and self.case.brought_by[target].kind == "move"
+    def _is_explained(self, source: Party, target: Party, first: int, onset: int) -> bool:
+        """Whether a move that has been followed came between this one and the trouble."""
+        return any(
+            each.kind == "move" and each.target == target and each.source != source and first < each.at <= onset + SLACK
+            for each in self.case.followed.values()
+        )
 
     def _at_once(self, route: Row, use: Row) -> list[Weight]:
         """A finding began on the target right after this use. For a busy route that is mostly chance."""
@@ -257,8 +263,12 @@ class Moves:
             share *= 1 - PARTLY
         if sign.user and route["user"]:
             share *= 1 if sign.user.name == route["user"] else 1 - MOSTLY
-        if self._has_rival(route, use):
+        if self._has_rival(route, use) or self._is_explained(
+            _source(route), host(route["target"]), use["last"], use["onset"]
+        ):
             share *= 1 - LARGELY
+        # The log does not say whether an offered password was taken.
+        share *= 1 - PARTLY * (route["way"] == OFFERED)
         # That is no coincidence, since the program ran in the session.
         certain = WEAK * share * in_session
         where = "in that account's session" if in_session else "there"
@@ -298,7 +308,10 @@ class Moves:
         )  # fmt: skip
         sign = max(own, key=lambda each: (each.finding.kind not in SESSIONS, each.level), default=None)
         # A finding of an unusual session rests on the same rarity that has already been weighed.
-        share = 1 - PARTLY * bool(sign and sign.finding.kind in SESSIONS)
+        share = 1.0
+        if sign and sign.finding.kind in SESSIONS:
+            usual = self._usual_targets(source.name, target.name, self.case.since.get(source) or use["first"])
+            share = (1 - PARTLY) * (1 - LARGELY * graded(len(usual), 0, ADMINISTERED))
         return [Weight(sign.points * share, f"it is in {sign.described}")] if sign else []
 
 

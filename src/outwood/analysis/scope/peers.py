@@ -62,8 +62,12 @@ def _from_machines(network: Network, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _calls_of(network: Network, machines: list[str], events: pl.DataFrame) -> pl.DataFrame:
-    spellings = [*machines, *network.machines.ties.filter(pl.col("machine").is_in(machines))["spelling"]]
-    rows = _from_machines(network, _outbound(network, events.filter(pl.col("source").cast(pl.String).is_in(spellings))))
+    spellings = {*machines, *network.machines.ties.filter(pl.col("machine").is_in(machines))["spelling"]}
+    # A proxy's calls are its clients'.
+    spellings -= set(network.census.roles.filter(role="proxy")["address"])
+    rows = _from_machines(
+        network, _outbound(network, events.filter(pl.col("source").cast(pl.String).is_in(list(spellings))))
+    )
     return rows.filter(pl.col("source").is_in(machines)).with_columns(peer=pl.coalesce(_NAME, _ADDRESS))
 
 

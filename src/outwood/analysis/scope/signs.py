@@ -19,8 +19,11 @@ from outwood.common.units import HOUR, MICROSECONDS, MINUTE
 from outwood.findings.record import HIGH, MEDIUM, Finding, kind_in_words
 from outwood.logs.events.process import PROCESS
 
-# These say by themselves that the source ran something on the destination.
-ENTRIES = ("web-shell", "remote-execution", "admin-share-program", "remote-control", "pass-the-hash", "dcsync")
+# These say by themselves that the source ran, changed or took something on the destination.
+ENTRIES = (
+    "web-shell", "remote-execution", "admin-share-program", "remote-control", "remote-change", "pass-the-hash",
+    "dcsync", "credential-dumping", "mass-renaming",
+)  # fmt: skip
 # These say only that a session was unusual, which the link between the two machines weighs too.
 SESSIONS = ("remote-service", "roaming-account", "onward-logon")
 # A burst has this many records in as many minutes, and this share of those in the finding's busiest such spell.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from outwood.analysis.behaviours.table import Kept
 from outwood.analysis.ranking.pipeline import Ranking
 from outwood.analysis.scope.accounts import Accounts
-from outwood.analysis.scope.case import LOOK_BACK, Case, Party, Tie
+from outwood.analysis.scope.case import FOLLOWED, LOOK_BACK, SURE, Case, Party, Tie
 from outwood.analysis.scope.leads import Lead, Resolver
 from outwood.analysis.scope.moves import Moves
 from outwood.analysis.scope.peers import Peers
@@ -61,12 +61,14 @@ def trace(leads: Sequence[Lead], ranking: Ranking, kept: Kept, span: tuple[int, 
     # A machine's past is settled before its future is traced, since what is new to it depends on when it was taken.
     steps: list[Callable[[], Iterator[Tie]]] = [
         accounts.made, programs.runs, peers.callers, moves.ways_in, accounts.in_findings, moves.onward,
-        accounts.exposed_then_used, accounts.own_machines,
-        accounts.sign_ins, moves.by_accounts, peers.controllers, programs.tools, accounts.thefts,
-        accounts.at_first_machine,
+        peers.controllers, programs.tools, accounts.sign_ins, moves.by_accounts, accounts.exposed_then_used,
+        accounts.own_machines, accounts.thefts, accounts.at_first_machine,
     ]  # fmt: skip
-    while _dated(case, signs, given) or any(sum(map(case.offer, step())) for step in steps):
+    for bar in (SURE, FOLLOWED):
+        case.bar = bar
         case.doubtful.clear()
+        while _dated(case, signs, given) or any(sum(map(case.offer, step())) for step in steps):
+            case.doubtful.clear()
     own_names = {machine_parts(each)[0] for each in resolver.logged_names("destination", "machine")}
     on_path = _on_path(case, signs)
     return Trace(case, on_path, accounts.exposed(), routes.controllers, peers.unexplained(), absent, own_names)

@@ -60,7 +60,7 @@ class Writer:
             findings=list(self._acts()),
             exposed=sorted(exposed, key=lambda each: (-len(each.hosts), each.user)),
             uncertain=list(map(self._link, doubtful[:MOST_UNCERTAIN])),
-            contain=list(map(self._reached, parties)),
+            contain=[self._reached(ties, each) for each in parties],
             notes=list(self._notes(len(doubtful) - MOST_UNCERTAIN)),
         )
         own = [*ties, *doubtful[:MOST_UNCERTAIN]]
@@ -133,12 +133,14 @@ class Writer:
             reasons=[each.reason for each in told[:MOST_REASONS]], count=count, evidence=uids[:1],
         )  # fmt: skip
 
-    def _reached(self, party: Party) -> Reached:
+    def _reached(self, ties: list[Tie], party: Party) -> Reached:
         case = self.trace.case
+        moves = (each for each in ties if each.kind == "move" and party in (each.target, account(each.user or "")))
+        way = next((each for each in moves if each.at <= case.since[party] + SLACK), case.brought_by.get(party))
         return Reached(
             name=self._name(party), type=party.type, address=self._address(party),
             since=None if party in case.undated else iso_time(case.since[party]),
-            why=self._link(case.brought_by[party]).text if party in case.brought_by else "It is the lead.",
+            why=self._link(way).text if way else "It is the lead.",
             action=self._action(party),
         )  # fmt: skip
 
@@ -165,7 +167,7 @@ class Writer:
             )
         hosts = (each for each in case.since if each.type == "host" and each not in entered | case.undated)
         if unexplained := sorted(map(self._name, hosts)):
-            yield f"These logs do not show how the attacker reached {units.first_few(unexplained, 10)}."
+            yield f"These logs do not show how the attacker reached {units.first_few(unexplained, MOST_UNCERTAIN)}."
         if relayed := sorted(map(self._name, self.trace.relayed)):
             yield f"Only a proxy, resolver or mail server called {units.listed(relayed)}. Its log says for whom."
         if more_doubtful > 0:
