@@ -303,7 +303,7 @@ def test_a_record_with_none_of_the_columns_is_a_bad_row(tmp_path):
 
 
 def okta_settings():
-    page = (Path(__file__).parent.parent / "docs" / "audit-logs.md").read_text()
+    page = (Path(__file__).parent.parent / "docs" / "cloud-logs.md").read_text()
     return re.search(r"```toml\n(.*?)```", page, re.DOTALL)[1]
 
 

@@ -400,9 +400,28 @@ def test_the_manuals_source_reads_its_log(tmp_path):
     ]
 
 
-def manual(language):
-    page = (Path(__file__).parent.parent / "docs" / "input.md").read_text()
-    return re.search(rf"```{language}\n(.*?)```", page, re.DOTALL)[1]
+def manual(language, name="input.md", place=0):
+    page = (Path(__file__).parent.parent / "docs" / name).read_text()
+    return re.findall(rf"```{language}\n(.*?)```", page, re.DOTALL)[place]
+
+
+def test_the_manuals_pattern_reads_syslog_lines(tmp_path):
+    path = written(tmp_path, f"2025-03-10T14:00:00+00:00 fw1 gate[7]: pass {A} > {B}:443")
+    rows, _ = read(path, tomllib.loads(manual("toml", "network-logs.md", 1)))
+    assert rows.select("ts", "source", "destination", "port").rows() == [(T0 * 10**6, A, B, 443)]
+
+
+def test_the_manuals_settings_name_a_web_server_and_its_indicators_match(tmp_path):
+    (tmp_path / "shop").mkdir()
+    request = '{} - - [10/Mar/2025:14:00:00 +0000] "GET / HTTP/1.1" 200 512'
+    callers = ["198.51.100.7", "203.0.113.9", "198.51.100.8"]
+    path = written(tmp_path / "shop", *map(request.format, callers), name="access.log.1")
+    feed = written(tmp_path, manual("text"), name="feed.txt")
+    result = outwood.hunt(path, config=tomllib.loads(manual("toml", "network-logs.md")), intel=feed)
+    [finding] = result.findings
+    assert (finding.kind, finding.destination) == ("known-bad", "10.0.3.10")
+    assert sorted(result.records(finding)["id.orig_h"]) == callers[:2]
+    assert not any("feed.txt" in each for each in result.summary.warnings)
 
 
 def test_the_manuals_mapping_reads_its_log(tmp_path):

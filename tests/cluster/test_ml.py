@@ -3,8 +3,10 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -42,6 +44,22 @@ print(json.dumps([trees, *(each.select("anomalyScore", "prediction").collect() f
 
 def arrays(spark, rows):
     return spark.createDataFrame(pa.table({"features": pa.array(list(rows), pa.list_(pa.float64()))}))
+
+
+def test_the_manual_builds_a_forest_and_gives_every_default():
+    page = (Path(__file__).parents[2] / "docs/cluster.md").read_text()
+    code, names = page.split("```python")[1].split("```")[0], {}
+    # Fitting, saving and loading are slow, and the next test does them.
+    compile(code, "cluster.md", "exec")
+    exec(code.partition("spark = ")[0], names)
+    assert eval(re.search(r"ExtendedIsolationForest\(.*?\)", code)[0], names).getOrDefault("contamination") == 0.01
+    told = {
+        name.strip("`"): default.strip("`").replace(",", "").lower()
+        for params, defaults in re.findall(r"(?m)^\| (`.*?) \| (.*?) \|", page)
+        for name, default in zip(params.split(", "), defaults.split(", "), strict=True)
+    }
+    real = ExtendedIsolationForest().extractParamMap()
+    assert told == {param.name: str(value).removesuffix(".0").lower() for param, value in real.items()}
 
 
 def test_a_pipeline_flags_outliers_and_loads_in_a_fresh_session(spark, upload, tmp_path):

@@ -164,7 +164,7 @@ def test_killing_an_executor_mid_job_changes_no_finding(spark, logs):
 
 def submit_as_printed(place, master, logs, folder, more=""):
     """Runs one of the manual's commands, with this cluster's names in it and its Python on PATH."""
-    command = re.findall(r"```\n(spark-submit .*?)\n```", (ROOT / "docs/spark.md").read_text(), re.DOTALL)[place]
+    command = re.findall(r"```\n(spark-submit .*?)\n```", (ROOT / "docs/cluster.md").read_text(), re.DOTALL)[place]
     command = command.replace("yarn", f"'{master}'").replace("hdfs://namenode:8020/zeek", logs)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYSPARK_")}
     environment |= {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}", "SPARK_LOCAL_IP": "127.0.0.1"}
