@@ -7,9 +7,11 @@ from collections import Counter
 import pytest
 from conftest import ROOT, run_command, text_of
 from small_network import Network
-from tenants import Tenant, settings_file
+from tenants import SETTINGS, Tenant, settings_file
 
+from outwood import Settings, learn
 from outwood.common.units import DAY, HOUR
+from outwood.verdicts import record_verdict
 
 pytestmark = pytest.mark.slow
 # One host and one account do it all, so that ids, folds, rules and verdicts have every chance to collide.
@@ -116,7 +118,9 @@ def test_each_attack_is_announced_once_whatever_is_decided_in_between(tmp_path):
 def test_the_manuals_routine_works_from_its_first_day_and_never_drops_an_active_threat(tmp_path, monkeypatch):
     for purpose in ("CONFIG", "STATE"):
         monkeypatch.setenv(f"XDG_{purpose}_HOME", str(tmp_path / purpose))
-    hunt, learn = re.search(r"```\noutwood (.*)\noutwood (.*)\n```", (ROOT / "docs/running.md").read_text()).groups()
+    hunting, learning = re.search(
+        r"```\noutwood (.*)\noutwood (.*)\n```", (ROOT / "docs/running.md").read_text()
+    ).groups()
 
     def run(line, days, *more):
         words = line.replace("normal.baseline", str(tmp_path / "normal.baseline")).split()
@@ -128,34 +132,51 @@ def test_the_manuals_routine_works_from_its_first_day_and_never_drops_an_active_
         network = Network(seed=day, days=day + 1)
         network.beacon("10.0.0.7", "203.0.113.7", period=600, start=day * DAY)
         network.beacon("10.0.0.8", "203.0.113.8", period=600, start=day * DAY)
-        # In a week, the habit would excuse this one.
+        for desk in range(10, 24):
+            network.connect(day * DAY + 9 * HOUR + desk, f"10.0.1.{desk}", "10.0.0.10", 443)
+        network.connect(day * DAY + 10 * HOUR, "10.0.1.10", "10.0.1.11", 3389, sent=9e4, received=2e6, duration=600)
         network.upload(HOST, at=day * DAY + 15 * HOUR)
         if day == 6:
             network.scan(HOST, "10.0.0.200", 200, day * DAY + 14 * HOUR)
             network.beacon("10.0.0.9", "203.0.113.8", period=600, start=day * DAY)
         network.write(tmp_path / str(day))
 
-    first = run(hunt, [0], "--format", "json")
+    first = run(hunting, [0], "--format", "json")
     assert "no baseline at" in first.err and first.json["summary"]["by_status"]["new"] >= 2
     ids = {each["kind"]: each["id"] for each in first.json["findings"]}
-    assert run_command("mark", ids["large-upload"], "threat").code == 0
-    run(learn, [0])
-    run(learn, range(1, 6))
+    assert [run_command("mark", ids[kind], "threat").code for kind in ("large-upload", "remote-service")] == [0, 0]
+    run(learning, [0])
+    run(learning, range(1, 6))
 
-    printed = run(hunt, [6], "--report", tmp_path / "day.html").out
+    printed = run(hunting, [6], "--report", tmp_path / "day.html").out
     new, active = printed.partition("\nNew\n")[2].split("\nMarked a threat, and still active\n")
     assert "scanned" in new and "10.0.0.9" in new and "uploaded" not in new and "10.0.0.7" not in printed
-    assert "uploaded" in active and "scanned" not in active
+    assert "uploaded" in active and "used remote services" in active and "scanned" not in active
     assert re.search(r"scanned.*Marked a threat, and still active.*uploaded", text_of(tmp_path / "day.html"), re.S)
 
     [beacon] = re.findall(r"Beacon.*?id (\w{12})", new, re.S)
     assert run_command("mark", beacon, "benign").code == 0
-    found = run(hunt.removesuffix(" --new"), [6], "--format", "json").json["findings"]
+    found = run(hunting.removesuffix(" --new"), [6], "--format", "json").json["findings"]
     assert {(each["kind"], source): each["status"] for each in found for source in each["sources"]} == {
         ("port-scan", HOST): "new",
         ("large-upload", HOST): "active-threat",
+        ("remote-service", "10.0.1.10"): "active-threat",
         ("beacon", "10.0.0.7"): "seen",
         ("beacon", "10.0.0.8"): "decided",
         ("beacon", "10.0.0.9"): "decided",
     }
     assert run_command("hunt", tmp_path / "6", "--new", "--baseline", tmp_path / "mistyped" / "normal").code == 2
+
+
+def test_a_threat_stays_on_the_list_when_habit_has_made_it_too_faint_to_report(tmp_path):
+    settings = Settings(verdicts=str(tmp_path / "verdicts.jsonl"))
+    days = [Tenant(tmp_path / str(day), days=0) for day in range(8)]
+    for day, tenant in enumerate(days):
+        tenant.act(ACCOUNT, day, "Update user", "mfa", target="u2", detail="phone")
+        tenant.write()
+    first = days[0].hunt()
+    record_verdict(first, first.findings[0], "threat", "", settings)
+    learn([each.folder for each in days[:-1]], tmp_path / "normal", config=SETTINGS)
+    assert days[-1].hunt(baseline=tmp_path / "normal").findings == []
+    [finding] = days[-1].hunt(baseline=tmp_path / "normal", new=True, config={"verdicts": settings.verdicts}).findings
+    assert (finding.kind, finding.status) == ("access-change", "active-threat")

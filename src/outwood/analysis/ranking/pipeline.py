@@ -195,7 +195,7 @@ class Pipeline:
         threats = [each.id for each in book.verdicts if each.verdict == "threat"]
         marked = pl.Series(ranking.ids(Mask()) if threats else [""] * len(order), dtype=pl.String).is_in(threats)
         has_past = bool(scene.baseline) or self.only_new
-        return replace(ranking, order=statuses.with_statuses(order, list(found.values()), marked, has_past))
+        return replace(ranking, order=statuses.with_statuses(order, found, marked, has_past))
 
     def _folded(self, behaviours: Behaviours, table: pl.DataFrame, announced: pl.DataFrame | None) -> pl.DataFrame:
         """What the analyst has seen or dismissed never takes in what they have not."""
@@ -206,7 +206,7 @@ class Pipeline:
             or novelty.unseen(novelty.acts_of(behaviours, detections, table), announced, len(table), live=True)
         )
         apart = [pl.col("is_new")] * self.only_new + [pl.col("unannounced")] * (announced is not None)
-        return folding.folded(detections, table, apart + statuses.apart(table))
+        return folding.folded(detections, table, apart + statuses.apart(behaviours.view, table))
 
     def _model(self, behaviours: Behaviours, sample: pl.DataFrame) -> Model:
         view, baseline = behaviours.view, behaviours.scene.baseline

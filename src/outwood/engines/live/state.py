@@ -150,6 +150,10 @@ class WatchState:
                 scene.summaries[digest.name] = Summaries.whole(summaries)
         return scene
 
+    def size(self, window: Window) -> int:
+        """The most summaries that it would have if it were judged now."""
+        return window.size + sum(map(len, self.pending.queues[window.digest.events].fresh))
+
     def leap(self, window: Window) -> int:
         return window.leap(self.pending.queues[window.digest.events].unlabelled.rows["ts"])
 

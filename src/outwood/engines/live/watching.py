@@ -24,7 +24,7 @@ from outwood.engines.live.outbox import Outbox
 from outwood.engines.live.parsing import ParsedChunk
 from outwood.engines.live.state import WatchState
 from outwood.engines.live.told_stories import ToldStories
-from outwood.engines.live.window import Window
+from outwood.engines.live.window import MOST_SUMMARIES, Window
 from outwood.engines.spark.streaming import SparkFollower
 from outwood.errors import InputError, os_errors
 from outwood.findings.record import Finding
@@ -36,8 +36,9 @@ from outwood.outputs.stream import FindingStream
 
 FORMAT, VERSION = "Outwood watch state", 3
 CHECKPOINT_SECONDS = 10
-# While catching up, the window is judged after this many rows, or this share of its length.
-JUDGE_EVERY_ROWS, JUDGE_EVERY_SHARE = 600_000, 0.25
+# While catching up, a window is judged after this share of its length, or once it holds this many more summaries
+# than it may keep. However well its rows shrink, it waits for no more than the last number of them.
+JUDGE_EVERY_SHARE, MOST_EXCESS, MOST_UNJUDGED = 0.25, 600_000, 4_000_000
 
 
 @dataclass
@@ -118,7 +119,12 @@ class Watch:
             self._judge(final)
             if self._lacks_records and not follower.once:
                 self._tell_once(f"warning: {self._read.nothing_to_judge()}")
-        self._checkpoint()
+        if not self._saves_next(final):
+            self._checkpoint()
+
+    def _saves_next(self, final: bool) -> bool:
+        """A watch saves its state as it ends, though only after it has waited for its receivers."""
+        return final and not self.receivers
 
     @contextmanager
     def _sole_use(self) -> Iterator[None]:
@@ -182,10 +188,13 @@ class Watch:
         recent = self._started(history=False)
         return [each for each in recent if not each.digest.events.beside] or recent
 
+    def _is_crowded(self, window: Window) -> bool:
+        return window.clock.unjudged >= MOST_UNJUDGED or self.held.size(window) >= MOST_SUMMARIES + MOST_EXCESS
+
     def _far_behind(self) -> bool:
         for window in (each for each in self._started(history=False) if each.clock.unjudged):
             moved = 0 if window.digest.events.beside else (window.now - window.clock.judged_at) / max(window.length, 1)
-            if window.clock.unjudged >= JUDGE_EVERY_ROWS or moved >= JUDGE_EVERY_SHARE or moved <= -1:
+            if self._is_crowded(window) or moved >= JUDGE_EVERY_SHARE or moved <= -1:
                 return True
         return False
 
@@ -193,7 +202,7 @@ class Watch:
         """Histories lie in several files, each of which may span months, so they wait until all have been read."""
         history, recent = self._started(history=True), self._started(history=False)
         span = max((each.clock.latest - each.clock.began for each in self._pacing), default=0)
-        crowded = any(each.clock.unjudged >= JUDGE_EVERY_ROWS for each in recent)
+        crowded = any(map(self._is_crowded, recent))
         due = recent if final or crowded or span >= self.warm_up_seconds * MICROSECONDS else []
         due = due + history * (not catching_up and any(each.clock.unjudged for each in history))
         return due if any(each.clock.unjudged for each in due) else []
@@ -211,7 +220,8 @@ class Watch:
         del scene, ranking
         if self.held.trim(windows, thinners):
             self._tell_once("warning: The window is full, so the least suspicious behaviours leave it early.")
-        self._checkpoint(now=bool(findings))
+        if not self._saves_next(final):
+            self._checkpoint(now=bool(findings))
 
     def _ranked(self, scene: Scene, catching_up: bool) -> Ranking:
         if baseline := scene.baseline:

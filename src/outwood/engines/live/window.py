@@ -56,6 +56,10 @@ class Window:
         if len(summaries):
             self._fresh.append(as_text(summaries))
 
+    @property
+    def size(self) -> int:
+        return len(self.summaries.rows) + sum(map(len, self._fresh))
+
     def merge_fresh(self) -> None:
         self._recall()
         if self._fresh:
