@@ -28,6 +28,12 @@ EARLIER = "earlier-"
 MOST_SEEN, MOST_CHUNKS = 500_000, 64
 
 
+def _hash_of_format_2(*columns: pl.Expr) -> pl.Expr:
+    if len(columns) == 1:
+        return columns[0].hash()
+    return pl.struct(*(each.alias(f"_{place}") for place, each in enumerate(columns))).hash()
+
+
 class RecentKeys(StateTable):
     """Tells the copies in a stream of one kind of event, by the keys of its latest records."""
 
@@ -49,7 +55,7 @@ class RecentKeys(StateTable):
         if len(self.rows) >= MOST_SEEN:
             self.earlier.rows = self.earlier.stacked()
         if len(self.earlier.rows):
-            marks |= keys_of(part, 0)["identity"].is_in(self.earlier.rows["identity"].implode())
+            marks |= keys_of(part, 0, _hash_of_format_2)["identity"].is_in(self.earlier.rows["identity"].implode())
         return marks
 
 
