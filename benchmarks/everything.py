@@ -19,8 +19,6 @@ LINES, HOSTS, DAYS, INDICATORS = (1_000, 300_000), (40, 400), 3, 100_000
 COMPANY = "import sys, pathlib; from outwood.demo.company import company\n"
 COMPANY += f"company(hosts=int(sys.argv[1]), days={DAYS}).write(pathlib.Path(sys.argv[2]))"
 FIRST_HOST = "import sys, outwood; print(next(f.source for f in outwood.hunt(sys.argv[1]).findings if f.source))"
-    "import sys, outwood; print(next(each.source for each in outwood.hunt(sys.argv[1]).findings if each.source))"
-)
 
 
 def sources(folder: Path) -> Iterator[Row]:
