@@ -76,6 +76,19 @@ def test_very_large_trees_agree_with_a_plain_walk(level):
     assert forest.score(table[:200]) == pytest.approx([plain_score(forest, row) for row in table[:200]], rel=1e-6)
 
 
+@pytest.mark.parametrize("level", [130, "full"])
+def test_hyperplanes_over_many_columns_are_exactly_those_of_the_usual_loops(level, monkeypatch):
+    """Wide tables take other kernels. Copies lie on the cuts, where rounding could tell."""
+    table = np.random.default_rng(0).normal(size=(600, 150))
+    table[:300] = table[0]
+    wide = Forest(trees=20, level=level).fit(table)
+    scores = wide.score(table)
+    monkeypatch.setattr("outwood.outliers.algorithms.forests.trees.FEWEST_DENSE", 151)
+    usual = Forest(trees=20, level=level).fit(table)
+    assert all(map(np.array_equal, wide.trees, usual.trees))
+    assert np.array_equal(scores, usual.score(table))
+
+
 @pytest.mark.parametrize("level", ["classic", 0, 4, "full"])
 @pytest.mark.parametrize("kind", ["smooth", "whole", "far"])
 def test_a_large_table_gets_exactly_the_scores_of_its_parts(level, kind):

@@ -168,6 +168,12 @@ def multiply_add(builder: Any, a: Any, b: Any, c: Any) -> Any:
     return _call(builder, f"llvm.fmuladd.v{LANES}{a.type.element.intrinsic_name}", a.type, a, b, c)
 
 
+@_operation(lambda a, *_: a(a, a, a))
+def multiply_add_one(builder: Any, a: Any, b: Any, c: Any) -> Any:
+    """What `multiply_add` gives in one lane."""
+    return _call(builder, f"llvm.fmuladd.{a.type.intrinsic_name}", a.type, a, b, c)
+
+
 @_operation(lambda a, _: a(a, a))
 def distance(builder: Any, a: Any, b: Any) -> Any:
     """`abs(a - b)`, of float32."""

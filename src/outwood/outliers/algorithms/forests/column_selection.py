@@ -33,7 +33,9 @@ def rf_eif(forest: Forest, rows: Array, kept: float = KEPT) -> FittedSelecting:
 
     random = np.random.default_rng(forest.seed)
     real = Standard.learn(rows)(scattered(rows, RANKING_ROWS))
-    ranker = RandomForestClassifier(RANKING_TREES, min_samples_leaf=LEAF_ROWS, random_state=random.integers(2**31))
+    ranker = RandomForestClassifier(
+        RANKING_TREES, min_samples_leaf=LEAF_ROWS, n_jobs=forest.threads or -1, random_state=random.integers(2**31)
+    )
     ranker.fit(np.vstack([real, random.permuted(real, axis=0)]), np.repeat([0, 1], len(real)))
     order = np.argsort(-ranker.feature_importances_, kind="stable")
     enough = np.searchsorted(ranker.feature_importances_[order].cumsum(), kept) + 1

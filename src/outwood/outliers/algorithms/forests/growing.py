@@ -12,7 +12,7 @@ from outwood.outliers.algorithms.forests.trees import LEAF, Guide, Trees, placed
 PREFETCH_ROWS, NUMBERS_A_LINE = 12, 8
 
 
-@bare(fastmath=FINITE)
+@bare(fastmath=FINITE, forceinline=True)
 def _cut_one_column(
     state: Array, sample: Array, members: Array, deck: Array, classic: int, projections: Array
 ) -> tuple[int, float]:
@@ -33,24 +33,54 @@ def _cut_one_column(
 
 
 @bare(fastmath=FINITE)
+def _bound_rows(sample: Array, members: Array, lows: Array, highs: Array, plane: Array) -> None:
+    for column in range(len(plane)):
+        lows[column], highs[column], plane[column] = sample[members[0], column], sample[members[0], column], 0
+    for member in members[1:]:
+        for column in range(len(plane)):
+            value = sample[member, column]
+            lows[column], highs[column] = min(lows[column], value), max(highs[column], value)
+
+
+@bare(fastmath={"reassoc", *FINITE})
+def _project_rows(sample: Array, members: Array, plane: Array, projections: Array) -> None:
+    for i in range(len(members)):
+        total = 0.0
+        for column in range(len(plane)):
+            total += np.float64(plane[column]) * sample[members[i], column]
+        projections[i] = total
+
+
+@bare(fastmath=FINITE)
 def _cut_by_plane(
-    state: Array, sample: Array, members: Array, deck: Array, columns: Array, weights: Array, projections: Array
-) -> float:
-    """Draw a hyperplane into `columns` and `weights`, and return its threshold."""
+    state: Array, sample: Array, members: Array, deck: Array, columns: Array, weights: Array, projections: Array,
+    dense: Array | None,
+) -> float:  # fmt: skip
+    """Draw a hyperplane into `columns` and `weights`, and return its threshold.
+
+    With `dense`, which is room for each column's bounds and weight, the sample is read along its rows.
+    """
     threshold, magnitude, flat = 0.0, 0.0, True
     projections[: len(members)] = 0.0
+    if dense is not None:
+        _bound_rows(sample, members, dense[0], dense[1], dense[2])
     for drawn in range(len(columns)):
         columns[drawn] = column = draw_column(state, deck, drawn)
         weights[drawn] = normal(state)
         weight = np.float64(weights[drawn])
-        low = high = sample[members[0], column]
-        for i in range(len(members)):
-            value = sample[members[i], column]
-            low, high = min(low, value), max(high, value)
-            projections[i] += weight * value
+        if dense is not None:
+            low, high, dense[2, column] = dense[0, column], dense[1, column], weight
+        else:
+            low = high = sample[members[0], column]
+            for i in range(len(members)):
+                value = sample[members[i], column]
+                low, high = min(low, value), max(high, value)
+                projections[i] += weight * value
         threshold += weight * (low + uniform(state) * (high - low))
         magnitude += abs(weight * low)
         flat &= low == high
+    if dense is not None:
+        _project_rows(sample, members, dense[2], projections)
     # Not `np.finfo`: a loop that calls it imports scipy.linalg whenever it is loaded from the cache.
     epsilon = np.nextafter(sample.dtype.type(1), sample.dtype.type(2)) - sample.dtype.type(1)
     # Rows that lie exactly on the plane must go left however the scoring kernel rounds.
@@ -58,7 +88,7 @@ def _cut_by_plane(
     return threshold + slack
 
 
-@bare(fastmath=FINITE)
+@bare(fastmath=FINITE, forceinline=True)
 def _partition(members: Array, projections: Array, threshold: float, spare: Array) -> int:
     """Move the rows that go left to the front, without a branch, and count them."""
     left = right = np.uint64(0)
@@ -73,8 +103,8 @@ def _partition(members: Array, projections: Array, threshold: float, spare: Arra
 
 @bare(fastmath=FINITE)
 def _grow_tree(
-    state: Array, sample: Array, classic: int | None, guide: Guide | None, height: int, room: tuple[Array, ...],
-    trees: Trees, root: int,
+    state: Array, sample: Array, classic: int | None, dense: Array | None, guide: Guide | None, height: int,
+    room: tuple[Array, ...], trees: Trees, root: int,
 ) -> int:  # fmt: skip
     """Write one tree from the node `root` on, and return how many nodes it took."""
     _, children, lengths, thresholds, columns, weights = trees
@@ -101,7 +131,9 @@ def _grow_tree(
                 splits = column < len(deck)
                 columns[nodes, 0] = column if splits else 0
         elif splits:
-            thresholds[nodes] = _cut_by_plane(state, sample, members, deck, columns[nodes], weights[nodes], projections)
+            thresholds[nodes] = _cut_by_plane(
+                state, sample, members, deck, columns[nodes], weights[nodes], projections, dense
+            )
         left = _partition(members, projections, thresholds[nodes], spare) if splits else 0
         if guide is not None:
             # With no empty side, a tree of any height has fewer nodes than rows.
@@ -144,8 +176,8 @@ def _place_sample(rows: Array, chosen: Array, centre: Array, factor: Array, samp
 
 
 def _grow(
-    rows: Array, centre: Array, factor: Array, seeds: Array, classic: int | None, guide: Guide | None, height: int,
-    sample: Array, taken: Array, chosen: Array, room: tuple[Array, ...], trees: Trees,
+    rows: Array, centre: Array, factor: Array, seeds: Array, classic: int | None, dense: Array | None,
+    guide: Guide | None, height: int, sample: Array, taken: Array, chosen: Array, room: tuple[Array, ...], trees: Trees,
 ) -> None:  # fmt: skip
     """Grow a tree for each seed into `trees`. The seeds are used up. `classic` is None for hyperplanes."""
     root = 0
@@ -153,7 +185,7 @@ def _grow(
         state = seeds[tree : tree + 1]
         draw_rows(state, taken, chosen)
         _place_sample(rows, chosen, centre, factor, sample)
-        trees.sizes[tree] = _grow_tree(state, sample, classic, guide, height, room, trees, root)
+        trees.sizes[tree] = _grow_tree(state, sample, classic, dense, guide, height, room, trees, root)
         root += trees.sizes[tree]
 
 

@@ -16,7 +16,14 @@ from outwood.outliers.algorithms.features.duplicates import distinct
 from outwood.outliers.algorithms.features.scaling import SPREAD_ROWS, factors, scattered
 from outwood.outliers.algorithms.forests.growing import grow, grow_guided
 from outwood.outliers.algorithms.forests.path_lengths import path_lengths
-from outwood.outliers.algorithms.forests.trees import MOST_LEVELS, Guide, Trees, expected_length
+from outwood.outliers.algorithms.forests.trees import (
+    MOST_LEVELS,
+    Guide,
+    Trees,
+    expected_length,
+    expected_lengths,
+    is_dense,
+)
 
 # Below these, starting a thread costs more than it saves.
 TREES_PER_SPAN = 50
@@ -86,7 +93,7 @@ class Forest:
         height = (sample - 1).bit_length()
         classic = None if terms > 1 or self.guide else int(self.level == "classic")
         deepest = MOST_LEVELS - 2 if self.guide and self.guide.pooled else height
-        expected = np.array([expected_length(count) for count in range(sample + 1)])
+        expected = expected_lengths(sample)
 
         def grow_span(start: int, stop: int) -> Trees:
             # Zeroed pages cost nothing until a node is written to them.
@@ -99,7 +106,8 @@ class Forest:
                 columns=np.zeros((room, terms), np.int32),
                 weights=np.zeros((room, terms), precision),
             )
-            given = (rows, centre, factor, seeds[start:stop], classic)
+            dense = np.empty((3, width), precision) if is_dense(terms, width, precision) and not self.guide else None
+            given = (rows, centre, factor, seeds[start:stop], classic, dense)
             drawing = (np.empty((sample, width), precision), np.zeros(len(rows), bool), np.empty(sample, np.int64))
             lists = (np.empty(size, np.uint32) for size in (sample, sample, width))
             cutting = (*lists, np.empty(sample), expected, np.empty((MOST_LEVELS, 4), np.int64))

@@ -9,9 +9,10 @@ from outwood.outliers.algorithms.compiled.simd import BYTE_LANES, CAN_PICK, LANE
 from outwood.outliers.algorithms.forests import scoring_by_angles as by_angles
 from outwood.outliers.algorithms.forests import scoring_by_digits as by_digits
 from outwood.outliers.algorithms.forests.scoring import sweep, walk
-from outwood.outliers.algorithms.forests.scoring_by_levels import descend, in_steps, steps_gain
+from outwood.outliers.algorithms.forests.scoring_by_levels import can_reorder, descend, in_steps, steps_gain
+from outwood.outliers.algorithms.forests.scoring_by_paths import follow, room_for_paths
 from outwood.outliers.algorithms.forests.scoring_by_ranks import in_bytes, sweep_bytes
-from outwood.outliers.algorithms.forests.trees import MOST_LEVELS, Trees
+from outwood.outliers.algorithms.forests.trees import MOST_LEVELS, Trees, is_dense
 
 # Nodes a tree beyond which following paths beats evaluating every node.
 LARGEST_SWEPT, LARGEST_SWEPT_PLANES = 2000, 800
@@ -28,7 +29,8 @@ def path_lengths(trees: Trees, centre: Array, factor: Array, count: int) -> Leng
     trees, placing = Trees(*map(np.ascontiguousarray, trees)), [*map(np.ascontiguousarray, (centre, factor))]
     width, terms, precision, flat = len(centre), trees.columns.shape[1], trees.thresholds.dtype, trees.flat()
     large = trees.sizes.mean() > (LARGEST_SWEPT_PLANES if terms > 1 else LARGEST_SWEPT)
-    may_pick = CAN_PICK and precision == np.float32 and not large
+    dense = is_dense(terms, width, precision) and can_reorder(trees)
+    may_pick = CAN_PICK and precision == np.float32 and not large and not (dense and PICKS_BYTES)
     steps = angles = ranks = digits = None
     if may_pick and terms > 1 and count >= FEWEST_FOR_STEPS:
         steps = in_steps(trees, width, by_angles.ANGLE_COST) if PICKS_BYTES else in_steps(trees, width)
@@ -63,6 +65,8 @@ def path_lengths(trees: Trees, centre: Array, factor: Array, count: int) -> Leng
             sweep_bytes(*given, tiles, waiting.view(np.uint8), ranked, ranks)
         elif steps:
             descend(*given, aligned(block * width, precision), waiting, flat, terms, aligned(block, np.float32), steps)
+        elif dense:
+            follow(*given, room_for_paths(trees, width), trees)
         else:
             sweep(*given, aligned(block * width, precision), waiting, flat, terms if terms > 1 else None)
         return totals[: len(rows)]

@@ -47,6 +47,10 @@ class Steps(NamedTuple):
     doubts: Array  # (steps,) times a row's norm, the most that the order of adding can change a projection
 
 
+def can_reorder(trees: Trees) -> bool:
+    return bool(max(trees.weights.max(), -trees.weights.min()) <= LARGEST_WEIGHT)
+
+
 def steps_gain(trees: Trees, width: int, steps: float, cost: float = STEP_COST) -> bool:
     return cost * steps * width <= trees.columns.size
 
@@ -54,8 +58,9 @@ def steps_gain(trees: Trees, width: int, steps: float, cost: float = STEP_COST) 
 def in_steps(trees: Trees, width: int, cost: float = STEP_COST) -> Steps | None:
     """None where steps of this cost would not gain, or not be exact."""
     nodes, slots, is_leaf = len(trees.columns), REGISTER, trees.children == LEAF
-    exact = np.abs(trees.weights).max() <= LARGEST_WEIGHT and trees.lengths[is_leaf].min() >= 1
-    if not (exact and steps_gain(trees, width, nodes / MOST_NODES_A_STEP, cost)):
+    if not (steps_gain(trees, width, nodes / MOST_NODES_A_STEP, cost) and can_reorder(trees)):
+        return None
+    if trees.lengths[is_leaf].min() < 1:
         return None
     tree, child = np.repeat(np.arange(len(trees.sizes)), trees.sizes), np.arange(nodes)[:, None] + trees.children
     place, taken = np.empty(nodes, np.int64), np.zeros(len(trees.sizes), np.int64)

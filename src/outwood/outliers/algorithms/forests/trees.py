@@ -1,14 +1,18 @@
 """How a forest's trees lie in memory."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from outwood.outliers.algorithms.base import Array
 from outwood.outliers.algorithms.compiled.kernels import bare
 
 MOST_LEVELS = 64
+# Columns in a hyperplane.
+FEWEST_DENSE = 128
 
 LEAF = 0
 """In `children`: that side ends here. No child is ever zero nodes away."""
@@ -47,6 +51,16 @@ class Guide(NamedTuple):
 def placed(value: float, centre: float, factor: float) -> float:
     """As the trees see it. The limit keeps a value on the right side of every cut without overflow."""
     return min(max((value - centre) * factor, -1e30), 1e30)
+
+
+def is_dense(terms: int, width: int, precision: DTypeLike) -> bool:
+    """Whether hyperplanes are best met a whole row at a time."""
+    return terms >= max(FEWEST_DENSE, width / 4) and precision == np.float32
+
+
+@lru_cache(4)
+def expected_lengths(most: int) -> Array:
+    return np.array([expected_length(rows) for rows in range(most + 1)])
 
 
 def expected_length(rows: int) -> float:

@@ -48,12 +48,12 @@ def sampled(
     return FittedSampled(standard, standard(rows[chosen]).astype(np.float32).reshape(samples, size, -1), threads)
 
 
-@kernel(nogil=True)
+@kernel(nogil=True, error_model="numpy")
 def _mean_nearest(rows: Array, samples: Array) -> Array:
     width, scores = rows.shape[1], np.zeros(len(rows))
-    tile, nearest, one = aligned(width * LANES, np.float32), aligned(LANES, np.float32), splat(np.float32(1))
+    tile, nearest, minus = aligned(width * LANES, np.float32), aligned(LANES, np.float32), splat(np.float32(-1))
     for first in range(0, len(rows), LANES):
-        count = min(LANES, len(rows) - first)
+        count, own = min(LANES, len(rows) - first), scores[first:]
         for lane in range(count):
             for column in range(width):
                 tile[column * LANES + lane] = rows[first + lane, column]
@@ -62,12 +62,13 @@ def _mean_nearest(rows: Array, samples: Array) -> Array:
             for point in range(samples.shape[1]):
                 square = splat(np.float32(0))
                 for column in range(width):
-                    gap = multiply_add(load(tile, column * LANES), one, splat(-samples[sample, point, column]))
+                    # In this order the tile is read straight from memory, and AVX2's registers suffice.
+                    gap = multiply_add(load(tile, column * LANES), minus, splat(samples[sample, point, column]))
                     square = multiply_add(gap, gap, square)
                 least = load(nearest, 0)
                 store(nearest, 0, choose(square, least, square, least))
             for lane in range(count):
-                scores[first + lane] += np.sqrt(nearest[lane]) / len(samples)
+                own[lane] += np.sqrt(nearest[lane]) / len(samples)
     return scores
 
 

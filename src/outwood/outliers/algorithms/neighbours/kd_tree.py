@@ -32,10 +32,10 @@ DEEPEST = 64
 FLOAT32_STEP = 2.0**-23
 # Covers what underflows in float32.
 TINY = 1e-35
-# A trial of both searches takes this many queries, and fewer queries or points than the second do not pay for it.
-TRIAL_QUERIES, FEWEST_TO_TRY = 32, 4096
-# In scans of one leaf: what it costs to visit one through the tree, and to measure one point exactly.
-VISIT_COST, OFFER_COST = 3.5, 2
+# A trial of both searches takes this many queries. Fewer queries, or fewer numbers in the tree, do not pay for it.
+TRIAL_QUERIES, FEWEST_QUERIES, FEWEST_NUMBERS = 16, 1024, 2**16
+# A visit to a leaf through the tree costs this many scans of one.
+VISIT_COST = 3.5
 
 
 class Tree(NamedTuple):
@@ -72,10 +72,10 @@ def nearest(tree: Tree, queries: Array, skip: Array, k: int, threads: int | None
     near, squares = _none_near(len(queries), k)
 
     def search_span(start: int, stop: int) -> None:
+        left = order[start:stop]
         if grid:
-            scanning.scan(queries, skip, order[start:stop], near, squares, homes, grid)
-        else:
-            _search(queries, skip, order[start:stop], near, squares, tree)
+            left = scanning.scan(queries, skip, left, near, squares, homes, grid)
+        _search(queries, skip, left, near, squares, tree)
 
     in_spans(search_span, len(order), BLOCK, threads)
     return near, np.sqrt(squares, out=squares)
@@ -87,18 +87,18 @@ def _none_near(count: int, k: int) -> tuple[Array, Array]:
 
 def _grid_if_quicker(tree: Tree, queries: Array, skip: Array, homes: Array, k: int) -> scanning.Grid | None:
     """Counts the work that each search does for a few queries. Both find the same neighbours."""
-    if not CAN_MULTIPLY_PAIRS or min(len(queries), len(tree.points)) < FEWEST_TO_TRY:
+    if not CAN_MULTIPLY_PAIRS or len(queries) < FEWEST_QUERIES or tree.points.size < FEWEST_NUMBERS:
         return None
     chosen = scattered(np.arange(len(queries)), TRIAL_QUERIES)
     tried, each = (queries[chosen], skip[chosen]), np.arange(len(chosen))
     found = _none_near(len(chosen), k)
-    by_tree = VISIT_COST * sum(_search(*tried, one, *found, tree) for one in each[:, None])
+    by_tree = VISIT_COST * np.array([_search(*tried, one, *found, tree) for one in each[:, None]])
     scans = len(chosen) * len(tree.points) / LANES
-    if by_tree < scans:
+    if by_tree.sum() < scans:
         return None
     grid = scanning.on_grid(tree.points, tree.ranks)
-    wasted = sum(scanning.scan(*tried, one, *_none_near(len(chosen), k), homes[chosen], grid) for one in each[:, None])
-    return grid if scans + OFFER_COST * wasted < by_tree else None
+    left = scanning.scan(*tried, each, *_none_near(len(chosen), k), homes[chosen], grid)
+    return grid if scans + by_tree[left].sum() < by_tree.sum() else None
 
 
 def up_to(k: int, weights: Array) -> Array:
