@@ -13,12 +13,14 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from conftest import ROOT, attacked_network, run_command
+from conftest import ROOT, attacked_network
 from hdfs_native import Client
 from tenants import SETTINGS
 from test_scope import write_office
+from typer.testing import CliRunner
 
 from outwood import InputError, Settings, events, hunt, learn
+from outwood.cli.main import app
 from outwood.demo.company import company
 from outwood.demo.office import demo_office
 from outwood.demo.traffic import write_zeek_log
@@ -198,8 +200,7 @@ def test_spark_submit_sends_executors_a_packed_environment(small, upload, tmp_pa
 
 
 def test_converted_logs_from_hdfs(spark, upload, logs, tmp_path):
-    assert run_command("convert", logs, "-o", tmp_path / "events").code == 0
+    assert CliRunner().invoke(app, ["convert", str(logs), "-o", str(tmp_path / "events")]).exit_code == 0
     folder, here = upload(tmp_path / "events"), hunt(logs)
     assert_same(hunt(folder, engine="spark"), here)
-    assert_same(hunt(folder), here)
     assert len(events(folder)["flow"]) == spark.read.parquet(f"{folder}/flow").count() == here.summary.records

@@ -70,11 +70,11 @@ def print_answer(answer: Profile | Timeline, console: Console) -> None:
 
 def print_timeline(timeline: Timeline, console: Console) -> None:
     say, heading = partial(_say, console), partial(_heading, console)
-    around = timeline.around[:19].replace("T", " ")
+    around, start, end = (each[:19].replace("T", " ") for each in (timeline.around, timeline.start, timeline.end))
     say(f"{timeline.subject or 'All sources'} around {around} {timeline.timezone}", "bold")
     logs = ", ".join(f"{count:,} {log}" for log, count in timeline.records.items())
     total = units.counted(sum(timeline.records.values()), "record")
-    say(f"{f'{total} ({logs})' if logs else 'No records'}, {period(timeline.start, timeline.end)}.")
+    say(f"{f'{total} ({logs})' if logs else 'No records'}, {start} to {end.removeprefix(start[:11])}.")
     heading(f"{units.counted(len(timeline.findings), 'finding')} under way" if timeline.findings else "No findings")
     _print_findings(timeline.findings, console)
     if timeline.entries:
