@@ -15,6 +15,7 @@ from outwood.analysis.scope.case import Party, account, host
 from outwood.errors import InputError
 from outwood.findings.pseudonyms import Mask
 from outwood.logs.entities.indicator_files import HASH, plain_indicator
+from outwood.logs.entities.machines import Machines
 from outwood.logs.entities.spellings import ADDRESS_LIKE
 from outwood.logs.events.action import ACTION
 from outwood.logs.events.activity import ACTIVITY
@@ -62,9 +63,9 @@ def _distinct(columns: tuple[str, ...], events: pl.DataFrame) -> pl.DataFrame:
     return pl.concat(rows).drop_nulls().group_by("name").agg(first=pl.min("ts"), last=pl.max("ts"))
 
 
-def _fitting(site: Site, spelling: str, events: pl.DataFrame) -> pl.DataFrame:
+def _fitting(machines: Machines, spelling: str, events: pl.DataFrame) -> pl.DataFrame:
     ends = _distinct(_ENDS, events).unpivot(index="name", value_name="ts")
-    return ends.filter(site.network.machines.fits([spelling], ends["name"], ends["ts"])).select("name", "ts")
+    return ends.filter(machines.fits([spelling], ends["name"], ends["ts"])).select("name", "ts")
 
 
 @dataclass
@@ -90,7 +91,10 @@ class Resolver:
 
     def is_logged(self, address: str) -> bool:
         """An outsider may have done no more than knock."""
-        seen = (self.kept.gather(each, partial(_fitting, self.site, address)) for each in (LOGON, WEB, FLOW))
+        seen = (
+            self.kept.gather(each, partial(_fitting, self.site.network.machines, address))
+            for each in (LOGON, WEB, FLOW)
+        )
         return is_network(address) and any(len(rows) for parts in seen for rows in parts)
 
     def logged_names(self, *columns: str) -> pl.Series:
@@ -101,7 +105,11 @@ class Resolver:
     def _machines(self, spelling: str, time: int | None) -> list[Party]:
         machines = self.site.network.machines
         for events in (LOGON, PROCESS, ACTION, *ACTIVITY, DNS, WEB, FLOW):
-            if seen := [each for each in self.kept.gather(events, partial(_fitting, self.site, spelling)) if len(each)]:
+            if seen := [
+                each
+                for each in self.kept.gather(events, partial(_fitting, self.site.network.machines, spelling))
+                if len(each)
+            ]:
                 rows = pl.concat(seen).sort("ts", "name")
                 if re.match(ADDRESS_LIKE, spelling):
                     rows = rows if time is None else rows.head(1).with_columns(ts=time)
