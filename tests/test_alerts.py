@@ -116,9 +116,9 @@ def test_a_story_keeps_its_id_across_restarts_and_is_sent_again_only_for_what_ma
     assert sorted(each["kind"] for each in first["added"]) == ["beacon", "large-upload"]
     assert first["added"][0] in findings_in(tmp_path / "found") and "beacon, then large upload" in first["title"]
 
-    days[1].connect(23 * HOUR, host, "10.0.1.77", 3389, sent=9e4, received=2e6, duration=600)
+    days[1].connect(18 * HOUR, host, "10.0.1.77", 3389, sent=9e4, received=2e6, duration=600)
     for desk in range(10, 24):
-        days[1].connect(23 * HOUR + desk, f"10.0.1.{desk}", "10.0.0.10", 443)
+        days[1].connect(18 * HOUR + desk, f"10.0.1.{desk}", "10.0.0.10", 443)
     assert after(1, days[1]) == []
     [lesser] = findings_in(tmp_path / "found")[2:]
     assert (lesser["kind"], lesser["severity"], lesser["story"]) == ("remote-service", "low", host)
