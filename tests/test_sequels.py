@@ -78,7 +78,7 @@ def test_a_first_logon_from_a_machine_in_trouble_is_a_step_of_its_story(hunted):
 
 def test_a_slight_act_rises_only_within_minutes_of_a_serious_one(hunted):
     result, _ = hunted
-    listings = {each.source: each.severity for each in result.findings if "lists a whole share" in each.title}
+    listings = {each.source: each.severity for each in result.findings if each.kind == "unusual-process"}
     assert listings == {"robbed": "medium", "later": "low", "tidy": "low"}
 
 

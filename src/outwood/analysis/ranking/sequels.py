@@ -14,7 +14,7 @@ from outwood.analysis.behaviours.feature import ramp
 from outwood.analysis.behaviours.history import RECURRING
 from outwood.analysis.behaviours.view import BaseView, Scene
 from outwood.analysis.detections.detection import Detection, of_kind
-from outwood.analysis.detections.evidence import FAIR, WEAK, Impact, level_of, score_of
+from outwood.analysis.detections.evidence import FAIR, STEPS, WEAK, Impact, level_of, score_of
 from outwood.analysis.stories.controllers import rare_domains
 from outwood.analysis.stories.sessions import Sessions
 from outwood.common import units
@@ -27,6 +27,8 @@ Tables = dict[BaseView, pl.DataFrame]
 
 # The upper end of medium.
 MOST_POINTS = 6.5
+# From this score, a medium finding begins to count as a high one does for what happens within minutes of it.
+SERIOUS_FROM = 0.75
 # Each pair is in seconds, from where the evidence is whole to where it is gone, or the reverse.
 AT_ONCE, MOVING_ON = (10 * MINUTE, 2 * HOUR), (6 * HOUR, 3 * DAY)
 # Everything seems to begin when the logs do, or when a machine is switched on.
@@ -69,6 +71,7 @@ def _acts(detections: Sequence[Detection], table: pl.DataFrame) -> pl.DataFrame:
         acts=of_kind(detections, "stage") == "action",
         cause_at="first",
         cause_until="last",
+        weight=((pl.col("score") * _IMPACT - SERIOUS_FROM) / (STEPS[-1] - SERIOUS_FROM)).clip(0, 1).cast(pl.Float64),
     )
 
 
@@ -101,12 +104,15 @@ class Trouble:
 
     @cached_property
     def machines(self) -> pl.DataFrame:
-        """The sources of high findings, and the machines that an outsider may have broken into."""
-        entered = self.acts.filter(self._from_outside).with_columns(cause_on="destination")
-        rows = pl.concat([self._high.with_columns(cause_on="source"), entered]).drop_nulls("cause_on")
+        """The sources of serious findings, and the machines that an outsider may have `entered`."""
+        outside = self._from_outside
+        rows = self.acts.with_columns(
+            entered=outside, cause_on=pl.when(outside).then("destination").otherwise("source")
+        )
+        rows = rows.filter(pl.col("entered") | (pl.col("weight") > 0)).drop_nulls("cause_on")
         spell = (pl.col("cause_at") // (MINUTE * MICROSECONDS)).alias("spell")
-        rows = rows.group_by("cause_on", "cause", "acts", spell).agg(
-            pl.min("cause_at"), pl.max("cause_until", "severity")
+        rows = rows.group_by("cause_on", "cause", "acts", "entered", spell).agg(
+            pl.min("cause_at"), pl.max("cause_until", "severity", "weight")
         )
         rows = rows.with_columns(self._machine(rows, "cause_on", "cause_at"))
         return rows.sort("cause_at", "cause", "cause_on")
@@ -114,7 +120,7 @@ class Trouble:
     @cached_property
     def _with_origins(self) -> pl.DataFrame:
         """An act in a remote session is also an act of the machine that the session came from."""
-        rows = self.machines.filter(_SEVERITY >= HIGH)
+        rows = self.machines.filter(pl.col("weight") > 0)
         origins = self._sessions.origins(rows["machine"], rows["cause_at"])
         return pl.concat([rows, rows.with_columns(machine=origins).drop_nulls("machine")]).sort(
             "cause_at", maintain_order=True
@@ -161,15 +167,18 @@ class Trouble:
     def _near(self, slight: pl.DataFrame) -> pl.DataFrame:
         """An infected machine's updater is still an updater, so calls do not vouch for calls."""
         rows, causes = self._fresh(slight.filter(_SEVERITY == LOW, ~pl.col("moves"))), self._with_origins
+        # The nearest medium finding must not hide a high one.
         met = pl.concat(
-            _met(rows.filter(calls=calls), causes.filter(pl.col("acts") | (not calls)), "nearest")
+            _met(rows.filter(calls=calls), causes.filter(pl.col("acts") | (not calls), least <= _SEVERITY), "nearest")
             for calls in (False, True)
+            for least in (MEDIUM, HIGH)
         )
-        strength = (1 - ramp(_GAP.abs(), *AT_ONCE)) * _watched(pl.col("host_first"))
+        strength = pl.col("weight") * (1 - ramp(_GAP.abs(), *AT_ONCE)) * _watched(pl.col("host_first"))
         return met.with_columns(sequel=pl.lit(NEAR), sequel_points=WEAK * strength)
 
     def _onward(self, slight: pl.DataFrame) -> pl.DataFrame:
         moves, causes = self._fresh(slight.filter("moves")), self.machines
+        causes = causes.filter(pl.col("entered") | (_SEVERITY >= HIGH))
         causes = causes.with_columns(pl.col("cause_until").cum_max().over("machine"))
         since = pl.min_horizontal("host_first", pl.lit(self._sessions.first, pl.Int64))
         strength = (1 - ramp(((_FIRST - pl.col("cause_until")) / MICROSECONDS).clip(1), *MOVING_ON)) * _watched(since)

@@ -152,6 +152,8 @@ def _members(
         actors = list(dict.fromkeys(party for side in sides if len(side) <= most for party in side))
         kind = detections[row["kind"]]
         moves, grounds = row["serious"] and kind.stage != "control", (kind.view.digests[0].events.name, kind.stage)
+        # A logon that counts only because of its story is no further evidence for it.
+        row["score"] *= not kind.is_a_move
         own = (row[name] for name in ("rank", "severity", "score", "began", "last"))
         yield Member(key, *own, grounds, actors, reaches.get(key, []), moves)  # type: ignore[call-arg]
 

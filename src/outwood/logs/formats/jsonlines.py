@@ -96,9 +96,7 @@ def _present(routes: dict[str, list[Keys]], shape: Shape, text: bytes) -> dict[s
     # A key with other characters may be written with escapes.
     doubted = {keys[-1] for each in routes.values() for keys in each if PLAIN_KEY.fullmatch(keys[-1])} - known
     met = pl.col("text").str.extract_many([f'"{key}"' for key in doubted], overlapping=True).explode().unique()
-    # Among so many words, a regular expression is the quicker to pass over the lines that have none.
-    hinted = pl.col("text").str.contains(f'"(?:{"|".join(map(pl.escape_regex, sorted(doubted)))})"')
-    found = pl.scan_lines(text, name="text").filter(hinted).select(met).collect().to_series().str.strip_chars('"')
+    found = pl.scan_lines(text, name="text").select(met).collect().to_series().str.strip_chars('"')
     absent = doubted - set(found)
     kept = {name: [keys for keys in each if keys[-1] not in absent] for name, each in routes.items()}
     return kept if any(kept.values()) else routes
