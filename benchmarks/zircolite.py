@@ -4,9 +4,9 @@
 
 COPY is a copy of wagga40/Zircolite, and PYTHON has its requirements. Each of its sets of rules is run by itself.
 
-First each tool reads a generated fleet's week, which is innocent, and is timed. Then it reads each attack of the
-CORPUS, and finds one if it says something of medium or more about an attacked machine. The publishers cleared each log
-before they began, so that counts for neither. Last, it reads the innocent LOGs.
+First each tool reads a generated fleet's week, which is innocent, and is timed. Then it reads the innocent LOGs.
+Last, it reads each attack of the CORPUS, and finds one if it says something of medium or more about an attacked
+machine. The publishers cleared each log before they began, so that counts for neither.
 
 An analyst who reads the most severe first meets some of the fleet's alerts before an attack's first. A rule judges each
 event by itself, so Zircolite's count follows from the two runs. `processes.py` gives Outwood's, as a place.
@@ -47,7 +47,7 @@ def alerts(options, rules, log):
     with tempfile.TemporaryDirectory() as scratch:
         told = Path(scratch, "alerts.json")
         command = [options.python, "zircolite.py", "-q", "-l", Path(scratch, "log"), "-e", log, "-o", told, "-r", rules]
-        _, seconds = timed(command, cwd=options.copy)
+        _, seconds = timed(command + ["--xml-input"] * log.is_dir(), cwd=options.copy)
         if not told.exists():
             print(f"Zircolite did not read {log}", file=sys.stderr)
             return [], seconds
@@ -113,20 +113,20 @@ def main():
     parser.add_argument("--python", default=sys.executable)
     parser.add_argument("--corpus", type=lambda path: Path(path).resolve())
     parser.add_argument("--quiet", nargs="+", type=Path, default=[], help="Windows events as XML, compressed by gzip")
-    parser.add_argument("--machines", type=int, default=100)
+    parser.add_argument("--machines", type=int, default=25)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         print(f"A fleet's {write_fleet(log := Path(folder, 'sysmon.json'), options.machines):,} events")
         innocent = on_innocent_logs(options, log)
-    if options.corpus:
-        print("Attacks")
-        on_attacks(options, innocent)
     if options.quiet:
         print("Innocent logs")
         with tempfile.TemporaryDirectory() as folder:
             for number, log in enumerate(options.quiet):
                 Path(folder, f"{number}.xml").write_bytes(gzip.decompress(log.read_bytes()))
             on_innocent_logs(options, Path(folder))
+    if options.corpus:
+        print("Attacks")
+        on_attacks(options, innocent)
 
 
 if __name__ == "__main__":
