@@ -1,6 +1,9 @@
 """When Study A's drop in F1 at high extension levels appears: python benchmarks/extension_drop.py UWF_FOLDER
 
 Each line changes one thing in a mix of the study's size. The reference `eif` package is run too, if it is installed.
+
+The drop needs most attacks to be one block of identical rows, larger than any block of benign DNS. Bins that are fitted
+on every row merge the benign blocks in pairs, and the drop goes. No run of Reconnaissance has so large a block.
 """
 
 import sys
