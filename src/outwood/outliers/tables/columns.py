@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
+import numpy as np
 import polars as pl
 
 from outwood.common.units import MICROSECONDS
@@ -34,9 +35,16 @@ class Column:
     name: str
     kind: Kind
     parse: Callable[[pl.Series], pl.Series] = field(default=lambda cells: cells)
+    plain: bool = False
+    """Whether text that a cast can read as a number means that number."""
 
     def read(self, cells: pl.Series) -> tuple[pl.Series, pl.Series]:
         """The values, and the places of the stray cells, which have become missing values. Infinity is one."""
+        if self.plain:
+            # The steps below cost milliseconds however few the cells, which adds up in a wide table.
+            values = cells.cast(pl.Float64, strict=False)
+            if np.isfinite(values.to_numpy()).sum() + cells.null_count() == len(cells):
+                return values, pl.Series(cells.name, [], pl.get_index_type())
         given = _given(cells)
         values = self.parse(given)
         if self.kind == "number":
@@ -68,7 +76,7 @@ def decide(sample: pl.DataFrame, names: Mapping[str, str], told: Spelling, semic
         name = names[key]
         if key in marks:
             mark = marks[key][0] if len(marks[key]) == 1 else usual_mark or _open_mark(name, text, semicolons)
-            columns[key] = Column(name, "number", Numbers(mark, unit_of(text)).read)
+            columns[key] = Column(name, "number", Numbers(mark, unit_of(text)).read, plain=mark == "point")
         elif key in dated:
             columns[key] = Column(name, "time", _Dates(name, told.order or dated[key] or usual_order).read)
         elif _fits(text, _times_of_day):

@@ -4,6 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import takewhile
 
 import numpy as np
 import polars as pl
@@ -78,8 +79,9 @@ def _check_header(table: Table, columns: Mapping[str, Column]) -> None:
     if len(table.names) == 1 and columns["0"].kind == "text":
         raise InputError(f"{table.name} is one column of text; expected cells parted by commas, semicolons, tabs or |.")
     typed = [column for column in columns.values() if column.kind in ("number", "time")]
-    names = [column.read(pl.Series([column.name]))[0][0] for column in typed]
-    if not names or None in names:
+    read = (column.read(pl.Series([column.name]))[0][0] for column in typed)
+    names = list(takewhile(lambda name: name is not None, read))
+    if not names or len(names) < len(typed):
         return
     # Columns may be numbered from 0, or named for years or wavelengths.
     if all(isinstance(name, float) for name in names):

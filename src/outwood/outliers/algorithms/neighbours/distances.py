@@ -6,7 +6,7 @@ import numpy as np
 
 from outwood.outliers.algorithms.base import Array, Fitted
 from outwood.outliers.algorithms.compiled.kernels import kernel
-from outwood.outliers.algorithms.compiled.simd import LANES, aligned, choose, load, multiply_add, splat, store
+from outwood.outliers.algorithms.compiled.simd import LANES, aligned, choose_below, load, multiply_add, splat, store
 from outwood.outliers.algorithms.compiled.threads import in_pieces
 from outwood.outliers.algorithms.features import duplicates
 from outwood.outliers.algorithms.features.scaling import Standard
@@ -16,6 +16,8 @@ SAMPLE_ROWS, MOST_KEPT, NEIGHBORS = 16, 8192, 50
 ROWS_PER_SPAN = 1024
 # Bounds the memory that neighbour lists take.
 ROWS_AT_ONCE = 2**14
+# This much of a tile stays in the first-level cache while a sample passes over it.
+COLUMNS_AT_ONCE = 4096 // LANES
 
 
 @dataclass(frozen=True)
@@ -52,21 +54,26 @@ def sampled(
 def _mean_nearest(rows: Array, samples: Array) -> Array:
     width, scores = rows.shape[1], np.zeros(len(rows))
     tile, nearest, minus = aligned(width * LANES, np.float32), aligned(LANES, np.float32), splat(np.float32(-1))
+    squares = aligned(samples.shape[1] * LANES, np.float32)
     for first in range(0, len(rows), LANES):
         count, own = min(LANES, len(rows) - first), scores[first:]
         for lane in range(count):
             for column in range(width):
                 tile[column * LANES + lane] = rows[first + lane, column]
         for sample in range(len(samples)):
-            store(nearest, 0, splat(np.float32(np.inf)))
+            for start in range(0, width, COLUMNS_AT_ONCE):
+                for point in range(samples.shape[1]):
+                    square = load(squares, point * LANES) if start else splat(np.float32(0))
+                    for column in range(np.uint64(start), np.uint64(min(start + COLUMNS_AT_ONCE, width))):
+                        # In this order the tile is read straight from memory, and AVX2's registers suffice.
+                        gap = multiply_add(load(tile, column * LANES), minus, splat(samples[sample, point, column]))
+                        square = multiply_add(gap, gap, square)
+                    store(squares, point * LANES, square)
+            least = splat(np.float32(np.inf))
             for point in range(samples.shape[1]):
-                square = splat(np.float32(0))
-                for column in range(width):
-                    # In this order the tile is read straight from memory, and AVX2's registers suffice.
-                    gap = multiply_add(load(tile, column * LANES), minus, splat(samples[sample, point, column]))
-                    square = multiply_add(gap, gap, square)
-                least = load(nearest, 0)
-                store(nearest, 0, choose(square, least, square, least))
+                square = load(squares, point * LANES)
+                least = choose_below(square, least, square, least)
+            store(nearest, 0, least)
             for lane in range(count):
                 own[lane] += np.sqrt(nearest[lane]) / len(samples)
     return scores
