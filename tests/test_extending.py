@@ -5,6 +5,7 @@ import pickle
 import re
 import subprocess
 import sys
+import tomllib
 
 import polars as pl
 import pytest
@@ -196,7 +197,10 @@ def test_a_package_is_loaded_by_name_or_by_its_entry_point(logs, tmp_path, monke
     named = {"plugins": ["our_detections"]}
     assert [f.kind for f in hunt(logs, config=named).findings] == [KIND]
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: ours\nVersion: 1\n")
-    (info / "entry_points.txt").write_text("[outwood.plugins]\nprobing = our_detections\n")
+    [(group, points)] = tomllib.loads(re.findall(r"```toml\n(.*?)```", PAGE, re.S)[1])["project"][
+        "entry-points"
+    ].items()
+    (info / "entry_points.txt").write_text(f"[{group}]\nprobing = {points['probing']}\n")
     assert [[f.kind for f in hunt(logs, config=each).findings] for each in (None, named)] == [[KIND], [KIND]]
 
 
