@@ -226,6 +226,7 @@ def _ways_in(
             # A finding may begin with some of its host's ordinary work, and so seem older than the break-in.
             latest = min(act.last, act.began + FOLLOWS[LOW])
             during = [(w, r) for w, r in others if w.severity >= MEDIUM and act.began <= r.first <= latest]
+            before.sort(key=lambda each, act=act: (-each[0].severity, -_last_trouble(each[0], act, acts)))  # type: ignore[misc]
             for way, reach in (before or during)[:1]:
                 # It enters this story when it reached this host, whatever it did elsewhere before.
                 way.began = way.began if way.present else reach.first
@@ -235,6 +236,12 @@ def _ways_in(
                 if reach.first - SLACK <= act.began <= reach.last + SLACK:
                     act.let_in = [each for each in way.actors if each != host]
                 yield way, act
+
+
+def _last_trouble(way: Member, act: Member, acts: dict[Party, list[Member]]) -> int:
+    """Of ways that are equally severe, the likeliest is from where a high finding began last before the act."""
+    own = (each for actor in way.actors for each in acts[actor] if each.severity >= HIGH and each is not way)
+    return max((each.began for each in own if each.began <= act.began), default=0)
 
 
 def _at_the_keyboard(acts: dict[Party, list[Member]], sessions: Sessions) -> Iterator[Link]:
