@@ -205,6 +205,15 @@ def test_a_start_that_two_logs_hold_counts_once(tmp_path):
     assert (result.summary.records, result.summary.duplicates, result.findings[0].count) == (2, 1, 2)
 
 
+def test_a_reused_process_number_is_another_start(tmp_path):
+    commands = ["cmd /c dir", "cmd /c whoami"]
+    events = [Event(1, provider=SYSMON, **STARTED | {"CommandLine": each}) for each in commands]
+    events += [Event(4688, **SUBJECT, NewProcessId="0x10", NewProcessName=CMD)] * 2
+    for name in ("log.xml", "copy.xml"):
+        (tmp_path / name).write_text(forms.wevtutil(events))
+    assert sorted(outwood.events(tmp_path)["process"]["command"]) == commands
+
+
 def masked(*commands):
     return with_decoded(pl.DataFrame({"command": commands}), "command")
 

@@ -28,7 +28,7 @@ FEWEST_EMPTY_ECHOES = 8
 GROUP_SECONDS = 3600
 # What every export of a logon or an action keeps, however little else it has.
 KEPT_BY_ALL = ("user", "source", "success", "method", "action", "target")
-# Two logs of one start are a moment apart. A machine gives the same id to the same program again only much later.
+# Two logs of one start are a moment apart, and so nearly always within the same spell of this length.
 START_SECONDS = 600
 GUID = r"^[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$"
 
@@ -117,14 +117,23 @@ def _across_exports(rows: pl.LazyFrame, fields: list[str], hashed: Hash, kept: l
 
 
 def _of_processes(rows: pl.LazyFrame, fields: list[str], hashed: Hash) -> pl.LazyFrame:
-    """Sysmon, the Security log and an EDR each log a start under an id of their own."""
-    is_start = (pl.col("act") == START) & pl.col("pid").is_not_null()
+    """Sysmon, the Security log and an EDR each log a start under an id of their own, and are matched one for one.
+
+    Two starts in one log are two, since Windows may give a process's number to the next at once.
+    """
+    is_start, uid = (pl.col("act") == START) & pl.col("pid").is_not_null(), pl.col("uid")
     name = pl.col("program").str.to_lowercase().str.extract(r"([^\\/]*)$")
     start = hashed(pl.col("machine"), pl.col("pid"), name, pl.col("ts") // (START_SECONDS * MICROSECONDS))
-    same = pl.when(is_start).then(start).otherwise("identity")
+    # An id begins with its log's name. Without one, only Sysmon's hashes tell the logs in one file apart.
+    unnamed = pl.when(~pl.col("has_id")).then(pl.col("file") * 2 + pl.col("hashes").is_null())
+    log = hashed(uid.str.extract(r"^(.*):"), unnamed) % 2**32
     return rows.with_columns(
-        identity=same, has_id=pl.col("has_id") | is_start, size=pl.sum_horizontal(pl.col(fields).is_not_null())
-    ).with_columns(group="identity", socket="identity", machine=None)
+        socket=pl.when(is_start).then(start).otherwise("identity"),
+        identity=pl.when(is_start).then(hashed(start, uid)).otherwise("identity"),
+        file=pl.when(is_start).then(log).otherwise(pl.col("file").cast(pl.UInt64)),
+        has_id=pl.col("has_id") | is_start,
+        size=pl.sum_horizontal(pl.col(fields).is_not_null()),
+    ).with_columns(group="socket", machine=None)
 
 
 def repeated(keys: pl.DataFrame) -> pl.Series:

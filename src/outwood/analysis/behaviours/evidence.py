@@ -62,7 +62,7 @@ def _shard_facts(view: BaseView, keys: pl.DataFrame, tables: Tables) -> Tables:
     routes = view.routes(members, tables).lazy()
     lists = [
         routes.select("finding", "score", "count", **entry)
-        .drop_nulls(next(iter(entry)))
+        .drop_nulls(list(entry))
         .group_by("finding", *entry)
         .agg(_STRENGTH)
         for entry in _LISTS.values()

@@ -1,5 +1,7 @@
 """A tree of processes that stands out. All these kinds share their evidence, and a tree's strongest sign names it."""
 
+from functools import partial
+
 import polars as pl
 
 from outwood.analysis.detections.detection import Detection, Fold, Wording
@@ -44,11 +46,11 @@ def _cases(words: Wording) -> list[Case]:
     return sorted(met, key=lambda case: -case.grade)
 
 
-def _title(words: Wording) -> str:
+def _title(kind: str, words: Wording) -> str:
     lead, cases = words.lead, _cases(words)
     machine = words.who + f" ({words.address})" * bool(words.address)
     program = lead["name"] + (f", a child of {lead['starter']}," if lead["starter"] else "")
-    if lead[seen.BURST.name] > seen.BURST.usual and not (cases and cases[0].grade > signs.POSSIBLE):
+    if lead[seen.BURST.name] > seen.BURST.usual and (kind == "discovery-burst" or not cases):
         return f"On {machine}, {program} was part of a burst of questions about the machine and its domain."
     return f"On {machine}, {program} {cases[0].words if cases else 'ran in a way that few processes do'}."
 
@@ -60,7 +62,7 @@ def _kind(name: str, named: pl.Expr, next_steps: str, stage: str = "action") -> 
         EVIDENCE,
         # A tree has one name, so that it is one finding.
         impact=named.fill_null(False),
-        title=_title,
+        title=partial(_title, name),
         attack=lambda s: (
             list(dict.fromkeys(case.technique for case in _cases(s))) or ["T1082" if s.lead["asked"] else "T1059"]
         ),
