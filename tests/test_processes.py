@@ -160,6 +160,18 @@ def test_a_mix_of_traits_that_no_sign_names_is_found_unless_the_fleet_is_full_of
     assert [each.source for each in outwood.hunt(tmp_path).findings] == found
 
 
+def test_a_lesser_sign_is_lowered_if_many_machines_show_it_day_after_day(tmp_path):
+    fleet = Fleet([f"pc{number}" for number in range(30)], days=7)
+    for number in range(7):
+        name = "x" * (number + 1)
+        scattered = fleet.running(f"pc{number}", EXPLORER, second=number * 86_400 + 36_000)
+        scattered.start(SYSTEM32 + "wscript.exe", f"C:\\Users\\Public\\{name}.vbs")
+        fleet.running(f"pc{number + 10}", EXPLORER).start(SYSTEM32 + "cscript.exe", f"C:\\Users\\Public\\{name}.vbs")
+    fleet.ordinary_life(least_share=1).write(tmp_path / "log.json")
+    serious = outwood.hunt(tmp_path, min_severity="medium").findings
+    assert sorted(each.source for each in serious) == [f"pc{number}" for number in range(10, 17)]
+
+
 def test_a_command_that_is_pushed_to_every_machine_is_one_finding(tmp_path):
     fleet = Fleet([])
     for number in range(30):

@@ -103,6 +103,7 @@ def test_a_proxys_log_alone_shows_beacons_and_uploads(alone, n):
 @pytest.mark.parametrize(("n", "server"), [(8, "www.corp.example"), (9, "10.0.0.80")])
 def test_a_web_servers_log_alone_shows_scans_and_shells(alone, n, server):
     assert kinds(alone, f"77.{n}.0.1", least=0) == ["web-scan"]
+    assert None not in about(alone, f"77.{n}.0.1")[0].services
     # One of the two scanners went on to log on.
     assert kinds(alone, f"77.{n}.0.1") == ["web-scan"] * (n == 9)
     assert kinds(alone, f"77.{n}.0.2") == ["web-shell"]

@@ -25,6 +25,7 @@ EVIDENCE = Evidence(
         HABIT: MOSTLY,
         ALL_DAY: LARGELY,
         seen.ITS_TRADE: LARGELY,
+        seen.FLEETS_TRADE: PARTLY,
         seen.BY_AN_AGENT: LARGELY,
         seen.BY_SOFTWARE: PARTLY,
         seen.BY_AN_INSTALLER: PARTLY,

@@ -90,7 +90,10 @@ _INSTALLED_SCRIPT = c.says(pl.col("template"), r"^[^&|;>]*[a-z]:\\[^\\]+\\[^&|;>
 PARENT = Sign("odd_parent", (
     Case(START, (_PARENT == are.SERVER) & (_SHELL_OR_UTILITY | _STRAY), PLAIN,
          "was started by a web or database server", "T1505.003"),
-    Case(START, (_PARENT == are.DOCUMENTS) & (_DROPPED | (_TOOL & ~_STEM.is_in(["rundll32", "control"]))), PLAIN,
+    Case(START, (_PARENT == are.DOCUMENTS) & (_DROPPED | (_RUNNER & ~_STEM.is_in(["rundll32", "control"]))), PLAIN,
+         "was started by a program that opens documents", "T1204.002"),
+    # Such a tool runs no code of the document's, so what it is told to do must show the rest.
+    Case(START, (_PARENT == are.DOCUMENTS) & (_ROLE == are.UTILITY), LIKELY,
          "was started by a program that opens documents", "T1204.002"),
     Case(START, ((_PARENT == are.CHILDLESS) | (_SERVICE & ~_INSTALLED_SCRIPT)) & _SHELL, PLAIN,
          "was started by a part of Windows that has no use for a shell", "T1059"),

@@ -141,6 +141,12 @@ ITS_TRADE = fact(
     ramp(pl.col("days_of_sort"), 1, 3) * _NOT_PLAIN,
     lambda row: f"the machine did this sort of thing on {units.counted(row['days_of_sort'], 'day')}",
 )
+FLEETS_TRADE = fact(
+    "common_sort",
+    # An intruder's like acts come together. Installers and people's scripts turn up here and there, day after day.
+    ramp(pl.min_horizontal("machines_of_sort", "fleet_days_of_sort"), 2, 6) * _NOT_PLAIN,
+    lambda row: f"{row['machines_of_sort']:,} machines did this sort of thing, on {row['fleet_days_of_sort']:,} days",
+)
 LIBRARY = fact(
     "library",
     ramp(pl.col("longest"), 2000, 10_000) * (pl.col("act") == SCRIPT),
@@ -159,6 +165,15 @@ def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     )
 
 
+def _among_peers(table: pl.DataFrame, network: Network) -> pl.DataFrame:
+    sort, shows = ["name", "act", *(each.column for each in SIGNS)], pl.max_horizontal(trees.GRADES) > 0
+    return table.with_columns(
+        newness=NEW.mean().over("name", "act", "template"),
+        machines_of_sort=pl.col("source").n_unique().over(sort) * shows,
+        fleet_days_of_sort=(pl.col("first") // (DAY * MICROSECONDS)).n_unique().over(sort),
+    )
+
+
 PROCESSES = View(
     "processes",
     ("source", "name", "act", "folder", "parent_name", "template"),
@@ -166,7 +181,7 @@ PROCESSES = View(
         *(each.feature for each in SIGNS), BURST, IN_TREE, OTHER_SIGNS, RARE_PROGRAM, RARE_PAIR, RARE_COMMAND,
         TOOL, STRAY, EXPOSED_PARENT, NAMES_GUARDED, NAMES_OPEN, NAMES_CODE, CHAINED,
         RARE_HERE, LONG, NAMES_ADDRESS, UNSEEN, IS_NEW, WIDESPREAD, BY_SOFTWARE, BY_AN_AGENT, ITS_TRADE,
-        BY_AN_INSTALLER, LIBRARY, HABIT, ALL_DAY,
+        FLEETS_TRADE, BY_AN_INSTALLER, LIBRARY, HABIT, ALL_DAY,
     ),
     events=PROCESS,
     derive=derived,
@@ -187,5 +202,5 @@ PROCESSES = View(
         "with_template": ("name", "act", "template"),
     },
     among_own=_among_own,
-    among_peers=lambda table, network: table.with_columns(newness=NEW.mean().over("name", "act", "template")),
+    among_peers=_among_peers,
 )  # fmt: skip
