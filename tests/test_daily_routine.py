@@ -119,7 +119,7 @@ def test_the_manuals_routine_works_from_its_first_day_and_never_drops_an_active_
     for purpose in ("CONFIG", "STATE"):
         monkeypatch.setenv(f"XDG_{purpose}_HOME", str(tmp_path / purpose))
     hunting, learning = re.search(
-        r"```\noutwood (.*)\noutwood (.*)\n```", (ROOT / "docs/running.md").read_text()
+        r"```\noutwood (.*)\noutwood (.*)\n```", (ROOT / "docs/daily.md").read_text()
     ).groups()
 
     def run(line, days, *more):

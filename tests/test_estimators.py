@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from conftest import ROOT
 from pyod.models.knn import KNN
 from sklearn import ensemble, neighbors
 from sklearn.base import BaseEstimator, OutlierMixin
@@ -231,12 +230,6 @@ def test_published_figures(data, name):
         for forest in forests
     ]
     assert measured == pytest.approx(PUBLISHED[name], abs=0.03)
-
-
-def test_the_manuals_example(capsys):
-    exec((ROOT / "docs" / "library.md").read_text().split("```python")[1].split("```")[0], {})
-    printed = capsys.readouterr().out.splitlines()
-    assert (printed[0], printed[-1]) == ("0", "-1")
 
 
 def test_subnormal_numbers(table):

@@ -1,4 +1,4 @@
-"""The commands of docs/running.md, run by unprivileged accounts from a read-only install.
+"""The commands of docs/daily.md, run by unprivileged accounts from a read-only install.
 
 The accounts are bare numbers, so nothing is left on the machine. The test stands in for pip, useradd, sudo, cron and
 systemd, and gives each command the account and the environment that they would.
@@ -29,7 +29,7 @@ pytestmark = [
 
 IDS = {"zeek": 61_001, "outwood": 61_002, "stranger": 61_003}
 CRON_PATH = "/usr/bin:/bin"
-RECIPES = (ROOT / "docs/running.md").read_text().partition("## On a schedule")[2]
+RECIPES = (ROOT / "docs/daily.md").read_text().partition("## On a schedule")[2]
 
 
 def reachable(folder, copy, *unwanted):
