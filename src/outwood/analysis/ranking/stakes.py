@@ -14,6 +14,7 @@ from outwood.analysis.detections.evidence import FAIR, GRAVE, LARGELY, PARTLY, I
 from outwood.analysis.stories.sessions import LONGEST_SESSION, Sessions
 from outwood.analysis.views.credentials.keyboards import AT_KEYBOARDS
 from outwood.logs.entities.accounts import bare_name
+from outwood.logs.entities.built_in_accounts import NOBODYS, SUPERUSER
 from outwood.logs.entities.machines import LEASE_LAG
 from outwood.logs.entities.spellings import ADDRESS_LIKE
 from outwood.site_settings import IMPORTANCES
@@ -38,7 +39,7 @@ ADMINISTRATION = (
     "admin-share-program", "dcsync",
 )  # fmt: skip
 # Every machine has these, and nobody would list them.
-BUILT_IN = r"(?i)^(root|administrator|system|(local|network) ?service|anonymous logon|s-1-5-(18|19|20))$|\$$"
+BUILT_IN = f"(?i){SUPERUSER}|{NOBODYS}"
 
 _POINTS, _IMPACT, _ACTOR = pl.col("points"), pl.col("impact"), pl.col("actor")
 

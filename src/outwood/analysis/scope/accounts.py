@@ -11,11 +11,11 @@ from outwood.analysis.behaviours.site import Network
 from outwood.analysis.behaviours.table import Kept
 from outwood.analysis.detections.evidence import A_LITTLE, FAIR, GRAVE, MOSTLY, PARTLY, SLIGHT, STRONG, WEAK
 from outwood.analysis.scope.case import LOOK_BACK, SLACK, Case, Party, Tie, Weight, account, graded, host
-from outwood.analysis.scope.names import ON_EVERY_MACHINE
 from outwood.analysis.scope.routes import A_SITTING, CLOUD, PRESENT, RDP, SSH, Routes
 from outwood.analysis.scope.selection import Reading, Row, Selection, tally
 from outwood.analysis.scope.signs import Sign, Signs
 from outwood.analysis.stories.sessions import LONGEST_SESSION
+from outwood.logs.entities.built_in_accounts import ON_EVERY_MACHINE
 from outwood.logs.events import action, process
 from outwood.logs.events.action import ACTION
 from outwood.logs.events.process import PROCESS

@@ -9,13 +9,13 @@ from dataclasses import dataclass, replace
 
 from outwood.analysis.detections.evidence import FAIR, LARGELY, MOSTLY, PARTLY, SLIGHT, STRONG, WEAK
 from outwood.analysis.scope.case import LOOK_BACK, SLACK, SURE, Case, Party, Tie, Weight, account, graded, host
-from outwood.analysis.scope.names import ON_EVERY_MACHINE, SUPERUSERS
 from outwood.analysis.scope.routes import A_SITTING, AT_ONCE, BULK, CONTROL, NETWORK, OFFERED, TICKET, Routes, routine
 from outwood.analysis.scope.selection import Row
 from outwood.analysis.scope.signs import SESSIONS, Sign, Signs
 from outwood.common import units
 from outwood.common.units import DAY, HOUR, MICROSECONDS, MINUTE
 from outwood.findings.record import MEDIUM
+from outwood.logs.entities.built_in_accounts import ON_EVERY_MACHINE, SUPERUSERS
 
 _HOUR, _DAY = HOUR * MICROSECONDS, DAY * MICROSECONDS
 MODERATE = (WEAK + FAIR) / 2

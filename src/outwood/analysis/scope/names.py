@@ -6,15 +6,10 @@ import polars as pl
 
 from outwood.analysis.behaviours.site import Site
 from outwood.analysis.scope.case import Party, host
+from outwood.logs.entities.built_in_accounts import NOBODYS
 from outwood.logs.entities.indicator_files import HASH
 from outwood.logs.entities.networks import MULTICAST, ON_LINK, within
 from outwood.logs.entities.spellings import ADDRESS_LIKE
-
-# Windows' own identities, and machines' accounts. Nobody can log on as one, or reset its password.
-NOBODYS = r"(?:^|\\)(?:system|local service|network service|anonymous logon|(?:dwm|umfd)-\d+|-)$|\$$"
-SUPERUSERS = ("root", "administrator")
-# Each machine has its own account of such a name, so its use on one says little about the next.
-ON_EVERY_MACHINE = (*SUPERUSERS, "admin", "ubuntu", "ec2-user", "www-data", "apache", "nginx")
 
 
 def is_person(user: str) -> bool:

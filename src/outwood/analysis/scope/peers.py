@@ -13,13 +13,13 @@ from outwood.analysis.behaviours.table import Kept
 from outwood.analysis.behaviours.view import Scene
 from outwood.analysis.detections.evidence import FAIR, GRAVE, MOSTLY, SLIGHT, STRONG, WEAK
 from outwood.analysis.scope.case import SLACK, Case, Party, Tie, Weight, account, graded, host
-from outwood.analysis.scope.names import NOBODYS
 from outwood.analysis.scope.selection import Reading, Row, Selection, merged, tally
 from outwood.analysis.scope.signs import Sign, Signs
 from outwood.analysis.views.traffic.network import CONVERSATIONS
 from outwood.common.units import HOUR, MICROSECONDS
 from outwood.findings.record import MEDIUM, TREE
 from outwood.logs.entities import protocols, world
+from outwood.logs.entities.built_in_accounts import NOBODYS
 from outwood.logs.entities.domains import registered
 from outwood.logs.entities.indicators import Indicators
 from outwood.logs.entities.spellings import ADDRESS_LIKE

@@ -11,11 +11,11 @@ from outwood.analysis.behaviours.site import Network
 from outwood.analysis.behaviours.table import Kept
 from outwood.analysis.detections.evidence import FAIR, GRAVE, MOSTLY, STRONG
 from outwood.analysis.scope.case import Case, Party, Tie, Weight, account, graded, host
-from outwood.analysis.scope.names import NOBODYS
 from outwood.analysis.scope.selection import Reading, Row, Selection, tally
 from outwood.analysis.scope.signs import Signs
 from outwood.findings.record import TREE
 from outwood.logs.entities import programs
+from outwood.logs.entities.built_in_accounts import NOBODYS
 from outwood.logs.events import process
 from outwood.logs.events.match import LISTED, MATCH
 from outwood.logs.events.process import PROCESS

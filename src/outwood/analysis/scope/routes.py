@@ -9,7 +9,6 @@ from outwood.analysis.behaviours.site import Network
 from outwood.analysis.behaviours.table import Kept
 from outwood.analysis.behaviours.view import Scene
 from outwood.analysis.scope.case import SLACK, Party
-from outwood.analysis.scope.names import NOBODYS
 from outwood.analysis.scope.selection import Reading, Row, Selection, merged, tally
 from outwood.analysis.scope.signs import Signs
 from outwood.analysis.views.credentials.attempts import ATTEMPTS
@@ -19,6 +18,7 @@ from outwood.analysis.views.traffic.summaries import BULKY_BYTES
 from outwood.analysis.views.traffic.terms import MB
 from outwood.common.units import DAY, HOUR, MICROSECONDS, MINUTE
 from outwood.logs.entities import protocols
+from outwood.logs.entities.built_in_accounts import NOBODYS
 from outwood.logs.entities.networks import ON_LINK, within
 from outwood.logs.entities.spellings import ADDRESS_LIKE, short_name
 from outwood.logs.events import logon

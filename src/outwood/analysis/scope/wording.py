@@ -11,13 +11,13 @@ import polars as pl
 
 from outwood.analysis.behaviours.site import Site
 from outwood.analysis.scope.case import MOST_PARTIES, SLACK, Party, Tie, account, host
-from outwood.analysis.scope.names import ON_EVERY_MACHINE
 from outwood.analysis.scope.selection import Selection
 from outwood.analysis.scope.tracing import Trace
 from outwood.common import units
 from outwood.findings.pseudonyms import Mask
 from outwood.findings.record import Finding, finding_id, iso_time
 from outwood.findings.scope import Act, Exposed, Link, Reached, Scope
+from outwood.logs.entities.built_in_accounts import ON_EVERY_MACHINE
 from outwood.logs.entities.spellings import machine_parts
 from outwood.settings import is_network
 

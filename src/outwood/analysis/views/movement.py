@@ -11,6 +11,7 @@ from outwood.analysis.views import context
 from outwood.analysis.views.context import HABIT, IS_SERVER, SERVER
 from outwood.common import units
 from outwood.common.units import DAY, MICROSECONDS, MINUTE
+from outwood.logs.entities.built_in_accounts import SUPERUSER
 from outwood.logs.entities.spellings import short_name
 from outwood.logs.events import logon
 from outwood.logs.events.logon import LOGON
@@ -214,7 +215,7 @@ FIRST_SESSION = fact(
 )
 BUILT_IN = fact(
     "built_in_account",
-    pl.col("user").str.contains(r"^(?:root|administrator)(?:@|$)"),
+    pl.col("user").str.contains(SUPERUSER),
     "the account can do anything there",
 )
 JUMP_HOST = fact(
