@@ -17,6 +17,7 @@ from outwood.analysis.detections.detection import Detection, of_kind
 from outwood.analysis.detections.evidence import FAIR, STEPS, WEAK, Impact, level_of, score_of
 from outwood.analysis.stories.controllers import rare_domains
 from outwood.analysis.stories.sessions import Sessions
+from outwood.analysis.views.traffic.network import SCANNERS, SWEEPERS
 from outwood.common import units
 from outwood.common.units import DAY, HOUR, MICROSECONDS, MINUTE
 from outwood.findings.pseudonyms import Mask
@@ -33,6 +34,7 @@ SERIOUS_FROM = 0.75
 AT_ONCE, MOVING_ON = (10 * MINUTE, 2 * HOUR), (6 * HOUR, 3 * DAY)
 # Everything seems to begin when the logs do, or when a machine is switched on.
 WATCHED = (10 * MINUTE, HOUR)
+FEW_CLIENTS = (3, 8)
 NEAR, ONWARD, CONTROLLER = "near", "onward", "controller"
 
 _FIRST, _SEVERITY, _POINTS, _IMPACT = map(pl.col, ("first", "severity", "points", "impact"))
@@ -64,11 +66,13 @@ def _ends(table: pl.DataFrame) -> list[pl.Expr]:
 
 
 def _acts(detections: Sequence[Detection], table: pl.DataFrame) -> pl.DataFrame:
+    scans = [place for place, each in enumerate(detections) if each.view in (SCANNERS, SWEEPERS)]
     return table.filter(_SEVERITY >= MEDIUM, ~pl.col("expected"), ~of_kind(detections, "prelude")).select(
         *_ends(table),
         _SEVERITY.cast(pl.Int32),
         cause=of_kind(detections, "name"),
-        acts=of_kind(detections, "stage") == "action",
+        # A scanner's odd connections are more of its scan.
+        acts=(of_kind(detections, "stage") == "action") & ~pl.col("kind").is_in(scans),
         cause_at="first",
         cause_until="last",
         weight=((pl.col("score") * _IMPACT - SERIOUS_FROM) / (STEPS[-1] - SERIOUS_FROM)).clip(0, 1).cast(pl.Float64),
@@ -129,13 +133,14 @@ class Trouble:
     @cached_property
     def _controllers(self) -> pl.DataFrame:
         named = self._high.join(rare_domains(self._high["destination"], self.scene.site), on="destination")
-        first = named.sort("cause_at", "cause").unique("domain", keep="first")
-        return first.select("domain", "cause", "cause_at", cause_on="domain")
+        first = named.sort("cause_at", "cause").group_by("domain")
+        return first.agg(pl.first("cause", "cause_at"), callers=pl.col("source").unique(), cause_on=pl.first("domain"))
 
     def raised(self, table: pl.DataFrame) -> pl.DataFrame:
         slight = table.with_row_index("row").filter(_SEVERITY < MEDIUM, ~pl.col("expected"))
         slight = slight.select(
             "row", *_ends(table), "first", "host_first", "severity", "impact",
+            clients=pl.col("clients") if "clients" in table else 1,
             known=RECURRING if "history" in table else False,
             moves=of_kind(self.detections, "is_a_move"), calls=of_kind(self.detections, "stage") == "control",
         ).filter((_IMPACT > Impact.WEATHER) | pl.col("moves"))  # fmt: skip
@@ -185,10 +190,14 @@ class Trouble:
         return _met(moves, causes, "backward").with_columns(sequel=pl.lit(ONWARD), sequel_points=FAIR * strength)
 
     def _same_controller(self, slight: pl.DataFrame) -> pl.DataFrame:
+        """A caller's further calls say nothing more, and an implant may borrow a name that the whole site uses."""
         known = self._controllers
         rows = slight.filter(pl.col("destination").str.contains_any(pl.lit(known["domain"]).implode()))
         rows = rows.join(rare_domains(rows["destination"], self.scene.site), on="destination").join(known, on="domain")
-        return rows.with_columns(sequel=pl.lit(CONTROLLER), sequel_points=FAIR)
+        rows = rows.filter(~(pl.col("calls") & pl.col("callers").list.contains(pl.col("source"))))
+        return rows.with_columns(
+            sequel=pl.lit(CONTROLLER), sequel_points=FAIR * (1 - ramp(pl.col("clients"), *FEW_CLIENTS))
+        )
 
 
 def _met(rows: pl.DataFrame, causes: pl.DataFrame, strategy: Literal["nearest", "backward"]) -> pl.DataFrame:

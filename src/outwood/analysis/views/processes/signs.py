@@ -93,7 +93,7 @@ PARENT = Sign("odd_parent", (
     Case(START, (_PARENT == are.DOCUMENTS) & (_DROPPED | (_RUNNER & ~_STEM.is_in(["rundll32", "control"]))), PLAIN,
          "was started by a program that opens documents", "T1204.002"),
     # Such a tool runs no code of the document's, so what it is told to do must show the rest.
-    Case(START, (_PARENT == are.DOCUMENTS) & (_ROLE == are.UTILITY), LIKELY,
+    Case(START, (_PARENT == are.DOCUMENTS) & (_ROLE == are.UTILITY), POSSIBLE,
          "was started by a program that opens documents", "T1204.002"),
     Case(START, ((_PARENT == are.CHILDLESS) | (_SERVICE & ~_INSTALLED_SCRIPT)) & _SHELL, PLAIN,
          "was started by a part of Windows that has no use for a shell", "T1059"),
