@@ -32,7 +32,7 @@ def hunt(
     ] = None,
     output: Annotated[Format, PRINTING] = "table",
     scores: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Write every record's score to a .csv or .parquet file.")
+        str | None, typer.Option(metavar="FILE", help="Write the records' scores to a .csv or .parquet file.")
     ] = None,
     fail_on: Annotated[
         Severity | None, typer.Option(case_sensitive=False, help="Exit 1 if a finding is at least this severe.")

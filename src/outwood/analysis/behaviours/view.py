@@ -21,6 +21,10 @@ if TYPE_CHECKING:
 
 BUCKET_SECONDS = 3600
 SPAN = (pl.col("last") - pl.col("first")) / MICROSECONDS
+_TRIED_AT = pl.col("first").filter(pl.col("count") <= 2 * pl.col("count").median())
+_EARLY, _LATE = (_TRIED_AT.quantile(share, "nearest") for share in (0.25, 0.75))
+ONSET = pl.col("first").filter(pl.col("first") >= _EARLY - (_LATE - _EARLY).clip(600 * MICROSECONDS)).min()
+"""When a burst of tries began. What is in daily use, and a few strays that look the same, may have come long before."""
 SUMMARIES, ROUTES = "summaries", "routes"
 
 Step = Callable[[pl.DataFrame], pl.DataFrame]

@@ -1,5 +1,8 @@
 """A host works through a list of domains that do not exist."""
 
+import polars as pl
+
+from outwood.analysis.behaviours.view import ONSET
 from outwood.analysis.detections.detection import Detection, Fold
 from outwood.analysis.detections.evidence import FAIR, GRAVE, LARGELY, MOSTLY, Evidence
 from outwood.analysis.views import lookups
@@ -20,5 +23,6 @@ GENERATED_DOMAINS = Detection(
     pictures=(Picture.LOOKUPS,),
     order=20,
     stage="control",
+    dated=pl.max_horizontal("first", ONSET.over("source")),
     ceilings=("records",),
 )

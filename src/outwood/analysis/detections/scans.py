@@ -1,5 +1,7 @@
 """Looking around: scans and sweeps from inside, and probing from outside."""
 
+import polars as pl
+
 from outwood.analysis.detections.detection import Detection, Fold, Wording
 from outwood.analysis.detections.evidence import (
     A_LITTLE,
@@ -43,6 +45,7 @@ PORT_SCAN = Detection(
     next_steps=_OWN_TOOL,
     pictures=(Picture.PORTS, Picture.OVER_TIME),
     stage="action",
+    dated=pl.col("onset"),
     targets=("destination",),
 )
 HOST_SWEEP = Detection(
@@ -71,6 +74,7 @@ HOST_SWEEP = Detection(
     folds=(Fold(("port",)),),
     pictures=(Picture.HOSTS, Picture.OVER_TIME),
     stage="action",
+    dated=pl.col("onset"),
     targets=("block", "port"),
 )
 OUTSIDE_PROBING = Detection(

@@ -10,7 +10,7 @@ import polars as pl
 
 from outwood.analysis.behaviours.feature import Feature, fact, ramp
 from outwood.analysis.behaviours.history import HABITUAL, with_history
-from outwood.analysis.behaviours.view import SPAN, BaseView
+from outwood.analysis.behaviours.view import ONSET, SPAN, BaseView
 from outwood.analysis.views.traffic.conversations import INBOUND, INTERNAL
 from outwood.analysis.views.traffic.grouping import SOUGHT
 from outwood.analysis.views.traffic.peer_software import SHARING_PHRASE, TRAVERSAL_PHRASE
@@ -154,8 +154,8 @@ OF_TARGETS = (PROBERS, PORTS_PROBED, ATTEMPTS, SWEPT)
 
 def together(view: BaseView, conversations: pl.DataFrame) -> pl.DataFrame:
     """One row for each source or target that the view owns conversations of."""
-    side = INBOUND if view.key == ("destination",) else ~INBOUND
-    return conversations.lazy().filter(side, pl.col("owner") == view.name).group_by(view.key).agg(_TOTALS).collect()
+    side, totals = (INBOUND, _TOTALS) if view.key == ("destination",) else (~INBOUND, [*_TOTALS, ONSET.alias("onset")])
+    return conversations.lazy().filter(side, pl.col("owner") == view.name).group_by(view.key).agg(totals).collect()
 
 
 def probers(
