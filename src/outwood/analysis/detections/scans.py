@@ -25,11 +25,12 @@ _OWN_TOOL = "Check whether the source is one of the site's scanners. If not, fin
 
 
 def _answers(words: Wording) -> str:
+    """It never says that none did: a port where the source went on to exchange data may be judged apart."""
     ports = words.answered
     if not ports:
-        return "no port answered"
+        return ""
     more = " and more" * (len(ports) > MOST_PORTS_NAMED)
-    return f"{', '.join(ports[:MOST_PORTS_NAMED])}{more} answered"
+    return f"; {', '.join(ports[:MOST_PORTS_NAMED])}{more} answered"
 
 
 PORT_SCAN = Detection(
@@ -40,7 +41,7 @@ PORT_SCAN = Detection(
         {probing.UNANSWERED: WEAK},
         {probing.OWN_SCANNER: MOSTLY, probing.REPLIES: MOSTLY, probing.TRAVERSAL: MOSTLY},
     ),
-    title=lambda s: f"{s.who} scanned {s.whom} for open ports; {_answers(s)}.",
+    title=lambda s: f"{s.who} scanned {s.whom} for open ports{_answers(s)}.",
     attack=("T1046",),
     next_steps=_OWN_TOOL,
     pictures=(Picture.PORTS, Picture.OVER_TIME),
@@ -82,7 +83,7 @@ OUTSIDE_PROBING = Detection(
     TARGETS,
     Evidence({probing.PROBERS: FAIR, probing.PORTS_PROBED: FAIR, probing.ATTEMPTS: GRAVE, probing.SWEPT: CERTAIN}),
     impact=Impact.WEATHER,
-    title=lambda s: f"{s.whom} got probes from {s.who} outside; {_answers(s)}.",
+    title=lambda s: f"{s.whom} got probes from {s.who} outside{_answers(s)}.",
     attack=("T1595",),
     next_steps="Check that each port which answered is meant to be open to the Internet.",
     # One for each target, until a whole address range would fill the list.
