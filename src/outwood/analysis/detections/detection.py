@@ -114,6 +114,10 @@ class Detection:
     family: str = ""
     """Kinds of one family neither hide nor yield to each other, and their behaviours fold together."""
 
+    @property
+    def began(self) -> pl.Expr:
+        return pl.col("first") if self.dated is None else pl.coalesce(self.dated, "first")
+
     @cached_property
     def weighed(self) -> Evidence:
         return Evidence.of(self.evidence)

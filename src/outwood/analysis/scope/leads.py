@@ -28,6 +28,8 @@ from outwood.logs.formats.times import parse_moment
 from outwood.settings import Settings, is_network
 
 TIMED = r"(.+)@(\d{4}-\d\d[\d:.TZtz +-]*|\d+[/.]\d+[/.]\d{4}[\d: ]*)"
+WITH_A_DOMAIN = r"\\[^.]|^[^/]*@"
+"""Only an account is spelled so."""
 _ENDS = ("source", "destination", "workstation", "machine", "pc")
 
 
@@ -38,7 +40,7 @@ class Lead(NamedTuple):
     @property
     def indicator(self) -> str | None:
         """As `--intel` would read it. Of a URL, that is its host."""
-        plain = None if re.search(r"\\[^.]|^[^/]*@", self.text) else plain_indicator(self.text)
+        plain = None if re.search(WITH_A_DOMAIN, self.text) else plain_indicator(self.text)
         return plain and re.split(r"[/?]", plain)[0]
 
     @property
@@ -85,7 +87,7 @@ class Resolver:
             inside = len(self.site.network.inside.among(pl.Series([text])))
             return self._machines(text, lead.time) if inside else [Party("address", text)]
         users = [account(each) for each in self._accounts(text)]
-        if users or (re.search(r"\\[^.]|^[^/]*@", text) and not text.endswith("$")):
+        if users or (re.search(WITH_A_DOMAIN, text) and not text.endswith("$")):
             return users
         return self._machines(text, lead.time) or self._behind(indicator or text, lead.time)
 
@@ -105,11 +107,7 @@ class Resolver:
     def _machines(self, spelling: str, time: int | None) -> list[Party]:
         machines = self.site.network.machines
         for events in (LOGON, PROCESS, ACTION, *ACTIVITY, DNS, WEB, FLOW):
-            if seen := [
-                each
-                for each in self.kept.gather(events, partial(_fitting, self.site.network.machines, spelling))
-                if len(each)
-            ]:
+            if seen := [each for each in self.kept.gather(events, partial(_fitting, machines, spelling)) if len(each)]:
                 rows = pl.concat(seen).sort("ts", "name")
                 if re.match(ADDRESS_LIKE, spelling):
                     rows = rows if time is None else rows.head(1).with_columns(ts=time)

@@ -125,8 +125,8 @@ class Moves:
         """The route's first use, or a later one that trouble followed at once. `since` is when its source was taken."""
         source, target = _source(route), host(route["target"])
         is_new = since is None or route["first"] >= since - SLACK
-        oddness = list(self._oddness(route, route["first"] if since is None else since)) if is_new else []
-        newness = self._newness(route, route["first"] if since is None else since) * is_new
+        start = route["first"] if since is None else since
+        oddness, newness = (list(self._oddness(route, start)), self._newness(route, start)) if is_new else ([], 0)
         after = self._trouble_after(source, target, route["first"], route["first"])
         choices = [(route, [*oddness, *(each._replace(points=each.points * newness) for each in after)])]
         for use in self.routes.before_onsets(route):

@@ -11,6 +11,8 @@ from outwood.logs.entities.indicator_files import HASH
 from outwood.logs.entities.networks import MULTICAST, ON_LINK, within
 from outwood.logs.entities.spellings import ADDRESS_LIKE
 
+PERSON = pl.when(~pl.col("user").str.contains(NOBODYS)).then("user")
+
 
 def is_person(user: str) -> bool:
     return not re.search(NOBODYS, user.lower())

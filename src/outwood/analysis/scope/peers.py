@@ -13,13 +13,13 @@ from outwood.analysis.behaviours.table import Kept
 from outwood.analysis.behaviours.view import Scene
 from outwood.analysis.detections.evidence import FAIR, GRAVE, MOSTLY, SLIGHT, STRONG, WEAK
 from outwood.analysis.scope.case import SLACK, Case, Party, Tie, Weight, account, graded, host
+from outwood.analysis.scope.names import PERSON
 from outwood.analysis.scope.selection import Reading, Row, Selection, merged, tally
 from outwood.analysis.scope.signs import Sign, Signs
 from outwood.analysis.views.traffic.network import CONVERSATIONS
 from outwood.common.units import HOUR, MICROSECONDS
 from outwood.findings.record import MEDIUM, TREE
 from outwood.logs.entities import protocols, world
-from outwood.logs.entities.built_in_accounts import NOBODYS
 from outwood.logs.entities.domains import registered
 from outwood.logs.entities.indicators import Indicators
 from outwood.logs.entities.spellings import ADDRESS_LIKE
@@ -107,8 +107,7 @@ def _processes_naming(network: Network, peers: list[str], events: pl.DataFrame) 
     hosts = text.str.extract_all(WORD).list.eval(pl.element().str.extract(r"^(?:\w+://)?([^/:?]+)"))
     rows = rows.with_columns(name=hosts, source="machine").explode("name").with_columns(address="name")
     rows = _listed(Indicators.of(peers), rows).unique(["row", "peer"])
-    user = pl.when(~pl.col("user").str.contains(NOBODYS)).then("user")
-    return _from_machines(network, rows).with_columns(user=user, name=_NOTHING, address=_NOTHING)
+    return _from_machines(network, rows).with_columns(user=PERSON, name=_NOTHING, address=_NOTHING)
 
 
 def _party(peer: str) -> Party:

@@ -11,11 +11,11 @@ from outwood.analysis.behaviours.site import Network
 from outwood.analysis.behaviours.table import Kept
 from outwood.analysis.detections.evidence import FAIR, GRAVE, MOSTLY, STRONG
 from outwood.analysis.scope.case import Case, Party, Tie, Weight, account, graded, host
+from outwood.analysis.scope.names import PERSON
 from outwood.analysis.scope.selection import Reading, Row, Selection, tally
 from outwood.analysis.scope.signs import Signs
 from outwood.findings.record import TREE
 from outwood.logs.entities import programs
-from outwood.logs.entities.built_in_accounts import NOBODYS
 from outwood.logs.events import process
 from outwood.logs.events.match import LISTED, MATCH
 from outwood.logs.events.process import PROCESS
@@ -30,7 +30,7 @@ def _runs(network: Network, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(
         machine=network.machines.at(rows["machine"], rows["ts"])["machine"],
         name=_NAME,
-        user=pl.when(~pl.col("user").str.contains(NOBODYS)).then("user"),
+        user=PERSON,
         placed=programs.place_of(_PROGRAM).is_in([programs.SYSTEM, programs.INSTALLED]).fill_null(False),
     )
 

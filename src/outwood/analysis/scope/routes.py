@@ -9,6 +9,7 @@ from outwood.analysis.behaviours.site import Network
 from outwood.analysis.behaviours.table import Kept
 from outwood.analysis.behaviours.view import Scene
 from outwood.analysis.scope.case import SLACK, Party
+from outwood.analysis.scope.names import PERSON
 from outwood.analysis.scope.selection import Reading, Row, Selection, merged, tally
 from outwood.analysis.scope.signs import Signs
 from outwood.analysis.views.credentials.attempts import ATTEMPTS
@@ -18,7 +19,6 @@ from outwood.analysis.views.traffic.summaries import BULKY_BYTES
 from outwood.analysis.views.traffic.terms import MB
 from outwood.common.units import DAY, HOUR, MICROSECONDS, MINUTE
 from outwood.logs.entities import protocols
-from outwood.logs.entities.built_in_accounts import NOBODYS
 from outwood.logs.entities.networks import ON_LINK, within
 from outwood.logs.entities.spellings import ADDRESS_LIKE, short_name
 from outwood.logs.events import logon
@@ -109,7 +109,7 @@ def _routes(ends: Ends, network: Network, onsets: pl.DataFrame, events: pl.DataF
     rows = rows.select(
         "row", "ts", "uid", "way", source=source, outside=outside.fill_null(False),
         target=pl.when(_WAY == CLOUD).then(_TARGET).otherwise(target),
-        user=pl.when(~_USER.str.contains(NOBODYS)).then(_USER),
+        user=PERSON,
     )  # fmt: skip
     here = (_WAY == PRESENT) | ((_SOURCE == _TARGET) & (_WAY != REFUSED))
     rows = rows.with_columns(

@@ -138,7 +138,7 @@ def _pairs(detection: Detection, behaviours: pl.DataFrame, onsets: dict[int, int
     def text(name: str) -> pl.Expr:
         return (pl.col(name) if name in behaviours else pl.lit(None)).cast(pl.String)
 
-    first = pl.col("first") if detection.dated is None else pl.coalesce(detection.dated, "first")
+    first = detection.began
     onset = pl.col("rank").replace_strict(onsets, default=None, return_dtype=pl.Int64)
     got_in = pl.lit(detection.name in ENTRIES) if detection.succeeded is None else detection.succeeded
     rows = behaviours.select(

@@ -191,7 +191,7 @@ def _ends(detection: Detection, kind: int, behaviours: pl.DataFrame) -> pl.DataF
             text("source", key),
             text("destination", behaviours.columns),
             user=pl.when(detection.as_account).then(text("user", key)),
-            began=pl.col("first") if detection.dated is None else pl.coalesce(detection.dated, "first"),
+            began=detection.began,
             serious=pl.col("impact") > Impact.WEATHER,
         )
     )
