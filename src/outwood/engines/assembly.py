@@ -93,7 +93,7 @@ class Assembler:
                 parts.add(rows.with_columns(meeting=events.parts_of.meeting), events)
                 continue
             if met and events.labelled:
-                rows = labelled(rows, pl.concat([LABELS.to_frame(), *met.frames(frame)]).unique("uid"))
+                rows = labelled(rows, pl.concat([LABELS.to_frame(), *met.frames(frame)]))
             yield events, rows
         for events in parts.keys:
             shards = _sharded(parts.frames(events), "meeting", read[events])
@@ -115,13 +115,16 @@ class Assembler:
         met = Spool(ROWS_IN_MEMORY)
         size = sum(count for events, count in self._counts.read.items() if not events or events.labelled)
         uids = (
-            self._rows.whole(frame, ["uid"]).with_columns(frame=pl.lit(frame, pl.UInt32))
+            self._rows.whole(frame, ["uid"]).unique().with_columns(frame=pl.lit(frame, pl.UInt32))
             for frame, events in enumerate(self._frames)
             if events.labelled
         )
         wanted, labels = (_sharded(each, "uid", size) for each in (uids, self._rows.frames("labels")))
         for shard in set(wanted.keys) & set(labels.keys):
-            _file_by_frame(wanted.take(shard).join(one_each(labels.take(shard)), on="uid"), met)
+            # Lists are slow to move, so each label is moved only once.
+            own = one_each(labels.take(shard))
+            places = wanted.take(shard).join(own.select("uid", place=PLACE), on="uid").partition_by("frame")
+            met.add_each({each["frame"][0]: own[each["place"].sort()] for each in places})
         return met
 
 

@@ -19,7 +19,7 @@ from outwood.analysis.behaviours.site import Network
 from outwood.analysis.behaviours.table import Behaviours
 from outwood.analysis.behaviours.view import BUCKET_SECONDS, ROUTES, SUMMARIES, BaseView, Digest, Scene
 from outwood.common.hashing import tie_breaker
-from outwood.common.large_tables import by_pieces, has_twin, is_crowded, lean
+from outwood.common.large_tables import by_pieces, has_twin, lean
 from outwood.common.shards import ROWS, Shards, Tables
 from outwood.common.units import MICROSECONDS
 from outwood.errors import InputError
@@ -180,18 +180,16 @@ class View(BaseView):
         return self._merge(alone)
 
     def _merge(self, parts: pl.DataFrame) -> pl.DataFrame:
-        if not is_crowded(len(parts)):
-            return self._merge_piece(parts)
-        twinned = has_twin(parts.select(*self.key, "bucket").hash_rows())
-        return pl.concat([parts.filter(~twinned), by_pieces(parts.filter(twinned), self.key, self._merge_piece)])
-
-    def _merge_piece(self, parts: pl.DataFrame) -> pl.DataFrame:
         added = {name: parts.schema[name] for name in self._read if name not in self.key}
         amounts = [name for name, kind in added.items() if kind in (pl.Int64, pl.Float64)]
         masks = [name for name, kind in added.items() if kind == pl.UInt64]
-        kept = [name for name in self._read if name not in (*amounts, *masks)]
+        key = [*(name for name in self._read if name not in (*amounts, *masks)), "bucket"]
         totals = [pl.sum("count", *amounts), pl.col(masks).bitwise_or(), pl.min("first"), pl.max("last")]
-        return merged(parts, [*kept, "bucket"], totals + [pl.col("seconds").explode().unique()] * self.timed)
+        totals += [pl.col("seconds").explode().unique()] * self.timed
+        # Many rows have no twin, and grouping them would be wasted work.
+        twinned = has_twin(parts.select(key).hash_rows())
+        alone = parts.filter(~twinned).with_columns(pl.col(amounts).fill_null(0))
+        return pl.concat([alone, by_pieces(parts.filter(twinned), self.key, lambda rows: merged(rows, key, totals))])
 
     def _is_aggregate(self, feature: Feature, summaries: pl.DataFrame) -> bool:
         if not set(feature.value.meta.root_names()) <= set(summaries.columns):

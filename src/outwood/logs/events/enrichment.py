@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from outwood.common.large_tables import has_twin
 from outwood.logs.formats.values import text_of, trimmed
 
 WARNINGS = ("indicator", "notice", "download")
@@ -67,7 +68,7 @@ def useful(found: pl.DataFrame) -> pl.DataFrame:
 
 def one_each(labels: pl.DataFrame) -> pl.DataFrame:
     """One label for each `uid`, with its best name and all its context."""
-    shared = labels["uid"].hash().is_duplicated()
+    shared = has_twin(labels["uid"].hash())
     if not shared.any():
         return labels
     ordered = labels.filter(shared).sort("order", "name", "far_port", "context")

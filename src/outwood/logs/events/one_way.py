@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from outwood.common.large_tables import Groups, at_rows
 from outwood.logs.entities.protocols import FIRST_EPHEMERAL_PORT, ICMP_REQUESTS, LAST_SYSTEM_PORT
 from outwood.logs.events import tcp
 from outwood.logs.events.directions import with_answers_turned
@@ -27,8 +28,8 @@ def _paired(records: pl.DataFrame) -> pl.DataFrame:
     if records.is_empty():
         return FLOW.empty()
     records = _in_runs(_by_socket(untranslated(_with_replies(records))))
-    callers = _totals(records, "run").select("run", low_calls=_low_calls())
-    records = records.join(callers, on="run").with_columns(up=pl.col("up") == pl.col("low_calls"))
+    low_calls = _totals(records, "run").lazy().select(_low_calls()).collect().to_series().gather(records["run"])
+    records = records.with_columns(low_calls=low_calls, up=pl.col("up") == low_calls)
     return _as_flows(_totals(_in_connections(records), "connection", "low_calls"))
 
 
@@ -57,56 +58,61 @@ def _by_socket(records: pl.DataFrame) -> pl.DataFrame:
     own, other = (pl.when(_ICMP).then(kind).otherwise(name) for name in ("source_port", "port"))
     up = (source < destination) | ((source == destination) & (own <= other).fill_null(True))
     asks = (_TCP & has(_FLAGS, SYN) & ~has(_FLAGS, ACK)) | (_ICMP & pl.col("source_port").is_in(ICMP_REQUESTS))
-    return records.with_columns(up=up).with_columns(
-        low=pl.when("up").then(source).otherwise(destination),
-        high=pl.when("up").then(destination).otherwise(source),
+    return records.with_columns(up=up).select(
+        "ts", "source_port", "port", "proto", "packets", "bytes", "flags", "observer", "up",
+        low=pl.when("up").then("source").otherwise("destination"),
+        high=pl.when("up").then("destination").otherwise("source"),
         low_port=pl.when("up").then(own).otherwise(other),
         high_port=pl.when("up").then(other).otherwise(own),
         opener=pl.col("opener") | asks.fill_null(False),
         end=ENDED,
-    )
+    )  # fmt: skip
+
+
+def _after(group: str, value: str) -> pl.Expr:
+    """Every value of a later group comes after all of an earlier one's, so a running maximum needs no `over`."""
+    return pl.col(group).cast(pl.Int128) * 2**64 + pl.col(value)
 
 
 def _in_runs(records: pl.DataFrame) -> pl.DataFrame:
+    """They are numbered from 0, in the order of the rows."""
+    records = records.with_columns(socket=Groups(records, *_SOCKET).numbers).sort("socket", "ts")
+    silence = _after("socket", "ts") - _after("socket", "end").cum_max().shift()
     idle = pl.when(_TCP).then(TCP_IDLE).otherwise(OTHER_IDLE)
-    return (
-        records.sort(*_SOCKET, "ts", "end")
-        .with_columns(socket=pl.struct(_SOCKET).rle_id())
-        .with_columns(silence=pl.col("ts") - pl.col("end").cum_max().shift().over("socket"))
-        .with_columns(run=(pl.col("silence") > idle).fill_null(True).cum_sum())
-    )
+    return records.with_columns(run=(silence > idle).fill_null(False).cum_sum())
 
 
 def _in_connections(records: pl.DataFrame) -> pl.DataFrame:
     """`up` is now the caller's direction. Some exporters repeat the SYN in every piece of an open connection."""
+    is_call, run = _TCP & pl.col("up"), pl.col("run")
+    calls = records["run"].filter(records.select(is_call).to_series())
+    several = records.select(run.is_in(calls.filter(calls == calls.shift()).implode())).to_series()
     stream = ("run", "up", "observer")
     before = _FLAGS.shift().over(stream)
-    again = _TCP & pl.col("up") & has(_FLAGS, SYN) & before.is_not_null() & (has(before, FIN | RST) | ~has(before, ACK))
-    return (
-        records.sort("run", "ts", ~pl.col("up"), "end", "flags", "bytes", "observer")
+    again = is_call & has(_FLAGS, SYN) & before.is_not_null() & (has(before, FIN | RST) | ~has(before, ACK))
+    reopened = (
+        records.filter(several)
+        .sort("run", "ts", ~pl.col("up"), "end", "flags", "bytes", "observer", "packets", "opener")
         .with_columns(again=again)
         .with_columns(turn=pl.col("again").cum_sum().over(stream))
-        .with_columns(turn=pl.col("turn").cum_max().over("run"))
-        .with_columns(connection=pl.struct("run", "turn").rle_id())
+        .select(*records.columns, connection=_after("run", "turn").cum_max().rle_id() + len(records))
     )
+    return pl.concat([records.filter(~several).with_columns(connection=run), reopened])
 
 
 def _totals(records: pl.DataFrame, key: str, *kept: str) -> pl.DataFrame:
-    """A row for each `key`. The other direction's columns end in `_back`. Of two observers, the fuller counts."""
+    """A row for each `key`, whose records lie together. The other direction's columns end in `_back`.
+
+    Of two observers, the fuller counts.
+    """
     counts = [pl.when(pl.col(name).count() > 0).then(pl.sum(name)).alias(name) for name in ("packets", "bytes")]
     common = (pl.min("ts", "source_port", "port"), pl.max("end", "opener"), _FLAGS.bitwise_or())
-    ways = (
-        records.group_by(key, "up", "observer")
-        .agg(*common, *counts)
-        .group_by(key, "up")
-        .agg(*common, pl.max("packets", "bytes"))
-    )
-    return (
-        records.filter(pl.col(key).is_first_distinct())
-        .select(key, *_SOCKET, *kept)
-        .join(ways.filter("up").drop("up"), on=key, how="left", maintain_order="left")
-        .join(ways.filter(~pl.col("up")).drop("up"), on=key, how="left", suffix="_back", maintain_order="left")
-    )
+    ways = records.with_columns(pl.col(key).rle_id())
+    for group, amounts in (((key, "up", "observer"), counts), ((key, "up"), [pl.max("packets", "bytes")])):
+        ways = Groups(ways, *group).totals(ways, group, *common, *amounts)
+    heads = records.select(*_SOCKET, *kept).filter(records[key].ne_missing(records[key].shift()))
+    own, back = (at_rows(heads, ways.filter(up=up).drop("up").rename({key: "row"})) for up in (True, False))
+    return heads.hstack(own).hstack(back.select(pl.all().name.suffix("_back")))
 
 
 def _empty(end: str) -> pl.Expr:
@@ -115,7 +121,7 @@ def _empty(end: str) -> pl.Expr:
 
 def _refused(caller: str, other: str) -> pl.Expr:
     """Going by sizes alone: a few empty packets, each met by bare headers."""
-    bare = RESET_BYTES + IPV6_EXTRA_BYTES * pl.col("low").str.contains(":", literal=True)
+    bare = RESET_BYTES + IPV6_EXTRA_BYTES * pl.col("low").cast(pl.String).str.contains(":", literal=True)
     tries, resets = pl.col(f"packets{caller}"), pl.col(f"packets{other}")
     return (
         _TCP & (resets <= tries) & (tries <= MOST_TRIES) & _empty(caller) & (pl.col(f"bytes{other}") <= bare * resets)
@@ -163,22 +169,26 @@ def _as_flows(totals: pl.DataFrame) -> pl.DataFrame:
         pl.when(_refused("", "_back")).then(pl.lit("REJ"))
         .when(~answered).then(pl.when(_empty("") & ~late.fill_null(False)).then(pl.lit("S0")).otherwise(pl.lit("OTH")))
     )  # fmt: skip
-    rows = totals.select(
-        ts=start,
-        source=end("low", "high"),
-        destination=end("high", "low"),
-        source_port=pl.when(_ICMP)
-        .then(pl.coalesce("source_port", "source_port_back"))
-        .otherwise(end("low_port", "high_port")),
-        port=pl.when(_ICMP).then("port").otherwise(end("high_port", "low_port")).fill_null(0),
-        proto="proto",
-        duration=(pl.max_horizontal("end", "end_back") - start) / 1e6,
-        conn_state=pl.coalesce(tcp.state(pl.col("proto"), _FLAGS, back, answered), by_size),
-        history=pl.when(_TCP).then(tcp.history(_FLAGS, back)),
-        orig_pkts=count("packets", ""),
-        resp_pkts=count("packets", "_back"),
-        orig_ip_bytes=count("bytes", ""),
-        resp_ip_bytes=count("bytes", "_back"),
+    rows = (
+        totals.lazy()
+        .select(
+            ts=start,
+            source=end("low", "high"),
+            destination=end("high", "low"),
+            source_port=pl.when(_ICMP)
+            .then(pl.coalesce("source_port", "source_port_back"))
+            .otherwise(end("low_port", "high_port")),
+            port=pl.when(_ICMP).then("port").otherwise(end("high_port", "low_port")).fill_null(0),
+            proto="proto",
+            duration=(pl.max_horizontal("end", "end_back") - start) / 1e6,
+            conn_state=pl.coalesce(tcp.state(pl.col("proto"), _FLAGS, back, answered), by_size),
+            history=pl.when(_TCP).then(tcp.history(_FLAGS, back)),
+            orig_pkts=count("packets", ""),
+            resp_pkts=count("packets", "_back"),
+            orig_ip_bytes=count("bytes", ""),
+            resp_ip_bytes=count("bytes", "_back"),
+        )
+        .collect(engine="in-memory")
     )
     schema = FLOW.empty().schema
     columns = ((pl.col(name) if name in rows else pl.lit(None)).cast(schema[name]).alias(name) for name in FLOW.fields)

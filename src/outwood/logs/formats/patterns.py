@@ -84,4 +84,5 @@ def split_lines(lines: pl.DataFrame, form: Lines) -> Batch:
     damaged = pl.col(OWN) & (is_marked(_TEXT, form._replace(mark=form.wanted)) if form.wanted else pl.lit(True))
     lost = rest.select(damaged).to_series()
     malformed = pl.concat([malformed, rest[LINE].filter(lost)]).sort()
-    return Batch(pl.concat([*parts, rest.filter(~lost)], how="diagonal").sort(LINE), malformed, MISFIT)
+    rows = pl.concat([*parts, rest.filter(~lost)], how="diagonal")
+    return Batch(rows if rows[LINE].is_sorted() else rows.sort(LINE), malformed, MISFIT)

@@ -93,6 +93,8 @@ def typed(
 
 
 def trimmed(column: pl.Series) -> pl.Series:
+    if not column.count():
+        return column.cast(pl.String)
     text = column.cast(pl.String).str.strip_chars()
     short = text.filter(text.str.len_bytes() <= max(map(len, UNSET))).unique()
     if short.is_empty() or (unset := short.filter(short.str.to_lowercase().is_in(UNSET))).is_empty():

@@ -16,6 +16,7 @@ from outwood.logs.events.kind import Events
 from outwood.logs.formats.batches import FEWEST_TELLING_COLUMNS, FILE, LINE, Batch, Vocabulary
 from outwood.logs.formats.failures import FAILURES, CaptureError, UnknownFormatError, UnreadableError, as_input_error
 from outwood.logs.formats.files import BLOCK_SIZE, DAMAGED, NO_FILE, UNKNOWN, LogFile, SkippedFile, claims_to_be
+from outwood.logs.formats.gathering import gathered
 from outwood.logs.formats.sniffing import column_again, frame_batch, peek_columns, read_batches
 from outwood.logs.formats.tally import Tally
 from outwood.logs.formats.times import Clock
@@ -96,7 +97,8 @@ class Reader:
                 self.enter(Entry(file.name, source.name, unread=reason))
                 self.advance(file.size)
                 return
-            batches, reading = read_batches(file, self.vocabulary(source), self.advance), self.reading(source, file)
+            batches = gathered(read_batches(file, self.vocabulary(source), self.advance))
+            reading = self.reading(source, file)
             tally = reading.tally
             yield from self.parts_of(source, prefetched(batches) if file.size > BLOCK_SIZE else batches, reading)
         except FAILURES as error:

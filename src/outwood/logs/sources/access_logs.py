@@ -8,6 +8,7 @@ from functools import partial
 
 import polars as pl
 
+from outwood.common.large_tables import by_distinct
 from outwood.logs.entities.networks import ON_LINK, PRIVATE, within
 from outwood.logs.events.flow import FLOW
 from outwood.logs.events.kind import TIME
@@ -64,27 +65,38 @@ _CONNECTION: Fields = {
 
 
 def _requests(rows: pl.DataFrame, reading: Reading, only_proxies: bool = False) -> pl.DataFrame:
-    rows = with_trimmed(rows, *COLUMNS).with_columns(client=pl.coalesce(address(pl.col("client")), "client"))
-    own = within(rows["client"], PRIVATE + ON_LINK + reading.settings.local_networks)
+    rows = with_trimmed(rows, *COLUMNS)
+    server, upstream = pl.col("server"), pl.col("upstream")
+    addresses = {
+        "client": pl.coalesce(address(pl.col("client")), "client"),
+        "server": pl.when(~server.is_in(["127.0.0.1", "::1"])).then(address(server)),
+        "upstream": address(upstream),
+        # A load balancer adds its own client last. What stands before that, anyone may have written.
+        "forwarded": address(pl.col("forwarded").str.extract(r"([^ ,+]+)$")),
+    }
+    rows = rows.with_columns(
+        by_distinct(rows.select(name), found=each)["found"].alias(name) for name, each in addresses.items()
+    )
+    clients = rows["client"].unique()
+    inside = clients.filter(within(clients, PRIVATE + ON_LINK + reading.settings.local_networks))
+    own = rows["client"].is_in(inside.implode()).fill_null(False)
     tunnel, outcome = _METHOD == "CONNECT", pl.col("outcome").fill_null("")
     asks = (tunnel | _URL.str.contains(_ORIGIN)).fill_null(False)
     passed_on = asks & (pl.lit(own) | only_proxies | ((asks.mean() > 0.5) & (pl.len() >= FEWEST_TELLING)))
     rows, passed_on, writer = rows.with_columns(passed_on=passed_on), pl.col("passed_on"), writer_of(reading)
-    # A load balancer adds its own client last. What stands before that, anyone may have written.
-    behind = address(pl.col("forwarded").str.extract(r"([^ ,+]+)$"))
     return rows.with_columns(
-        client=pl.coalesce(pl.when(pl.lit(own), ~passed_on).then(behind), "client"),
+        client=pl.coalesce(pl.when(pl.lit(own), ~passed_on).then("forwarded"), "client"),
         url=pl.when(passed_on).then(_URL).otherwise(_URL.str.replace(_ORIGIN, "")),
         site=first((~passed_on, pl.col("site")), (tunnel, _URL), (True, _URL.str.extract(_ORIGIN))),
         server=pl.coalesce(
-            pl.when(~pl.col("server").is_in(["127.0.0.1", "::1"])).then(address(pl.col("server"))),
+            server,
             pl.lit(writer, pl.String),
             first((passed_on | only_proxies, SOME_PROXY), (True, SOME_SERVER)),
         ),
         server_port=first(
             (~passed_on, pl.col("server_port")), (tunnel | _URL.str.starts_with("https"), "443"), (True, "80")
         ),
-        upstream=pl.when(passed_on).then(address(pl.col("upstream"))),
+        upstream=pl.when(passed_on).then(upstream),
         state=first(
             # The client is asked who it is, and calls again.
             (_STATUS == "407", None),
