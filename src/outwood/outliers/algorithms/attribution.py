@@ -15,6 +15,8 @@ from outwood.outliers.algorithms.features.scaling import spreads
 
 # Each order is also run backwards, which makes the credit for any pair of columns exact.
 ORDERS = 6
+# An order's cost grows with the square of the width. Wide tables get fewer, with about this many columns in all.
+MOST_SWITCHES, FEWEST_ORDERS = 1200, 2
 CELLS_AT_ONCE = 2**22
 
 Score = Callable[[Array], Array]
@@ -24,7 +26,8 @@ def attribute(score: Score, rows: Array, ordinary: Array) -> Array:
     """One credit for each cell of `rows`. `ordinary` holds a row to compare each with."""
     width = rows.shape[1]
     random = np.random.default_rng(0)
-    turns = np.array([random.permutation(width) for _ in range(ORDERS)])
+    orders = max(FEWEST_ORDERS, min(ORDERS, MOST_SWITCHES // width))
+    turns = np.array([random.permutation(width) for _ in range(orders)])
     turns = np.vstack([turns, width - 1 - turns])
     switched = turns[:, None, :] < np.arange(width + 1)[:, None]
     credits = np.empty(rows.shape)

@@ -6,7 +6,7 @@ from outwood.outliers.algorithms.base import Array
 from outwood.outliers.algorithms.compiled.kernels import BARE, bare, kernel
 from outwood.outliers.algorithms.compiled.simd import prefetch
 from outwood.outliers.algorithms.forests.guided_cuts import cut_by_gain
-from outwood.outliers.algorithms.forests.random_draws import FINITE, draw_column, draw_rows, normal, uniform
+from outwood.outliers.algorithms.forests.random_draws import FINITE, draw_column, draw_rows, draw_term, uniform
 from outwood.outliers.algorithms.forests.trees import LEAF, Guide, Trees, placed
 
 PREFETCH_ROWS, NUMBERS_A_LINE = 12, 8
@@ -54,7 +54,7 @@ def _project_rows(sample: Array, members: Array, plane: Array, projections: Arra
 @bare(fastmath=FINITE)
 def _cut_by_plane(
     state: Array, sample: Array, members: Array, deck: Array, columns: Array, weights: Array, projections: Array,
-    dense: Array | None,
+    dense: Array | None, quantiles: Array | None,
 ) -> float:  # fmt: skip
     """Draw a hyperplane into `columns` and `weights`, and return its threshold.
 
@@ -65,9 +65,8 @@ def _cut_by_plane(
     if dense is not None:
         _bound_rows(sample, members, dense[0], dense[1], dense[2])
     for drawn in range(len(columns)):
-        columns[drawn] = column = draw_column(state, deck, drawn)
-        weights[drawn] = normal(state)
-        weight = np.float64(weights[drawn])
+        column, weights[drawn], share = draw_term(state, deck, drawn, len(columns), quantiles)
+        columns[drawn], weight = column, np.float64(weights[drawn])
         if dense is not None:
             low, high, dense[2, column] = dense[0, column], dense[1, column], weight
         else:
@@ -76,7 +75,7 @@ def _cut_by_plane(
                 value = sample[members[i], column]
                 low, high = min(low, value), max(high, value)
                 projections[i] += weight * value
-        threshold += weight * (low + uniform(state) * (high - low))
+        threshold += weight * (low + share * (high - low))
         magnitude += abs(weight * low)
         flat &= low == high
     if dense is not None:
@@ -103,8 +102,8 @@ def _partition(members: Array, projections: Array, threshold: float, spare: Arra
 
 @bare(fastmath=FINITE)
 def _grow_tree(
-    state: Array, sample: Array, classic: int | None, dense: Array | None, guide: Guide | None, height: int,
-    room: tuple[Array, ...], trees: Trees, root: int,
+    state: Array, sample: Array, classic: int | None, dense: Array | None, quantiles: Array | None,
+    guide: Guide | None, height: int, room: tuple[Array, ...], trees: Trees, root: int,
 ) -> int:  # fmt: skip
     """Write one tree from the node `root` on, and return how many nodes it took."""
     _, children, lengths, thresholds, columns, weights = trees
@@ -132,7 +131,7 @@ def _grow_tree(
                 columns[nodes, 0] = column if splits else 0
         elif splits:
             thresholds[nodes] = _cut_by_plane(
-                state, sample, members, deck, columns[nodes], weights[nodes], projections, dense
+                state, sample, members, deck, columns[nodes], weights[nodes], projections, dense, quantiles
             )
         left = _partition(members, projections, thresholds[nodes], spare) if splits else 0
         if guide is not None:
@@ -177,7 +176,8 @@ def _place_sample(rows: Array, chosen: Array, centre: Array, factor: Array, samp
 
 def _grow(
     rows: Array, centre: Array, factor: Array, seeds: Array, classic: int | None, dense: Array | None,
-    guide: Guide | None, height: int, sample: Array, taken: Array, chosen: Array, room: tuple[Array, ...], trees: Trees,
+    quantiles: Array | None, guide: Guide | None, height: int, sample: Array, taken: Array, chosen: Array,
+    room: tuple[Array, ...], trees: Trees,
 ) -> None:  # fmt: skip
     """Grow a tree for each seed into `trees`. The seeds are used up. `classic` is None for hyperplanes."""
     root = 0
@@ -185,7 +185,7 @@ def _grow(
         state = seeds[tree : tree + 1]
         draw_rows(state, taken, chosen)
         _place_sample(rows, chosen, centre, factor, sample)
-        trees.sizes[tree] = _grow_tree(state, sample, classic, dense, guide, height, room, trees, root)
+        trees.sizes[tree] = _grow_tree(state, sample, classic, dense, quantiles, guide, height, room, trees, root)
         root += trees.sizes[tree]
 
 

@@ -4,8 +4,9 @@ Scores run from 0 to 1: near 1 is anomalous, under 0.5 ordinary. A forest isolat
 it misses anomalies that are the densest cluster.
 """
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,7 +16,8 @@ from outwood.outliers.algorithms.compiled.threads import in_pieces, in_spans
 from outwood.outliers.algorithms.features.duplicates import distinct
 from outwood.outliers.algorithms.features.scaling import SPREAD_ROWS, factors, scattered
 from outwood.outliers.algorithms.forests.growing import grow, grow_guided
-from outwood.outliers.algorithms.forests.path_lengths import path_lengths
+from outwood.outliers.algorithms.forests.path_lengths import PathLengths
+from outwood.outliers.algorithms.forests.random_draws import MANY_TERMS, normal_quantiles
 from outwood.outliers.algorithms.forests.trees import (
     MOST_LEVELS,
     Guide,
@@ -27,7 +29,7 @@ from outwood.outliers.algorithms.forests.trees import (
 
 # Below these, starting a thread costs more than it saves.
 TREES_PER_SPAN = 50
-ROWS_PER_SPAN = 2048
+ROWS_PER_SPAN, WIDE_ROWS_PER_SPAN = 2048, 512
 ROWS_AT_ONCE = 2**15
 # Enough rows to judge a column's median and spread, whether float32 can tell its values apart, and
 # whether copies are common enough to be worth looking for.
@@ -45,12 +47,20 @@ class FittedForest(Fitted):
     sample: int
     threads: int | None = None
 
+    @cached_property
+    def _path_lengths(self) -> PathLengths:
+        return PathLengths(self.trees, self.centre, self.factor)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Its layouts suit only this processor."""
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
     def score(self, rows: Array) -> Array:
         if rows.ndim != 2 or rows.shape[1] != len(self.centre):
             raise InputError(f"The forest was fitted on {len(self.centre)} columns, not on shape {rows.shape}.")
         if self.sample <= 1:
             return np.full(len(rows), 0.5)
-        lengths = path_lengths(self.trees, self.centre, self.factor, len(rows))
+        lengths = self._path_lengths.for_rows(len(rows))
         # Rounded as the leaves are, so that constant data scores exactly one half.
         ordinary = len(self.trees.sizes) * float(np.float32(expected_length(self.sample)))
 
@@ -61,7 +71,8 @@ class FittedForest(Fitted):
                 piece, _, of = distinct(piece)
             return np.exp2(-lengths(piece) / ordinary)[of]
 
-        return in_pieces(score_piece, rows, ROWS_AT_ONCE, ROWS_PER_SPAN, self.threads)
+        least = WIDE_ROWS_PER_SPAN if self.trees.columns.shape[1] >= MANY_TERMS else ROWS_PER_SPAN
+        return in_pieces(score_piece, rows, ROWS_AT_ONCE, least, self.threads)
 
 
 @dataclass(frozen=True)
@@ -93,7 +104,7 @@ class Forest:
         height = (sample - 1).bit_length()
         classic = None if terms > 1 or self.guide else int(self.level == "classic")
         deepest = MOST_LEVELS - 2 if self.guide and self.guide.pooled else height
-        expected = expected_lengths(sample)
+        expected, quantiles = expected_lengths(sample), normal_quantiles() if terms >= MANY_TERMS else None
 
         def grow_span(start: int, stop: int) -> Trees:
             # Zeroed pages cost nothing until a node is written to them.
@@ -107,7 +118,7 @@ class Forest:
                 weights=np.zeros((room, terms), precision),
             )
             dense = np.empty((3, width), precision) if is_dense(terms, width, precision) and not self.guide else None
-            given = (rows, centre, factor, seeds[start:stop], classic, dense)
+            given = (rows, centre, factor, seeds[start:stop], classic, dense, quantiles)
             drawing = (np.empty((sample, width), precision), np.zeros(len(rows), bool), np.empty(sample, np.int64))
             lists = (np.empty(size, np.uint32) for size in (sample, sample, width))
             cutting = (*lists, np.empty(sample), expected, np.empty((MOST_LEVELS, 4), np.int64))

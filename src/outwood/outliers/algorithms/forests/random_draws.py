@@ -1,6 +1,7 @@
 """Random draws for compiled loops."""
 
 import math
+from functools import cache
 
 import numpy as np
 
@@ -9,16 +10,23 @@ from outwood.outliers.algorithms.compiled.kernels import bare
 
 # Growing meets no NaN.
 FINITE = {"nnan", "nsz"}
+# From this many columns, a hyperplane's weights are picked from a table of the normal's quantiles.
+MANY_TERMS, QUANTILES = 128, 4096
 
 
 @bare(fastmath=FINITE)
-def uniform(state: Array) -> float:
+def _bits(state: Array) -> np.uint64:
     """SplitMix64. Each tree owns a stream, so threads cannot change a forest."""
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     bits = state[0]
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return float((bits ^ (bits >> np.uint64(31))) >> np.uint64(11)) * 2.0**-53
+    return bits ^ (bits >> np.uint64(31))  # type: ignore[no-any-return]
+
+
+@bare(fastmath=FINITE)
+def uniform(state: Array) -> float:
+    return float(_bits(state) >> np.uint64(11)) * 2.0**-53
 
 
 @bare(fastmath=FINITE)
@@ -49,3 +57,19 @@ def draw_column(state: Array, deck: Array, drawn: int) -> int:
     pick = np.uint64(drawn + int(uniform(state) * (len(deck) - drawn)))
     deck[drawn], deck[pick] = deck[pick], deck[drawn]
     return deck[drawn]
+
+
+@cache
+def normal_quantiles() -> Array:
+    from statistics import NormalDist
+
+    return np.array([NormalDist().inv_cdf((place + 0.5) / QUANTILES) for place in range(QUANTILES)], np.float32)
+
+
+@bare(fastmath=FINITE, forceinline=True)
+def draw_term(state: Array, deck: Array, drawn: int, terms: int, quantiles: Array | None) -> tuple[int, float, float]:
+    """A hyperplane's next column, its weight, and how far along that column's range the plane lies."""
+    if quantiles is None:
+        return draw_column(state, deck, drawn), normal(state), uniform(state)
+    column, bits = deck[drawn] if terms == len(deck) else draw_column(state, deck, drawn), _bits(state)
+    return column, np.float64(quantiles[bits % np.uint64(QUANTILES)]), np.int64(bits >> np.uint64(12)) * 2.0**-52

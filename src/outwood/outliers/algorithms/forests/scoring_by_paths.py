@@ -50,7 +50,10 @@ def _as_swept(point: Array, columns: Array, weights: Array) -> np.float32:
 
 
 @kernel(nogil=True, **BARE)
-def follow(rows: Array, centre: Array, factor: Array, totals: Array, room: tuple[Array, ...], trees: Trees) -> None:
+def follow(
+    rows: Array, centre: Array, factor: Array, totals: Array, room: tuple[Array, ...], trees: Trees, in_order: bool
+) -> None:
+    """`in_order` says that each hyperplane has every column in its own place, and so needs no spreading."""
     (sizes, children, lengths, thresholds, columns, weights), (points, normals, norms, doubts) = trees, room
     width = rows.shape[1]
     for start in range(0, len(rows), BLOCK):
@@ -62,15 +65,17 @@ def follow(rows: Array, centre: Array, factor: Array, totals: Array, room: tuple
         for size in sizes:
             for node in range(size):
                 normal, own_columns, own_weights = normals[node], columns[root + node], weights[root + node]
-                for column in range(width):
-                    normal[column] = 0
-                for term in range(len(own_columns)):
-                    normal[np.uint64(own_columns[term])] += own_weights[term]
+                if not in_order:
+                    for column in range(width):
+                        normal[column] = 0
+                    for term in range(len(own_columns)):
+                        normal[np.uint64(own_columns[term])] += own_weights[term]
                 doubts[node] = _norm(own_weights) * (width + 2) * EPSILON
+            planes = weights[root:] if in_order else normals
             for row in range(count):
                 node = root
                 while True:
-                    value = _dot(points[row], normals[node - root])
+                    value = _dot(points[row], planes[node - root])
                     if abs(value - thresholds[node]) <= doubts[node - root] * norms[row]:
                         value = _as_swept(points[row], columns[node], weights[node])
                     side = int(value > thresholds[node])
