@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+import zipfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -102,6 +103,18 @@ def test_files_that_grow_are_renamed_or_overlap_count_once(spark, logs, tmp_path
     pl.concat([scan(4), scan(3)]).write_parquet(logs / "export.parquet")
     assert "after 200 records, 0 skipped, 40 dropped as copies" in watch_once(logs, output)
     assert {each["source"] for each in findings_in(output)} == {f"10.0.0.{host}" for host in (1, 2, 3, 4, 5)}
+
+
+def test_a_large_file_comes_in_portions_and_a_stop_among_them_loses_nothing(spark, logs, tmp_path, monkeypatch):
+    monkeypatch.setattr("outwood.engines.spark.portions.PORTION_BYTES", 1)
+    with zipfile.ZipFile(logs / "week.zip", "w") as archive:
+        for host in range(1, 7):
+            archive.writestr(f"conn.{host}.log", scan(host).with_columns(pl.col("ts") + host * 86_400).write_ndjson())
+    shutil.copy(logs / "week.zip", logs / "week again.zip")
+    output, stop = tmp_path / "findings.jsonl", threading.Event()
+    assert "after 240 records" not in watch_once(logs, output, stop=stop, emitted=lambda *_: stop.set())
+    assert "Stopped after 240 records, 0 skipped." in watch_once(logs, output)
+    assert [each["source"] for each in findings_in(output)] == [f"10.0.0.{host}" for host in range(1, 7)]
 
 
 def test_a_running_watch_waits_for_an_archive_on_hdfs_to_be_finished(spark, hdfs, upload, logs, tmp_path):

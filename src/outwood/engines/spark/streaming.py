@@ -1,6 +1,6 @@
 """`outwood watch` on Structured Streaming: Spark finds new files, executors read them, the driver judges.
 
-The watch's own state says which files have been read, and each leaves the queue in the same checkpoint that holds its
+The watch's own state says how far files have been read, and each leaves the queue in the checkpoint that holds its last
 rows. So a crash at any moment neither loses a file nor counts one twice, and Spark's checkpoint need not be kept.
 
 Spark tells of each path only once, perhaps while the file is still being written, and never of one that was empty just
@@ -16,11 +16,11 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
-from copy import copy
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -28,13 +28,11 @@ from outwood.common.storage.places import locate
 from outwood.engines.live import tailing
 from outwood.engines.live.checkpoint import Checkpoint, Cursor
 from outwood.engines.live.followers import POLL_SECONDS, Follower, Step
-from outwood.engines.live.parsing import ParsedChunk, parse_chunk
-from outwood.engines.live.tailing import FileTail
+from outwood.engines.live.parsing import ParsedChunk
+from outwood.engines.spark.portions import Portion, portions
 from outwood.engines.spark.session import first_cause, spark_session
-from outwood.engines.spark.shards import on_disk
 from outwood.errors import InputError
-from outwood.logs.formats.files import BLOCK_SIZE, STANDARD_INPUT, SkippedFile, find_files, opened
-from outwood.logs.reading.reader import Reader
+from outwood.logs.formats.files import STANDARD_INPUT, SkippedFile, find_files
 from outwood.logs.sources.zeek.log_names import reading_order
 
 if TYPE_CHECKING:
@@ -45,7 +43,7 @@ FILE_COLUMNS = "path string, modificationTime timestamp, length long, content bi
 LOOK_EVERY = "2 seconds"
 # By default Spark passes over, in silence, a file that is moved in with a time over a week old.
 OLDEST_FILE = "36500d"
-# Executors read this many files a core at once, and the driver then fetches one at a time.
+# Executors read this many files a core at once.
 FILES_A_CORE = 2
 # After a signal, a step gets this long to finish. Without executors it would wait for ever.
 GRACE_SECONDS = 10
@@ -54,39 +52,6 @@ RECHECK_SECONDS = 5
 # Every task is sent the cursors, so only those of the latest files are kept.
 MOST_CURSORS = 20_000
 UNREAD = -1
-
-
-class FileResult(NamedTuple):
-    size: int
-    unsure: bool
-    chunks: list[ParsedChunk]
-    cursors: dict[str, Cursor]
-    """Of the files that begin as this one does."""
-
-
-def read_file(task: tuple[str, int | None], known: dict[str, Cursor], reader: Reader) -> FileResult | InputError:
-    """Runs on an executor. An error means that the file was out of reach, not that its content is bad.
-
-    `task` is a path, and the size at which that file counts as finished; None for any.
-    """
-    (path, final_size), chunks = task, []
-    try:
-        [file] = (replace(found, named=False) for found in find_files([path]))
-        size, own = file.size, {key: copy(cursor) for key, cursor in known.items()}
-        settled = final_size in (None, size)
-        tail = FileTail(file, own, reader.recogniser, settled, last=settled)
-        for chunk in tail.chunks():
-            chunks.append(parsed := parse_chunk(chunk, reader))
-            if chunk.whole and chunk.file.remote and parsed.inventory.damage():
-                # An outage must not cost a file. The content is to blame only if the file can be fetched.
-                with opened(file) as stream:
-                    while stream.read(BLOCK_SIZE):
-                        pass
-    except InputError as error:
-        return error
-    except OSError as error:
-        return InputError(f"Cannot read {path}: {error.strerror}.")
-    return FileResult(size, tail.unsure, chunks, {key: own[key] for key in tail.keys})
 
 
 def _warning(path: str, trouble: str) -> list[ParsedChunk]:
@@ -213,24 +178,31 @@ class SparkFollower(Follower):
     def _read_some(self, spark: "SparkSession", progress: Checkpoint) -> Iterator[Step]:
         context, known = spark.sparkContext, dict(progress.cursors)
         paths = progress.pending[: FILES_A_CORE * context.defaultParallelism]
-        tasks = context.parallelize([(path, self._final_size(progress, path)) for path in paths], len(paths))
-        results = on_disk(tasks.map(partial(read_file, known=known, reader=self.reader)))
-        if len(paths) > 1:
-            results.count()
-        for path, result in zip(paths, results.toLocalIterator(), strict=True):
-            if isinstance(result, InputError):
-                step = self._pass_over(progress, path, result)
-            elif all(progress.cursors.get(key) is known.get(key) for key in result.cursors):
-                step, now = result.chunks, time.time()
-                progress.cursors |= {key: structs.replace(each, seen=now) for key, each in result.cursors.items()}
-                size, since, _ = progress.recent.get(path, (UNREAD, now, False))
-                progress.recent[path] = result.size, since if size == result.size else now, result.unsure
-            else:
-                # Another file of this step began as this one does, so this one is read again from the new cursors.
-                continue
+        tasks = [(path, self._final_size(progress, path)) for path in paths]
+        for path, own in groupby(portions(context, tasks, known, self.reader), itemgetter(0)):
+            expected = dict(known)
+            for _, portion in own:
+                if isinstance(portion, InputError):
+                    step = self._pass_over(progress, path, portion)
+                    progress.pending.remove(path)
+                elif all(progress.cursors.get(key) is expected.get(key) for key in portion.cursors):
+                    step, expected = portion.chunks, expected | self._advance(progress, path, portion)
+                else:
+                    # Another file of this step began as this one does, so this one is read again from the new cursors.
+                    break
+                yield step
+                if self.stop.is_set():
+                    return
+
+    def _advance(self, progress: Checkpoint, path: str, portion: Portion) -> dict[str, Cursor]:
+        """Returns the cursors that it moved."""
+        now = time.time()
+        progress.cursors |= (moved := {key: structs.replace(each, seen=now) for key, each in portion.cursors.items()})
+        if portion.size is not None:
+            size, since, _ = progress.recent.get(path, (UNREAD, now, False))
+            progress.recent[path] = portion.size, since if size == portion.size else now, portion.unsure
             progress.pending.remove(path)
-            yield step
-        results.unpersist()
+        return moved
 
     def _pass_over(self, progress: Checkpoint, path: str, error: InputError) -> list[ParsedChunk]:
         if "Permission denied" in str(error):

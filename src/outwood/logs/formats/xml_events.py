@@ -126,7 +126,9 @@ def _parsed(events: pl.DataFrame, parse: Parse) -> pl.DataFrame:
     rows = list(map(parse, events["text"]))
     whole = [row for row in rows if row is not None]
     columns = (pl.Series(name, [row.get(name) for row in whole], pl.String) for name in set[str]().union(*whole))
-    return events.drop("text").filter(pl.Series([row is not None for row in rows], dtype=bool)).with_columns(columns)
+    return (
+        events.drop("text").filter(pl.Series([row is not None for row in rows], dtype=pl.Boolean)).with_columns(columns)
+    )
 
 
 def _row(vocabulary: Vocabulary, layouts: dict[object, list[tuple[str, int, str | None]]], event: str) -> Row | None:
