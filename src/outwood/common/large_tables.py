@@ -10,6 +10,7 @@ from outwood.common.threads import side_by_side
 FEW_ROWS, ROWS_AT_ONCE = 2_000, 150_000
 # A shard is meant to have fewer rows. It has more in a flood, where one host has them all.
 CROWDED = 550_000
+MANY_CELLS = 4_000_000
 
 
 def is_large(rows: int) -> bool:
@@ -27,7 +28,7 @@ def slices(table: pl.DataFrame) -> Iterator[pl.DataFrame]:
 
 def lean(table: pl.DataFrame, part: bool = False) -> pl.DataFrame:
     """In a large table, or `part` of one, a column with only one value holds it once. A flood's rows are much alike."""
-    if table.is_empty() or not (part or is_large(len(table))):
+    if table.is_empty() or not (part or is_large(len(table)) or len(table) * table.width > MANY_CELLS):
         return table
     plain = [name for name, kind in table.schema.items() if not kind.is_nested()]
     same = table.select(pl.col(name).eq_missing(pl.col(name).first()).all() for name in plain).row(0, named=True)

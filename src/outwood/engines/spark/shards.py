@@ -1,15 +1,17 @@
 """Shards that live on Spark's executors, as Arrow."""
 
 import io
+import pickle
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 import polars.selectors as cs
 
+from outwood.common.large_tables import lean
 from outwood.common.shards import OnDemand, T, Tables, scatter, scatter_all
 from outwood.engines.spark.session import collected
 
@@ -68,7 +70,24 @@ class SparkShards:
     def fold(self, work: Callable[[Tables], T], join: Callable[[T, T], T], finish: Callable[[T], T]) -> T:
         """An executor joins them, so that the driver gets one result however many shards there are."""
         results = self.rdd.map(lambda shard: (0, work(tables_of(shard)))).partitionBy(1, int).values()
-        return collected(results.mapPartitions(lambda each: [finish(reduce(join, each))]))[0]
+        [result] = collected(results.mapPartitions(lambda each: [_compact(finish(reduce(join, each)))]))
+        return cast(T, pickle.loads(result))
+
+
+class _Packer(pickle.Pickler):
+    """A pickled frame is as large as the frame, and the driver would hold it three times over while it unpickles."""
+
+    def reducer_override(self, value: Any) -> Any:
+        return (_lean_frame, (packed(value),)) if isinstance(value, pl.DataFrame) else NotImplemented
+
+
+def _compact(result: object) -> bytes:
+    _Packer(written := io.BytesIO()).dump(result)
+    return written.getvalue()
+
+
+def _lean_frame(content: bytes) -> pl.DataFrame:
+    return lean(unpacked(content))
 
 
 def scattered(rows: pl.DataFrame, column: str, count: int) -> Iterator[tuple[int, bytes]]:
