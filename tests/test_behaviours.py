@@ -41,6 +41,36 @@ def test_a_scan_that_outnumbers_normal_traffic_still_ranks_first(office):
     assert [(each.tactic, each.technique) for each in scan.attack] == [("TA0007", "T1046")]
 
 
+def test_a_scan_names_the_open_ports_that_were_used_and_none_that_it_never_tried():
+    network, noon, slow = Network(seed=1), 12 * HOUR, "10.0.1.14"
+    for source, target, pause in ((HOST, BACKUP_SERVER, 0.1), (OUTSIDER, WEB_SERVER, 0.1), (slow, NEIGHBOUR, 600)):
+        network.connect(noon + pause * np.arange(60), source, target, np.arange(1000, 1060), state="REJ")
+        network.connect(noon + pause * 20.5, source, target, 8080, state="RSTO", sent=0, received=0, duration=0)
+        # One sent a banner and was then used, and one is in use all day.
+        network.connect([noon + pause * 30.5, noon + HOUR], source, target, 22, received=[40, 1e6])
+        network.connect([HOUR, noon + pause * 40.5], source, target, 445, received=1e6)
+        # These were used at another time, beside a stray failure, or by another protocol.
+        network.connect([HOUR, 2 * HOUR], source, target, 389, received=1e6)
+        network.connect(2 * HOUR, source, target, 88, state="S0")
+        network.connect(noon + pause * 50.5, source, target, 53, proto="udp", received=1e6)
+    # The same few ports on several hosts, while its source goes on using one of them.
+    for host in range(1, 7):
+        network.connect(noon + np.arange(5), "10.0.1.16", f"10.0.9.{host}", [21, 23, 445, 3306, 3389], state="REJ")
+    network.connect([noon + 2] * 2, "10.0.1.16", "10.0.9.1", [3389, 389], received=1e6)
+    scans = [each for each in findings(network) if each.kind in ("port-scan", "outside-probing")]
+    [block] = [each for each in scans if each.source == "10.0.1.16"]
+    assert block.title.endswith("; 3389/tcp answered.")
+    scans.remove(block)
+    assert {each.source for each in scans} == {HOST, OUTSIDER, slow}
+    for scan in scans:
+        assert scan.title.endswith("; 22/tcp, 445/tcp, 8080/tcp answered.") and scan.count == 62
+        assert scan.answered == ["22/tcp", "445/tcp", "8080/tcp"]
+        assert list(map(str, scan.context)) == [
+            f"Answered: 22/tcp on {scan.destination}, 445/tcp on {scan.destination},"
+            " in connections that are not among this finding's records"
+        ]
+
+
 def test_a_slow_scan_is_a_scan(office):
     office.connect(office.every(1800, 0.9)[:40], HOST, NEIGHBOUR, np.arange(1, 41), state="REJ")
     assert brief(office) == [("port-scan", "high", HOST, NEIGHBOUR)]

@@ -19,6 +19,7 @@ FEWEST_TO_SIFT = 5000
 EVIDENCE = ("bucket", "prominence", "largest_uid", "smallest_uid", "context")
 TOTALS = ("count", "failed", "strays", "sent", "received", "first", "last", "end")
 """What every member has."""
+REPLIED = pl.col("failed") + pl.col("strays") < pl.col("count")
 
 _TOTALS = [pl.sum("count", "sent", "received"), pl.min("first"), pl.max("last", "end")]
 _STRENGTH = [pl.max("score"), pl.sum("count")]
@@ -58,7 +59,7 @@ def _shortened(tables: Tables) -> Tables:
 
 
 def _shard_facts(view: BaseView, keys: pl.DataFrame, tables: Tables) -> Tables:
-    members = view.members(keys, tables).with_columns(replied=pl.col("failed") + pl.col("strays") < pl.col("count"))
+    members = view.members(keys, tables).with_columns(replied=REPLIED)
     routes = view.routes(members, tables).lazy()
     lists = [
         routes.select("finding", "score", "count", **entry)

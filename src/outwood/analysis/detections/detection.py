@@ -113,6 +113,8 @@ class Detection:
     """What an allow rule limits."""
     family: str = ""
     """Kinds of one family neither hide nor yield to each other, and their behaviours fold together."""
+    also_answered: Callable[[pl.DataFrame], list[str]] | None = None
+    """The ports, such as `22/tcp`, that answered it in connections which are not its records, given its behaviours."""
 
     @property
     def began(self) -> pl.Expr:

@@ -16,7 +16,7 @@ from outwood.analysis.detections.evidence import (
     Evidence,
     Impact,
 )
-from outwood.analysis.views.traffic import probing
+from outwood.analysis.views.traffic import open_ports, probing
 from outwood.analysis.views.traffic.network import SCANNERS, SWEEPERS, TARGETS
 from outwood.findings.detail import Picture
 
@@ -25,7 +25,7 @@ _OWN_TOOL = "Check whether the source is one of the site's scanners. If not, fin
 
 
 def _answers(words: Wording) -> str:
-    """It never says that none did: a port where the source went on to exchange data may be judged apart."""
+    """It never says that none did, since a sensor may have missed the answers."""
     ports = words.answered
     if not ports:
         return ""
@@ -45,6 +45,8 @@ PORT_SCAN = Detection(
     attack=("T1046",),
     next_steps=_OWN_TOOL,
     pictures=(Picture.PORTS, Picture.OVER_TIME),
+    clues=open_ports.clues,
+    also_answered=open_ports.answered,
     stage="action",
     dated=pl.col("onset"),
     targets=("destination",),
@@ -89,5 +91,7 @@ OUTSIDE_PROBING = Detection(
     # One for each target, until a whole address range would fill the list.
     folds=(Fold((), least=11, ongoing=True),),
     pictures=(Picture.PORTS, Picture.OVER_TIME),
+    clues=open_ports.clues,
+    also_answered=open_ports.answered,
     steady=True,
 )

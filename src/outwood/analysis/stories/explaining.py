@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from outwood.analysis.behaviours.evidence import MOST_LISTED
 from outwood.analysis.behaviours.grouped import View
 from outwood.analysis.behaviours.history import HISTORIES, NEW, busiest_days
 from outwood.analysis.behaviours.model import Model
@@ -59,6 +60,7 @@ def explain(
             lead[end] = mask.peer(lead.get(end) or "")
         fact["user"], lead["user"] = [mask("user", each) for each in fact["user"]], mask("user", lead.get("user") or "")
         lead |= {name: lead[name] and mask("text", lead[name]) for name in _free_text(kind.view, found)}
+        apart = kind.also_answered(found.filter(finding=row["finding"])) if kind.also_answered else []
         words = Wording(
             who=_some(fact["source"], fact["source_count"], "host")
             if fact["source"]
@@ -66,7 +68,7 @@ def explain(
             whom=_whom(fact),
             where=_ports(fact["service"], fact["service_count"]),
             lead=lead,
-            answered=fact["answered"],
+            answered=list(dict.fromkeys([*apart, *fact["answered"]]))[:MOST_LISTED],
             span=units.duration((fact["last"] - fact["first"]) / MICROSECONDS),
             reached=bool(fact["destination"]),
             accounts=_some(fact["user"], fact["user_count"], "account") if fact["user"] else "",

@@ -25,6 +25,7 @@ from outwood.analysis.views.traffic import (
     contact,
     context,
     guessing,
+    open_ports,
     peer_software,
     peers,
     precursors,
@@ -146,6 +147,7 @@ def _by_source(
         lambda: with_rhythms(table, summaries, CONVERSATION, busy, past[CHECK_INS]),
         lambda: with_guesses_before(table, summaries).with_columns(**HOST_SPAN),
         lambda: with_clues(with_bulk_began(table, summaries), summaries, clues),
+        lambda: open_ports.with_open_ports(table, summaries),
     )
     table = table.hstack([column for each in more for column in each.drop(table.columns)])
     hours = summaries.lazy().select(*CONVERSATION, "bucket", "count", "sent")

@@ -13,6 +13,7 @@ from outwood.analysis.behaviours.history import HABITUAL, with_history
 from outwood.analysis.behaviours.view import ONSET, SPAN, BaseView
 from outwood.analysis.views.traffic.conversations import INBOUND, INTERNAL
 from outwood.analysis.views.traffic.grouping import SOUGHT
+from outwood.analysis.views.traffic.open_ports import with_ports_apart
 from outwood.analysis.views.traffic.peer_software import SHARING_PHRASE, TRAVERSAL_PHRASE
 from outwood.analysis.views.traffic.summaries import CONVERSATION
 from outwood.analysis.views.traffic.terms import COUNT, PORT, UDP
@@ -155,7 +156,8 @@ OF_TARGETS = (PROBERS, PORTS_PROBED, ATTEMPTS, SWEPT)
 def together(view: BaseView, conversations: pl.DataFrame) -> pl.DataFrame:
     """One row for each source or target that the view owns conversations of."""
     side, totals = (INBOUND, _TOTALS) if view.key == ("destination",) else (~INBOUND, [*_TOTALS, ONSET.alias("onset")])
-    return conversations.lazy().filter(side, pl.col("owner") == view.name).group_by(view.key).agg(totals).collect()
+    rows = conversations.lazy().filter(side, pl.col("owner") == view.name).group_by(view.key).agg(totals).collect()
+    return with_ports_apart(rows, conversations.lazy().filter(side), view.key)
 
 
 def probers(
