@@ -18,6 +18,8 @@ from outwood.logs.formats import files, splitting
 from outwood.logs.formats.files import LogFile
 from outwood.logs.reading.configured import declared_events
 from outwood.logs.reading.reader import Reader
+from outwood.review.pivot.index import Pivot, Search
+from outwood.review.pivot.timeline import timeline
 from outwood.settings import load_settings
 
 FIREWALLS = {1: t.asa, 2: t.palo_alto, 3: t.fortigate, 4: t.cef, 5: t.iptables}
@@ -145,6 +147,26 @@ def test_what_two_logs_saw_is_counted_once(beside, n):
     [beacon], [upload] = ([f for f in about(beside, f"10.{n}.0.{host}") if f.kind != "known-bad"] for host in (5, 7))
     assert (beacon.kind, beacon.count) == ("beacon", 60)
     assert "900 MB" in upload.title
+
+
+def test_a_hosts_page_counts_a_request_once(beside):
+    pivot = Pivot(beside)
+    assert pivot.profile("10.6.0.5").records == {"flow": 60, "web": 60}
+    entries = timeline(pivot, t.at(600, "%FT%TZ"), "10.6.0.5", "1m").entries
+    assert sorted((each.log, each.records) for each in entries) == [("flow", 1), ("web", 1)]
+    # No sensor saw the first. The second is in a server's own log too.
+    assert [pivot.kinds(Search(each)) for each in ("10.7.0.5", "77.8.0.1")] == [{"flow": 60, "web": 60}, {"web": 150}]
+    # Only the proxy's lines have the address that it called.
+    assert pivot.records("91.11.113.7").filter(log="web")["source"].to_list().count("10.6.0.5") == 60
+
+
+def test_a_request_that_the_sensor_missed_stays_on_the_page(tmp_path):
+    asked = [t.Request(20 * n, "10.6.0.5", "/a?b", "one.example") for n in range(5)]
+    others = [t.Request(40, "10.6.0.5", "/a?b", "two.example"), t.Request(40, "10.6.0.5", "/c", "one.example")]
+    write(tmp_path / "squid.log", (t.squid(each).replace("?b", "?") for each in [*asked, *others]))
+    write(tmp_path / "http.log", (t.zeek_http(each, "10.6.0.1", 3128) for each in asked[2:]))
+    requests = Pivot(hunt(tmp_path, top=0)).records("10.6.0.5").filter(log="web")
+    assert sorted(requests["ts"].dt.epoch("s") - t.START) == [0, 20, 40, 40, 40, 60, 80]
 
 
 def test_a_relay_or_a_translated_address_is_not_blamed_for_its_clients(beside):

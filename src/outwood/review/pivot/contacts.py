@@ -10,6 +10,7 @@ from outwood.logs.events.declared import declared_events
 from outwood.logs.events.enrichment import host_name
 from outwood.logs.events.kind import Events, from_zone
 from outwood.review.pivot.saved import SavedHunt
+from outwood.review.pivot.witnesses import testimony
 
 if TYPE_CHECKING:
     from outwood.engines.result import Hunt
@@ -73,6 +74,7 @@ def _narrowed(events: Events, rows: pl.DataFrame, zone: str | None) -> pl.DataFr
     source = first(pl.Categorical, "source", "workstation", "pc", "machine", "src")
     return rows.with_row_index("row").select(
         "row",
+        *testimony(events),
         ts=ts,
         source=source,
         destination=first(pl.Categorical, "destination", "dst"),

@@ -27,6 +27,7 @@ from outwood.review.pivot.saved import SavedHunt
 from outwood.review.pivot.subjects import Subject, SubjectFinder
 from outwood.review.pivot.text import holds, why_not_found
 from outwood.review.pivot.timeline import entries_of
+from outwood.review.pivot.witnesses import once_each
 from outwood.settings import is_network
 
 if TYPE_CHECKING:
@@ -82,7 +83,8 @@ class Pivot:
         ]
 
     def profile(self, what: str) -> Profile:
-        subject, own = self._find(what)
+        subject, held = self._find(what)
+        own = once_each(held)
         first, last = own.select(first=pl.min("ts"), last=pl.max("ts")).row(0)
         # Logs of different kinds may cover very different times, so only those that hold the subject count.
         spans = self._spans.filter(pl.col("log").is_in(own["log"].unique().implode())) if len(own) else self._spans
@@ -103,10 +105,10 @@ class Pivot:
             last_seen=self._moment(last) if len(own) else None,
             timezone=self._result.summary.timezone,
             new_since=self._moment(new_since) if new_since else None,
-            findings=self._findings(subject, own),
+            findings=self._findings(subject, held),
             dealings=[each for each in peers if each.count],
             activity=self._activity(own["ts"], start, end),
-            examples=self._examples(own) if subject.kind == "text" else [],
+            examples=self._examples(held) if subject.kind == "text" else [],
         )
 
     def _examples(self, own: pl.DataFrame) -> list[TimelineEntry]:
@@ -145,7 +147,7 @@ class Pivot:
     def _shown_during(self, own: pl.DataFrame, period: tuple[int, int], as_logged: bool = False) -> list[pl.DataFrame]:
         return [
             self._as_shown(events, rows.drop("moment")).with_columns(rows["moment"])
-            for events, rows in self._rows_of(own.filter(pl.col("ts").is_between(*period, closed="left")), as_logged)
+            for events, rows in self._rows_of(_during(own, period), as_logged)
         ]
 
     def machine(self, what: str) -> str | None:
@@ -185,7 +187,7 @@ class Pivot:
     def _searched(self, search: Search) -> pl.DataFrame:
         find = self._find_text if search.anywhere else self._find
         own = find(search.what)[1] if search.what else self._contacts
-        return own.filter(pl.col("ts").is_between(*search.period, closed="left"))
+        return _during(own, search.period)
 
     def _as_shown(self, events: Events, rows: pl.DataFrame) -> pl.DataFrame:
         mask = self._result.mask
@@ -303,6 +305,10 @@ class Pivot:
             step_seconds=step // MICROSECONDS,
             records=counts.tolist(),
         )
+
+
+def _during(contacts: pl.DataFrame, period: tuple[int, int]) -> pl.DataFrame:
+    return once_each(contacts.filter(pl.col("ts").is_between(*period, closed="left")))
 
 
 def _clipped(spans: pl.DataFrame, period: tuple[int, int]) -> pl.DataFrame:
