@@ -57,7 +57,9 @@ def attacks(fleet):
     fleet.add(300, "subscriber", 20, User="CORP\\eve", Destination="C:\\sync.exe")
     context = f"Host Application = powershell -w 1 -enc {encoded('Start-Sleep 5')}\r\n  User = CORP\\eve"
     fleet.add(300, "resident", 4103, SourceName="Microsoft-Windows-PowerShell", ContextInfo=context)
-    on("wiper", CMD).start(SYSTEM32 + "vssadmin.exe", "delete shadows /all /quiet")
+    wiper = on("wiper", CMD)
+    for _ in range(3):
+        wiper.start(SYSTEM32 + "vssadmin.exe", "delete shadows /all /quiet")
     on("packer", CMD).start(PROGRAMS + "7-Zip\\7z.exe", f"a -p{PASSWORD} C:\\Windows\\Temp\\a.7z \\\\files\\legal")
     riser = on("riser", EXPLORER).start(POWERSHELL)
     riser.user = THE_SYSTEM

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import re
 import zipfile
 
 import polars as pl
@@ -17,7 +18,7 @@ from windows_exports import SUBJECT, Event
 
 import outwood
 from outwood.common.units import DAY, HOUR
-from outwood.demo.fleet import CMD, EXPLORER, POWERSHELL, SYSMON, SYSTEM32, WORD, Fleet, encoded
+from outwood.demo.fleet import CMD, EXPLORER, LSASS, POWERSHELL, SYSMON, SYSTEM32, WORD, Fleet, encoded
 from outwood.extend import PROCESS
 from outwood.logs.events.command_lines import with_decoded
 from outwood.review.app import review_app
@@ -50,12 +51,33 @@ def test_lookalikes_and_ordinary_life_are_at_most_low(result):
 
 def test_a_finding_draws_its_tree_and_decodes_its_command(result):
     assert [each.text for each in on(result, "macro")[0].context] == [
-        "winword.exe",
+        "[context] winword.exe",
         "└ cmd.exe /c echo hi",
         "│ └ whoami.exe",
     ]
     assert on(result, "cradle")[0].context[-1].text.endswith(f"decoded: {CRADLE}")
     assert on(result, "webshell")[0].count == 3
+
+
+def test_a_tree_marks_what_is_not_among_its_records(result):
+    [riser], [dumper] = on(result, "riser"), on(result, "dumper")
+    assert result.records(riser)["program"].to_list() == [CMD]
+    assert [each.text for each in riser.context] == [
+        "[context] explorer.exe",
+        "└[context] powershell.exe",
+        "│ └ cmd.exe",
+    ]
+    assert result.records(dumper)["act"].to_list() == ["start", "access"]
+    assert [each.text for each in dumper.context] == ["[context] cmd.exe", "└ m.exe", f"│ └ opens {LSASS}"]
+
+
+def test_a_trees_lines_add_up_to_its_records(result):
+    trees = {each.id: [clue.text for clue in each.context if clue.topic == "tree"] for each in result.findings}
+    for finding in result.findings:
+        drawn = [each for each in trees[finding.id] if not re.match(r"[│└ ]*(\[context\]|decoded:|and \d)", each)]
+        more = re.fullmatch(r"and (\d+) more records?", trees[finding.id][-1])
+        assert len(drawn) + (int(more[1]) if more else 0) == finding.count, trees[finding.id]
+    assert trees[on(result, "wiper")[0].id][-1] == "and 2 more records"
 
 
 def test_shards_change_nothing(logs, result):

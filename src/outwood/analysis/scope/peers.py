@@ -16,9 +16,10 @@ from outwood.analysis.scope.case import SLACK, Case, Party, Tie, Weight, account
 from outwood.analysis.scope.names import PERSON
 from outwood.analysis.scope.selection import Reading, Row, Selection, merged, tally
 from outwood.analysis.scope.signs import Sign, Signs
+from outwood.analysis.views.processes.trees import commands_in
 from outwood.analysis.views.traffic.network import CONVERSATIONS
 from outwood.common.units import HOUR, MICROSECONDS
-from outwood.findings.record import MEDIUM, TREE
+from outwood.findings.record import MEDIUM
 from outwood.logs.entities import protocols, world
 from outwood.logs.entities.domains import registered
 from outwood.logs.entities.indicators import Indicators
@@ -188,8 +189,7 @@ class Peers:
         for sign in sorted(calls, key=lambda each: -each.level):
             if sign.target and not found[site := sites[sign.target.name]]:
                 found[site].append(Weight(sign.points, f"it is in {sign.described}"))
-        trees = (clue.text for each in signs for clue in each.finding.context if clue.topic == TREE)
-        commands = "\n".join(trees).lower()
+        commands = "\n".join(line for each in signs for line in commands_in(each.finding)).lower()
         moments = [each.first for each in signs if each.on_machine and each.is_serious]
         moments += [each.at for each in self.case.followed.values() if each.kind == "move" and each.target == machine]
         for row in self._called[name]:

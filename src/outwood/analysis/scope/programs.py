@@ -14,7 +14,7 @@ from outwood.analysis.scope.case import Case, Party, Tie, Weight, account, grade
 from outwood.analysis.scope.names import PERSON
 from outwood.analysis.scope.selection import Reading, Row, Selection, tally
 from outwood.analysis.scope.signs import Signs
-from outwood.findings.record import TREE
+from outwood.analysis.views.processes.trees import commands_in
 from outwood.logs.entities import programs
 from outwood.logs.events import process
 from outwood.logs.events.match import LISTED, MATCH
@@ -110,7 +110,7 @@ class Programs:
         """Each word that may be a program's name, and whether a finding is about it or has it set to run later."""
         for sign in self.signs.by(machine):
             if sign.on_machine and sign.is_serious and self.case.holds(machine, sign.last):
-                lines = [each.text.lower().lstrip("│└├ ") for each in sign.finding.context if each.topic == TREE]
+                lines = [each.lower() for each in commands_in(sign.finding)]
                 arguments = " ".join(re.sub(r'^(?:"[^"]*"|\S+)', "", each) for each in lines)
                 title = re.sub(r", a child of \S+", "", sign.finding.title.lower())
                 chief = {*_words(title), *re.findall(r"[\\/]([\w.-]+\.exe)\b", arguments)}

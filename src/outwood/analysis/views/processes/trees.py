@@ -4,24 +4,28 @@ A tree stops below a program that starts unrelated things, such as Explorer or c
 trees belongs to the one with the most signs.
 """
 
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import zip_longest
 
 import polars as pl
 
 from outwood.analysis.behaviours.site import Network
 from outwood.analysis.views.processes.signs import FAINT, PARENT, POSSIBLE, SIGNS
-from outwood.findings.record import TREE, Clue
+from outwood.common import units
+from outwood.findings.record import TREE, Clue, Finding
 from outwood.logs.entities import programs
 from outwood.logs.events import process as acts
 from outwood.logs.events.process import START
-
-Tree = dict[str, "Tree"]
 
 MOST_GENERATIONS, MOST_DRAWN = 10, 25
 # What a process did first may be logged this many seconds before its start is.
 LOGGING_LAG = 3
 # Questions that are asked within this long are one burst.
 BURST, ORDINARY_QUESTIONS = "10m", 2
+CONTEXT = "[context] "
+"""Marks a drawn process that is not among its finding's records."""
 GRADES = [f"{each.name}_grade" for each in SIGNS]
 RUNS = pl.struct("pid", "parent_pid", "began", "shown", "user").filter(pl.col("began").is_not_null())
 """A behaviour's events that may be in a tree."""
@@ -45,6 +49,12 @@ _OF_A_BEHAVIOUR = (
 )
 
 
+@dataclass
+class Branch:
+    is_record: bool = False
+    below: dict[str, "Branch"] = field(default_factory=dict)
+
+
 def with_trees(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     """Adds the signs' grades, each behaviour's `tree` and `lineage`, and what the rest of its tree shows."""
     table = table.with_row_index("behaviour").with_columns(each.grade.alias(f"{each.name}_grade") for each in SIGNS[1:])
@@ -59,7 +69,7 @@ def with_trees(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     told = chosen.select(
         "behaviour", PARENT.column, GRADES[0], "tree", "tree_weight", "other_signs", "theme", "shows_theme", "of_agent",
         "tree_asks", "installs", "asked", "run",
-        starter="parent_name", lineage=_lineages(chosen, runs),
+        starter="parent_name", **_lineages(chosen, runs),
     )  # fmt: skip
     alone = pl.concat_str("parent_name", "template", separator="\n", ignore_nulls=True)
     return (
@@ -72,7 +82,6 @@ def with_trees(table: pl.DataFrame, network: Network) -> pl.DataFrame:
             lineage=pl.coalesce("lineage", alone),
             starter=pl.coalesce("starter", "parent_name"),
         )
-        .drop("behaviour")
     )
 
 
@@ -156,36 +165,50 @@ def _weighed(runs: pl.DataFrame) -> pl.DataFrame:
     return runs.with_columns(shows_theme=own.fill_null(pl.col("asked") > ORDINARY_QUESTIONS)).drop("best")
 
 
-def _lineages(chosen: pl.DataFrame, runs: pl.DataFrame) -> pl.Series:
-    """A line for each ancestor, from the root's parent down."""
+def _lineages(chosen: pl.DataFrame, runs: pl.DataFrame) -> dict[str, pl.Series]:
+    """The `lineage` has a line for each ancestor, from the root's parent down. `ancestry` is their behaviours, up."""
     verb = pl.col("act").replace_strict(VERBS, default=None, return_dtype=pl.String)
     lines = runs.select(pl.concat_str(verb, "shown", separator=" ", ignore_nulls=True)).to_series()
     at, generations, top = chosen["run"], [], chosen["above_name"]
+    ancestry = []
     for _ in range(MOST_GENERATIONS):
         generations.append(lines.gather(at))
+        ancestry.append(runs["behaviour"].gather(at))
         top = runs["above_name"].gather(at).zip_with(at.is_not_null(), top)
         if (at := runs["up"].gather(at)).null_count() == len(at):
             break
-    return pl.select(pl.concat_str(top, *reversed(generations), separator="\n", ignore_nulls=True)).to_series()
+    lineage = pl.concat_str(top, *reversed(generations), separator="\n", ignore_nulls=True)
+    return pl.select(lineage=lineage, ancestry=pl.concat_list(ancestry).list.drop_nulls()).to_dict()
 
 
 def drawn(behaviours: pl.DataFrame) -> Iterator[Clue]:
-    """One finding's tree, a line a process. Of a large one, the strongest branches."""
+    """One finding's tree, a line a process. Of a large one, the strongest branches. The last line counts the rest."""
     strongest = behaviours.sort("score", "first", "lineage", descending=[True, False, False]).head(MOST_DRAWN)
-    tree: Tree = {}
-    for lineage in strongest.sort("first", "run", "lineage")["lineage"]:
-        branch = tree
-        for line in lineage.split("\n"):
-            branch = branch.setdefault(line, {})
+    members = behaviours.join(strongest, on="source", how="semi").select("source", "behaviour")
+    own, tree, records = set(members.iter_rows()), Branch(), 0
+    for row in strongest.sort("first", "run", "lineage").iter_rows(named=True):
+        branch, lines = tree, row["lineage"].split("\n")
+        upward = zip_longest(reversed(lines), row["ancestry"] or [row["behaviour"]])
+        for line, behaviour in reversed(list(upward)):
+            branch = branch.below.setdefault(line, Branch())
+            if (row["source"], behaviour) in own and not branch.is_record:
+                branch.is_record, records = True, records + 1
     yield from (Clue(TREE, line) for line in _branches(tree, 0))
-    if more := len(behaviours) - len(strongest):
-        yield Clue(TREE, f"and {more:,} more")
+    if (more := int(behaviours["count"].sum()) - records) > 0:
+        yield Clue(TREE, f"and {units.counted(more, 'more record')}")
 
 
-def _branches(tree: Tree, depth: int) -> Iterator[str]:
-    for line, below in tree.items():
+def _branches(tree: Branch, depth: int) -> Iterator[str]:
+    for line, branch in tree.below.items():
         command, _, decoded = line.partition(" ⇒ ")
-        yield "│ " * (depth - 1) + "└ " * bool(depth) + command
+        # The mark takes the place of the space, so that no command can forge it.
+        yield "│ " * (depth - 1) + "└" * bool(depth) + (" " * bool(depth) if branch.is_record else CONTEXT) + command
         if decoded:
             yield "│ " * depth + f"decoded: {decoded}"
-        yield from _branches(below, depth + 1)
+        yield from _branches(branch, depth + 1)
+
+
+def commands_in(finding: Finding) -> list[str]:
+    """The lines of its tree, without what `drawn` put around them."""
+    drawing = rf"^and [\d,]+ more records?$|^[│└ ]*(?:{re.escape(CONTEXT)})?"
+    return [re.sub(drawing, "", each.text) for each in finding.context if each.topic == TREE]
