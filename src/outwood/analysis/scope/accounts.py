@@ -16,15 +16,11 @@ from outwood.analysis.scope.selection import Reading, Row, Selection, tally
 from outwood.analysis.scope.signs import Sign, Signs
 from outwood.analysis.stories.sessions import LONGEST_SESSION
 from outwood.logs.entities.built_in_accounts import ON_EVERY_MACHINE
+from outwood.logs.entities.commands import NEW_ACCOUNTS_NAME
 from outwood.logs.events import action, process
 from outwood.logs.events.action import ACTION
 from outwood.logs.events.process import PROCESS
 
-MAKES_AN_ACCOUNT = (
-    r"""(?i)\bnet1?(?:\.exe)?"? +user +"?([^\s"/]+)[^&|]* /add\b""",
-    r"""(?i)\bnew-(?:local|ad)user +(?:-(?:samaccount)?name +)?["']?([\w.$-]+)""",
-    r"\b(?:useradd|adduser) (?:[^;&|]* )?([a-z_][\w.-]*) *(?:$|[;&|])",
-)
 # An address from which this many accounts signed in before is an office's or a VPN's.
 SHARED_FROM = 4
 SESSIONS = (PRESENT, RDP, SSH)
@@ -32,7 +28,7 @@ _MADE = {"machine": pl.String, "maker": pl.String, "made": pl.String}
 
 
 def _by_command(network: Network, events: pl.DataFrame) -> pl.DataFrame:
-    made = pl.coalesce(pl.col("command").str.extract(each) for each in MAKES_AN_ACCOUNT)
+    made = pl.coalesce(pl.col("command").str.extract(each) for each in NEW_ACCOUNTS_NAME)
     return _makers(network, events.filter(pl.col("act") == process.START).with_columns(made=made))
 
 

@@ -111,6 +111,12 @@ MAKES_AN_ACCOUNT = either(
     r"\bnet1? (?:local)?group\b.*(?:admin|remote desktop).* /add|\badd-(?:ad|local)groupmember\b.*admin",
     r"\bnet1? user\b.* /(?:add|active:y)|\bnew-localuser\b|\buser(?:add|mod)\b.* -(?:u ?0\b|o\b)",
 )
+NEW_ACCOUNTS_NAME = (
+    r"""(?i)\bnet1?(?:\.exe)?"? +user +"?([^\s"/]+)[^&|]* /add\b""",
+    r"""(?i)\bnew-(?:local|ad)user +(?:-(?:samaccount)?name +)?["']?([\w.$-]+)""",
+    r"\b(?:useradd|adduser) (?:[^;&|]* )?([a-z_][\w.-]*) *(?:$|[;&|])",
+)
+"""Each captures the name from a command as it was typed. These also fit the ordinary accounts that are no sign."""
 PACKS = either(
     r"\bcompress-archive\b|\b(?:7za?|rar) a\b|\btar -?\w*c\w*f|\bzip -r|\bmakecab\b|\b(?:mysql|pg_|mongo)dump\b"
 )
