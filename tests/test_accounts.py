@@ -167,7 +167,8 @@ def test_the_enterprise_intrusion_is_told_in_order(data):
     began = {found[each].kind: found[each].first_seen[11:15] for each in story.findings}
     assert (began["port-scan"], began["generated-domains"]) == ("13:4", "16:5")
     # Ports did answer, with banners and with the SSH session that followed.
-    assert "10.10.3.10 scanned 6 hosts for open ports." in {each.title for each in result.findings}
+    [scan] = [each.title for each in result.findings if each.kind == "port-scan"]
+    assert scan == "10.10.3.10 scanned 6 hosts for open ports; 22/tcp, 80/tcp, 443/tcp, 445/tcp answered."
     serious = {host for each in result.stories if each.severity in ("high", "critical") for host in each.hosts}
     assert {"10.10.3.10", "10.10.2.30"} <= serious and not {"10.10.1.36", "10.10.1.31"} & serious
 
