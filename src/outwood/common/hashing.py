@@ -12,6 +12,7 @@ from xxhash import xxh3_64_intdigest
 
 _ODD = 0x9E3779B97F4A7C15
 _OF_NULL = 0x5BD1E9955BD1E995
+_TRIED = 1000
 
 
 def stable_hash(*columns: pl.Expr | str) -> pl.Expr:
@@ -51,6 +52,14 @@ def _words(column: pl.Series) -> np.ndarray:
         known = distinct.to_physical(), pl.Series(_words(distinct.cast(pl.String)))
         return column.to_physical().replace_strict(*known, return_dtype=pl.UInt64).to_numpy()
     text = column.cast(pl.List(pl.String)).list.join(",") if column.dtype == pl.List else column.cast(pl.String)
+    # Each text costs a call, and names repeat themselves.
+    if len(text) > 2 * _TRIED and 2 * text.head(_TRIED).n_unique() < _TRIED:
+        distinct = text.unique()
+        return text.replace_strict(distinct, pl.Series(_of_texts(distinct)), return_dtype=pl.UInt64).to_numpy()
+    return _of_texts(text)
+
+
+def _of_texts(text: pl.Series) -> np.ndarray:
     words = np.full(len(text), _OF_NULL, np.uint64)
     given = text.drop_nulls().cast(pl.Binary).to_list()
     words[text.is_not_null().to_numpy()] = np.fromiter(map(xxh3_64_intdigest, given), np.uint64, len(given))

@@ -9,7 +9,9 @@ import polars.selectors as cs
 
 from outwood.analysis.behaviours.view import Scene, Summaries
 from outwood.analysis.ranking.pipeline import Ranking
+from outwood.common.large_tables import slices
 from outwood.common.storage.bundle import Tables
+from outwood.common.threads import side_by_side
 from outwood.engines.duplicates import KEYS, copies, keys_of
 from outwood.engines.job import Job
 from outwood.engines.live.checkpoint import Clock
@@ -132,7 +134,8 @@ class WatchState:
 
     def _summarise(self, events: Events, rows: pl.DataFrame) -> None:
         for window in self._windows_of(events) if len(rows) else []:
-            window.add(window.digest.summariser(self.job.scene(self.background))(rows))
+            for summaries in side_by_side(window.digest.summariser(self.job.scene(self.background)), slices(rows)):
+                window.add(summaries)
 
     def _release(self) -> None:
         for events, rows in self.pending.release():

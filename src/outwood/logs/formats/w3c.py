@@ -33,9 +33,10 @@ def read_w3c(blocks: Iterable[Block], vocabulary: Vocabulary) -> Iterator[Batch]
 def _batch(rows: pl.DataFrame, header: list[str], vocabulary: Vocabulary) -> Batch:
     text, cells = pl.col("text"), pl.col("cells")
     # Proxies quote what has spaces. IIS never does, and there a stray quote in a request must not hide the line.
-    bare, quoted = (text.str.extract_all(cell) for cell in (r"[^ \t]+", r'"(?:[^"]|"")*"|[^ \t]+'))
-    rows = rows.with_columns(cells=pl.when(bare.list.len() == len(header)).then(bare).otherwise(quoted))
-    whole = cells.list.len() == len(header)
+    rows, whole = rows.with_columns(cells=text.str.extract_all(r"[^ \t]+")), cells.list.len() == len(header)
+    if not rows.select(whole.all()).item():
+        quoted = pl.when(~whole).then(text).str.extract_all(r'"(?:[^"]|"")*"|[^ \t]+')
+        rows = rows.with_columns(cells=pl.coalesce(quoted, cells))
     columns = {name: cells.list.get(at).str.strip_chars('"') for name, at in vocabulary.locate(header).items()}
     good = rows.filter(whole).select(LINE, text.alias(TEXT), **columns)
     return Batch(good, rows.filter(~whole)[LINE], "it does not have the fields that the #Fields line names")

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from outwood.common.large_tables import Groups, by_distinct
 from outwood.logs.events.kind import TIME
 from outwood.logs.events.process import PROCESS
 from outwood.logs.formats.batches import LINE, Lines, Quirks
@@ -36,11 +37,11 @@ def _as_text(digits: pl.Expr) -> pl.Expr:
     return pl.coalesce(mended, digits).str.decode("hex", strict=False).cast(pl.String)
 
 
-def _command(arguments: pl.Expr) -> pl.Expr:
+def _command(arguments: pl.Expr, is_raw: pl.Expr) -> pl.Expr:
     """A long argument comes in pieces, as `a1[0]` and `a1[1]`, which may lie in several records."""
     piece, further = pl.element(), r"a[0-9]+\[[1-9][0-9]*\]="
     gap = pl.when(piece.str.contains(f"^ {further}")).then(pl.lit("")).otherwise(pl.lit("20"))
-    pieces = pl.when(_IS_RAW).then(arguments).str.extract_all(r" a[0-9]+(?:\[[0-9]+\])?=[^ ]*")
+    pieces = pl.when(is_raw).then(arguments).str.extract_all(r" a[0-9]+(?:\[[0-9]+\])?=[^ ]*")
     raw = _as_text(pieces.list.eval(gap + _as_hex(piece.str.replace("^[^=]*=", ""))).list.join(""))
     spelled = arguments.str.replace_all(rf" +(?:argc=[0-9]+|a[0-9]+_len=[0-9]+|{further})", "")
     return pl.coalesce(raw, spelled.str.replace_all(r" +a[0-9]+(?:\[0\])?=", " ")).str.strip_chars()
@@ -52,28 +53,29 @@ def _starts(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     rows = with_texts(rows, "host").with_columns(
         machine=pl.coalesce("node", "host", pl.lit(writer_of(reading) or SOME_MACHINE))
     )
-    events = (
-        rows.filter(sort.is_in(["EXECVE", "SYSCALL"]))
-        .group_by(_EVENT)
-        .agg(
-            pl.col(LINE).filter(sort == "EXECVE").min(),
-            arguments=body.filter(sort == "EXECVE").str.join(""),
-            call=body.filter(sort == "SYSCALL").first(),
-        )
-        .drop_nulls(LINE)
+    calls = rows.filter(sort == "SYSCALL").unique(_EVENT, keep="first").select(*_EVENT, call=body)
+    events = rows.filter(sort == "EXECVE").select(*_EVENT, LINE, arguments=body)
+    events = Groups(events, *_EVENT).totals(events, _EVENT, pl.min(LINE), pl.col("arguments").str.join(""))
+    events = events.join(calls, on=_EVENT, how="left")
+    path, number, is_raw = pl.col("path"), pl.col("number"), pl.col("is_raw")
+    events = events.with_columns(
+        is_raw=_IS_RAW, path=call.str.extract(r" exe=([^ \x1d]+)"), number=call.str.extract(" uid=([^ ]+)")
     )
-    path, number = call.str.extract(r" exe=([^ \x1d]+)"), call.str.extract(" uid=([^ ]+)")
+    decoded = by_distinct(
+        events.select("is_raw", "arguments", "path", "number"),
+        command=_command(pl.col("arguments"), is_raw),
+        program=pl.when(is_raw).then(_as_text(_as_hex(path))).otherwise(path),
+        user=number.replace("0", "root").str.replace("^([0-9]+)$", "uid-$1"),
+    )
     # The enriched form adds names, after a separator that no value can hold.
     named = call.str.extract(r'\x1d.* UID="([^"]+)"')
-    starts = events.with_columns(command=_command(pl.col("arguments"))).select(
+    starts = events.hstack(decoded).select(
         LINE,
         "command",
-        program=pl.coalesce(
-            pl.when(_IS_RAW).then(_as_text(_as_hex(path))).otherwise(path), pl.col("command").str.extract("^([^ ]+)")
-        ),
+        program=pl.coalesce("program", pl.when(pl.col("program").is_null()).then("command").str.extract("^([^ ]+)")),
         pid=call.str.extract(" pid=([0-9]+)"),
         parent_pid=call.str.extract(" ppid=([0-9]+)"),
-        user=pl.coalesce(named, number.replace("0", "root").str.replace("^([0-9]+)$", "uid-$1")),
+        user=pl.coalesce(named, "user"),
     )
     return rows.join(starts, on=LINE, how="left", maintain_order="left")
 

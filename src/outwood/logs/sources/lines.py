@@ -65,6 +65,12 @@ def writer_of(reading: Reading) -> str | None:
     return next(told, None) or next((each for each in folders if not re.search(r"\.(?:zip|tar|t?gz|xz)$", each)), None)
 
 
-def values_of(pairs: pl.Expr, **keys: str) -> dict[str, pl.Expr]:
+def values_of(pairs: pl.Series, **keys: str) -> pl.DataFrame:
     """From text that has a `key=value` a line. Of several with one key, the first counts."""
-    return {name: pairs.str.extract(rf'(?m)^{key}="?(.*?)"?$').replace("", None) for name, key in keys.items()}
+
+    def value(key: str) -> pl.Expr:
+        # A pattern is twice as quick with no group, and with a first character to look for.
+        text = pl.col("pairs").str.extract(f"\n{key}=.*", 0).str.strip_chars_start(f"\n{key}").str.slice(1)
+        return text.str.strip_prefix('"').str.strip_suffix('"').replace("", None)
+
+    return ("\n" + pairs).to_frame("pairs").select(**{name: value(key) for name, key in keys.items()})

@@ -15,6 +15,7 @@ import polars as pl
 from outwood.analysis.behaviours.view import Scene, Step
 from outwood.analysis.views.people.acts import ACTS, WATCHED, Act
 from outwood.common.hashing import tie_breaker
+from outwood.common.large_tables import has_twin
 from outwood.common.units import DAY, MICROSECONDS
 from outwood.logs.entities.accounts import Accounts
 from outwood.logs.entities.background import MAIL_DOMAIN
@@ -183,11 +184,19 @@ def _with_sites(events: pl.DataFrame, settings: Settings) -> pl.DataFrame:
     )
 
 
+def merge(parts: pl.DataFrame) -> pl.DataFrame:
+    """Logs run by time or by person, so few tallies have a twin in another batch."""
+    twinned = has_twin(parts.select(_key(parts)).hash_rows())
+    return pl.concat([parts.filter(~twinned), tally(parts.filter(twinned))])
+
+
+def _key(table: pl.DataFrame) -> list[str]:
+    return [name for name in table.columns if name not in (*_SUMS, "first", "last", "id", "detail")]
+
+
 def tally(table: pl.DataFrame) -> pl.DataFrame:
     """Events that every act treats alike become one row, which keeps the earliest as its example."""
-    sums = [name for name in _SUMS if name in table.columns]
-    kept = (*sums, "first", "last", "id", "detail")
-    key = [name for name in table.columns if name not in kept]
+    sums, key = [name for name in _SUMS if name in table.columns], _key(table)
     earliest = pl.col("first") // 1000 * 2**16 + tie_breaker(pl.coalesce("id", "detail"), pl.col("first"), 16)
     marked = table.lazy().with_row_index("row").with_columns(earliest=earliest)
     merged = (

@@ -15,7 +15,7 @@ from outwood.analysis.behaviours.table import Behaviours, Health, Kept, Scores
 from outwood.analysis.behaviours.view import SUMMARIES, BaseView, Digest, Scene
 from outwood.analysis.views.people.accounts import with_context
 from outwood.analysis.views.people.acts import ACT_NAMED, ACTS
-from outwood.analysis.views.people.counts import UserDays, mail_domains, settle, summariser, tally
+from outwood.analysis.views.people.counts import UserDays, mail_domains, merge, settle, summariser
 from outwood.analysis.views.people.events import own_events, shown_events
 from outwood.analysis.views.people.features import FEATURES, regraded, with_features
 from outwood.analysis.views.people.shared_changes import Workforce
@@ -39,7 +39,7 @@ DIGESTS = tuple(
         f"{each.name} days",
         each,
         partial(summariser, each),
-        tally,
+        merge,
         ("user", "day"),
         keeps_seconds=WATCHED_DAYS * DAY,
     )

@@ -10,6 +10,7 @@ import polars as pl
 from outwood.analysis.behaviours.merging import merged
 from outwood.analysis.behaviours.view import BUCKET_SECONDS, Digest
 from outwood.common.hashing import hash_rows, tie_breaker
+from outwood.common.large_tables import has_twin
 from outwood.common.units import MICROSECONDS
 from outwood.logs.entities import protocols
 from outwood.logs.events.enrichment import FACTS, HAS_WARNING, about
@@ -97,7 +98,7 @@ def _merged(parts: pl.DataFrame, listed: bool) -> pl.DataFrame:
     facts = [name for name in FACTS if parts[name].any()]
     ids = [name for name in IDS if parts[name].null_count() < len(parts)]
     # Many rows have no twin, and grouping them would be wasted work.
-    twinned = parts.lazy().select(pl.len().over(key) > 1).collect().to_series()
+    twinned = has_twin(parts.select(pl.col(key).to_physical()).hash_rows())
     alone, twins = parts.filter(~twinned), parts.filter(twinned).rechunk()
     if not listed:
         alone = alone.with_columns(seconds.reshape((-1, 1)).arr.to_list())

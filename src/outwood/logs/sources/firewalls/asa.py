@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from outwood.common.hashing import fingerprint
 from outwood.logs.entities.protocols import port_rank
 from outwood.logs.formats.batches import Lines
 from outwood.logs.mapping.fields import first
@@ -38,12 +39,12 @@ def _prepared(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     """A teardown names the less trusted end first, and not the caller. The line that built the connection says which
     that was. Where that line is not at hand, or the ports plainly say otherwise, the ports decide."""
     ended, reason = pl.col("total").is_not_null(), pl.col("reason")
-    way = pl.col("way").first(ignore_nulls=True).over("number", "a", "a_port")
+    way = pl.col("way").first(ignore_nulls=True).over(fingerprint("number", "a", "a_port"))
     own, other = (pl.col(name).cast(pl.Int32, strict=False) for name in ("a_port", "b_port"))
     ranks = port_rank(own) - port_rank(other)
     told = pl.when(way == "inbound").then(False).when(way == "outbound").then(ranks <= 0)
     serves = told.otherwise((ranks < 0) | ((ranks == 0) & (own < other)))
-    turned = pl.when(ended).then(serves).otherwise(pl.col("way") == "outbound")
+    turned = rows.lazy().select(pl.when(ended).then(serves).otherwise(pl.col("way") == "outbound")).collect()[:, 0]
     ends = {"src": ("a", "b"), "dst": ("b", "a"), "sport": ("a_port", "b_port"), "dport": ("b_port", "a_port")}
     translated = (pl.col("outer_a") != pl.col("a")) | (pl.col("outer_b") != pl.col("b"))
     return rows.with_columns(

@@ -29,9 +29,9 @@ INTERIM = "00020"
 def _prepared(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     pairs = rows.with_columns(pl.col("pairs").str.extract_all(_PAIR).list.join("\n"))
     action, interim = pl.col("action"), pl.col("logid").str.ends_with(INTERIM).fill_null(False)
-    pairs = pairs.with_columns(**values_of(pl.col("pairs"), **_KEYS))
+    pairs = pairs.with_columns(values_of(pairs["pairs"], **_KEYS))
     of_utm = pairs.select(pl.when(type="utm").then("pairs"))
-    pairs = pairs.hstack(of_utm.select(**values_of(pl.col("pairs"), **{key: key for key in _UTM_KEYS})))
+    pairs = pairs.hstack(values_of(of_utm["pairs"], **{key: key for key in _UTM_KEYS}))
     return untranslated(pairs).with_columns(
         threat=pl.coalesce("attack", "virus"),
         severity=first((pl.col("virus").is_not_null(), "high"), (True, pl.col("severity"))),
