@@ -47,9 +47,11 @@ def outwood(
 
 
 def main() -> None:
-    # polars' allocator otherwise keeps four pools a core, and is slow to give back what lies idle in them.
+    # polars' allocator otherwise keeps four pools a core, and is slow to give back what lies idle in them. But it gives
+    # back each large block at once, and the next has to be paged in afresh.
     pools = max(1, (os.cpu_count() or 1) // 2)
-    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{pools},dirty_decay_ms:200,muzzy_decay_ms:0")
+    options = f"narenas:{pools},dirty_decay_ms:200,muzzy_decay_ms:0,oversize_threshold:0"
+    os.environ.setdefault("_RJEM_MALLOC_CONF", options)
     # It is there to debug some other program. These detectors cannot run as plain Python.
     os.environ.pop("NUMBA_DISABLE_JIT", None)
     # Imports make a great many objects and no garbage.

@@ -54,11 +54,25 @@ class Groups:
     """The rows of a table that agree on a key."""
 
     def __init__(self, table: pl.DataFrame, *key: str | pl.Expr) -> None:
-        rows = table.lazy().select(key).with_row_index("row")
-        firsts = rows.select(pl.col("row").min().over(rows.collect_schema().names()[1:])).collect(engine="streaming")
-        self.numbers = firsts.to_series().rechunk()
+        self._keys = table.lazy().select(key)
+        # Before Python 3.12, a `cached_property` would let only one thread group at a time.
+        self._found: tuple[pl.Series, np.ndarray] | None = None
+
+    def _numbered(self) -> tuple[pl.Series, np.ndarray]:
+        if self._found is None:
+            firsts = pl.col("row").min().over(self._keys.collect_schema().names())
+            numbers = self._keys.with_row_index("row").select(firsts).collect(engine="streaming").to_series().rechunk()
+            self._found = numbers, numbers.to_numpy().astype(np.intp)
+        return self._found
+
+    @property
+    def numbers(self) -> pl.Series:
         """For each row, one that only its group has."""
-        self._of = self.numbers.to_numpy().astype(np.intp)
+        return self._numbered()[0]
+
+    @property
+    def _of(self) -> np.ndarray:
+        return self._numbered()[1]
 
     @property
     def places(self) -> pl.Series:
@@ -73,9 +87,15 @@ class Groups:
         """Each as `value.sum().over(key)`, which for whole numbers is exact up to 2**53."""
         added = table.with_columns(**values).select(*values)
         kinds = added.clear().select(pl.all().sum()).schema
-        amounts = added.select(pl.all().fill_null(0).cast(pl.Float64))
-        sums = pl.DataFrame({each.name: np.bincount(self._of, each.to_numpy()) for each in amounts})
-        return sums.cast(kinds).select(pl.all().gather(self.numbers)).get_columns()
+
+        def summed(amounts: pl.Series) -> pl.Series:
+            # Most logs have nothing of most sorts.
+            if (amounts := amounts.fill_null(0)).cast(pl.Boolean).any():
+                sums = pl.Series(amounts.name, np.bincount(self._of, amounts.cast(pl.Float64).to_numpy()))
+                return sums.cast(kinds[amounts.name]).gather(self.numbers)
+            return amounts.cast(kinds[amounts.name])
+
+        return list(map(summed, added))
 
     def totals(self, table: pl.DataFrame, key: Sequence[str], *totals: pl.Expr) -> pl.DataFrame:
         """`group_by(key).agg(totals)`, for totals that keep their column's name and leave a lone row as it is."""

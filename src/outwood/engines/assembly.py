@@ -6,14 +6,16 @@ compared.
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import polars as pl
 
 from outwood.common.shards import scatter
+from outwood.common.threads import prefetched, side_by_side
 from outwood.engines.counts import EventCounts
 from outwood.engines.duplicates import keys_of
 from outwood.engines.job import Periods
-from outwood.engines.spool import Spool
+from outwood.engines.spool import SHARDS_AT_ONCE, Spool
 from outwood.logs.events.enrichment import LABELS, labelled, one_each
 from outwood.logs.events.kind import Events
 from outwood.logs.formats.batches import FILE
@@ -21,7 +23,7 @@ from outwood.logs.reading.converted_folder import ORIGIN
 from outwood.logs.reading.reader import Part
 
 ROWS_IN_MEMORY, KEYS_IN_MEMORY = 256 * 2**20, 128 * 2**20
-ROWS_A_JOIN = 4_000_000
+ROWS_A_JOIN = 2_500_000
 # Each frame has a cost however few rows it holds, so small parts are put together.
 FEWEST_ROWS, MOST_PARTS = 30_000, 500
 PLACE = pl.int_range(pl.len(), dtype=pl.UInt32)
@@ -105,8 +107,9 @@ class Assembler:
         copied = Spool(KEYS_IN_MEMORY)
         for events in self._copy_keys.keys:
             shards = _sharded(self._copy_keys.frames(events), "group", self._counts.read[events])
-            for keys in map(shards.take, shards.keys):
-                _file_by_frame(keys.select("frame", "place").filter(self._counts.copies_among(events, keys)), copied)
+            for counts, places in side_by_side(partial(_copies_in, events, shards), shards.keys, SHARDS_AT_ONCE):
+                self._counts.add(counts)
+                _file_by_frame(places, copied)
         self._copy_keys = Spool()
         return copied
 
@@ -136,6 +139,11 @@ def assembled(events: Events, rows: pl.DataFrame) -> Iterator[tuple[Events, pl.D
         yield events.parts_of.whole, rows
 
 
+def _copies_in(events: Events, shards: Spool, shard: int) -> tuple[EventCounts, pl.DataFrame]:
+    counts, keys = EventCounts(), shards.take(shard)
+    return counts, keys.select("frame", "place").filter(counts.copies_among(events, keys))
+
+
 def _file_by_frame(rows: pl.DataFrame, spool: Spool) -> None:
     parts = rows.partition_by("frame", as_dict=True, include_key=False)
     spool.add_each({frame: part for (frame,), part in parts.items()})
@@ -145,6 +153,6 @@ def _sharded(frames: Iterable[pl.DataFrame], column: str, size: int) -> Spool:
     """With a key for each shard, in which rows that agree on the column meet. A lone shard stays in memory."""
     shards = size // ROWS_A_JOIN + 1
     spool = Spool(2**62 if shards == 1 else 0)
-    for frame in frames:
-        spool.add_each({0: frame} if shards == 1 else dict(scatter(frame, column, shards)))
+    for parts in prefetched({0: each} if shards == 1 else dict(scatter(each, column, shards)) for each in frames):
+        spool.add_each(parts)
     return spool

@@ -78,8 +78,8 @@ def _parts(detection: Detection, own: pl.DataFrame, sides: dict[str, list[Any]])
     telling = whole.key if whole else view.key
     rule: Draft = {}
     for name, values in sides.items():
-        fitting = None not in values and (name in ("user", "port") or all(map(is_host, values)))
-        if fitting and len(values) <= (MOST_ACTS if name in telling else MOST_LISTED):
+        fitting = len(values) <= (MOST_ACTS if name in telling else MOST_LISTED) and None not in values
+        if fitting and (name in ("user", "port") or all(map(is_host, values))):
             rule[name] = values
     others = [name for name in telling if name not in (*rule, "proto", "port", "day", "robot")]
     others = (

@@ -5,6 +5,9 @@ seen by source, and probing from outside by target. What a proxy only passed on 
 The rest are judged one by one.
 """
 
+from functools import partial
+from itertools import chain
+
 import polars as pl
 
 from outwood.analysis.behaviours.view import SPAN
@@ -12,6 +15,7 @@ from outwood.analysis.views.traffic.conversations import HOUSEKEEPING_PORT, INBO
 from outwood.analysis.views.traffic.roles import DNS
 from outwood.analysis.views.traffic.summaries import BULKY_BYTES, CONVERSATION
 from outwood.common.large_tables import Groups, at_rows
+from outwood.common.threads import together
 from outwood.common.units import MICROSECONDS
 from outwood.logs.entities import protocols
 from outwood.logs.entities.networks import as_numbers
@@ -168,25 +172,17 @@ def _with_breadth(marks: pl.DataFrame) -> pl.DataFrame:
     marks = marks.with_columns(passing=pl.col("swept") & ~pl.col("persistent"), refused=dead & ~pl.col("persistent"))
     brief = pl.col("probe") & ~pl.col("persistent")
     marks = marks.with_columns(sought=brief & SOUGHT, telling=brief & ~OUTBOUND & (SOUGHT | pl.col("in_a_row")))
-    marks = marks.with_columns(
-        *Groups(marks, *_PAIR).sums(
-            marks,
-            pair_sought=pl.col("sought"),
-            pair_size=one,
-            pair_probes=pl.col("scanned"),
-            pair_refused=pl.col("refused"),
-            pair_count=_COUNT,
-        ),
-        *Groups(marks, *_SWEEP).sums(
-            marks,
-            sweep_telling=pl.col("telling"),
-            sweep_size=one,
-            sweep_probes=pl.col("swept"),
-            sweep_passing=pl.col("passing"),
-            sweep_count=_COUNT,
-        ),
-        *Groups(marks, *_PAIR, "moment").sums(marks, crowd=pl.col("stuffed")),
-    ).with_columns(
+    by_pair = {
+        "pair_sought": pl.col("sought"), "pair_size": one, "pair_probes": pl.col("scanned"),
+        "pair_refused": pl.col("refused"), "pair_count": _COUNT,
+    }  # fmt: skip
+    by_port = {
+        "sweep_telling": pl.col("telling"), "sweep_size": one, "sweep_probes": pl.col("swept"),
+        "sweep_passing": pl.col("passing"), "sweep_count": _COUNT,
+    }  # fmt: skip
+    totals = {_PAIR: by_pair, _SWEEP: by_port, (*_PAIR, "moment"): {"crowd": pl.col("stuffed")}}
+    sums = together(*(partial(Groups(marks, *key).sums, marks, **values) for key, values in totals.items()))
+    marks = marks.with_columns(chain(*sums)).with_columns(
         in_block=INTERNAL & (pl.col("pair_refused") >= BLOCK_PORTS),
         # Each host counts once, in whole thousandths so that the sum is exact in any order.
         host=1000 // pair_size,

@@ -39,7 +39,7 @@ from outwood.analysis.views.traffic.grouping import with_crowds, with_echoes, wi
 from outwood.analysis.views.traffic.health import BLIND_SENSOR, blindness, pulse
 from outwood.analysis.views.traffic.roles import COUNTS, census_of, count_hosts
 from outwood.analysis.views.traffic.sensor import check_sensor
-from outwood.analysis.views.traffic.summaries import CONNECTIONS, CONVERSATION
+from outwood.analysis.views.traffic.summaries import CONNECTIONS, CONVERSATION, ONLY_ADDED_UP
 from outwood.analysis.views.traffic.witnesses import reader_of_connections, without_unplaced_relays
 from outwood.common.large_tables import is_large, lean, slices
 from outwood.common.shards import ROWS, Shards, Tables, Whole
@@ -140,7 +140,8 @@ def _by_source(
         tables.clear()
     local = inside.among(summaries["source"], summaries["destination"])
     summaries, routes = by_peer(summaries, local, directory)
-    table = networks.with_directions(with_routes(lean(conversations(summaries, blind)), routes), local, inside.transit)
+    table, summaries = lean(conversations(summaries, blind)), summaries.drop(ONLY_ADDED_UP)
+    table = networks.with_directions(with_routes(table, routes), local, inside.transit)
     table = lean(with_owners(peer_software.with_peer_software(table)))
     busy = (pl.col("count") + pl.col("requests") >= FEWEST_EVENTS) & (pl.col("owner") == CONVERSATIONS.name)
     more = together(

@@ -53,6 +53,11 @@ TOTALS = [
 ]
 """How the parts of a summary add up, over any set of summaries."""
 
+ONLY_ADDED_UP = (
+    "received", "packets", "replies", "size_sum", "size_squares", "small_sum", "small_squares", "bulky", "bulky_bytes",
+    "requests", "unknown", "midstream", "end", "longest", "obscurity",
+)  # fmt: skip
+"""Nothing asks for these hour by hour. They are two fifths of a summary's size."""
 _COUNT = pl.col("count")
 SIZE_SPREAD = (pl.col("size_squares") / _COUNT - (pl.col("size_sum") / _COUNT) ** 2).clip(0).sqrt() / SIZE_STEPS
 """Of what the connections sent, in doublings."""
