@@ -71,6 +71,13 @@ def test_frames_keep_their_names_and_explanations_name_the_cause(make, table, fr
         fitted.predict(named[list("dcba")])
 
 
+def test_an_explanation_finds_the_cause_in_a_wide_table():
+    table = np.random.default_rng(0).normal(size=(300, 450))
+    fitted, odd = outwood.Ensemble(20, random_state=0).fit(table), table[:1].copy()
+    odd[0, [7, 333]] = 25
+    assert set(fitted.explain(odd)[0].argsort()[-2:]) == {7, 333}
+
+
 def test_an_explanation_adds_up_and_ignores_which_cluster_a_row_is_in(make):
     random = np.random.default_rng(0)
     table = random.normal(size=(600, 5)) + np.repeat([[0, 0, 0, 0, 0], [30, 30, 0, 0, 0]], [400, 200], axis=0)

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -87,6 +89,8 @@ def test_hyperplanes_over_many_columns_are_exactly_those_of_the_usual_loops(leve
     usual = Forest(trees=20, level=level).fit(table)
     assert all(map(np.array_equal, wide.trees, usual.trees))
     assert np.array_equal(scores, usual.score(table))
+    weights = wide.trees.weights[wide.trees.weights.any(axis=1)]
+    assert (weights.mean(), weights.std(), (weights**4).mean()) == pytest.approx((0, 1, 3), abs=0.1)
 
 
 @pytest.mark.parametrize("level", ["classic", 0, 4, "full"])
@@ -98,7 +102,11 @@ def test_a_large_table_gets_exactly_the_scores_of_its_parts(level, kind):
     table = {"smooth": table, "whole": (4 * table).round(), "far": table * 10.0 ** random.integers(-3, 35, (40_000, 1))}
     forest = Forest(trees=60, level=level).fit(table["whole" if kind == "whole" else "smooth"])
     parts = [forest.score(part) for part in np.split(table[kind], 8)]
-    assert np.array_equal(forest.score(table[kind]), np.concatenate(parts))
+    unused = len(pickle.dumps(forest))
+    for _ in range(2):
+        assert np.array_equal(forest.score(table[kind]), np.concatenate(parts))
+    # What it laid out for this processor must not reach another.
+    assert len(pickle.dumps(forest)) == unused
 
 
 @pytest.mark.parametrize(

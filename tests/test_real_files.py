@@ -52,6 +52,15 @@ def test_workers_and_sensors_that_each_log_the_connection(rows, times, lag):
     assert "duplicate" in result.summary.warnings[-1]
 
 
+def test_a_second_sensor_that_misses_most_connections(tmp_path):
+    network = Network(seed=2)
+    network.beacon(HOST, period=120)
+    rows = network.connections()
+    rows.write_csv(tmp_path / "core.csv")
+    again(rows.gather_every(7), 1, 0.018).write_csv(tmp_path / "edge.csv")
+    assert hunt(tmp_path).summary.records == len(rows)
+
+
 def test_exports_with_no_uids_that_overlap(office, tmp_path):
     office.connect(np.repeat(np.arange(30.0), 300), HOST, CONTROLLER, 80, state="S0", duration=0)
     rows = office.connections().drop("uid", "id.orig_p")

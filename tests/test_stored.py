@@ -79,6 +79,9 @@ def test_the_stored_hashes_have_these_values_for_good():
         a=stable_hash("text"), b=stable_hash("text", "number"), c=tie_breaker(*map(pl.col, row.columns), 48)
     )
     assert hashes.row(0) == (5668869195865801734, 11922465755825435380, 248482234720480)
+    many = pl.concat([row] * 3000).with_columns(pl.when(pl.int_range(pl.len()) > 0).then("text"))
+    alone = (part.select(stable_hash("text")).item() for part in (many[:1], row))
+    assert many.select(stable_hash("text")).to_series().unique(maintain_order=True).to_list() == list(alone)
 
 
 @pytest.mark.slow

@@ -238,6 +238,27 @@ def test_typed_names_forge_nothing(saved, some_forms, drawn, user, workstation):
     assert logons["reason"][0] == "bad password" and actions.is_empty() and not account.skipped
 
 
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("a&amp;lt;&quot;b&apos;", "a&lt;\"b'"),
+        ("a&#65;&#x42;", "aAB"),
+        ("<![CDATA[a>b<c&amp;]]>", "a>b<c&amp;"),
+        ("a<!-- >x< -->b", "ab"),
+        ("a>b UserID='x' Time=\"y\"", "a>b UserID='x' Time=\"y\""),
+        ("a\r\nb\rc", "a\nb\nc"),
+        ("\ufdd00", "\ufdd00"),
+        ("Time='a'", "Time='a'"),
+    ],
+)
+@pytest.mark.parametrize("name", ["ServiceName", "Service>Name"])
+def test_xml_values_mean_what_the_standard_says_among_like_events(saved, written, meant, name):
+    events = [Event(7045, ServiceName=f"s{n}", ImagePath=f"path{n}", **{name + "2": "x"}) for n in range(3)]
+    _, actions, account = read(saved(forms.wevtutil(events).replace("s1<", written + "<")))
+    assert actions.select("target", "detail").rows() == [("s0", "path0"), (meant, "path1"), ("s2", "path2")]
+    assert not account.skipped
+
+
 @settings(max_examples=12)
 @given(st.sampled_from([forms.wevtutil, forms.viewer_xml, forms.win_event]), st.integers(700, 3000))
 def test_where_blocks_end_changes_nothing(saved, form, size):

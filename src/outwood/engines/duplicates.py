@@ -24,6 +24,8 @@ DEVICE_LAG = 60 * MICROSECONDS
 # More rows than this from one socket at one moment are a flood, not one from each worker.
 MOST_WORKERS = 64
 FEWEST_EMPTY_ECHOES = 8
+# Three tries, and a refusal of each, come to no more.
+BARE_BYTES = 300
 # Copies are looked for within one hour and one pair of hosts, so that any such group can be judged alone.
 GROUP_SECONDS = 3600
 # What every export of a logon or an action keeps, however little else it has.
@@ -216,8 +218,9 @@ def _echoes(keys: pl.DataFrame, sizes: pl.DataFrame) -> pl.Series:
         .with_columns(run=(~follows).cum_sum())
         .filter(pl.len().over("run").is_between(2, MOST_WORKERS), length <= SENSOR_LAG)
         .join(sizes.lazy(), on="group")
-        # A second sensor sees all that passes between two hosts. In a flood, a few random ports meet by chance.
-        .filter(2 * pl.len().over("group") > pl.col("total"))
+        # In a flood, a few random ports meet by chance. A second sensor sees most of what passes between two hosts,
+        # or at least writes a file of its own, and sees more than bare attempts.
+        .filter((2 * pl.len().over("group") > pl.col("total")) | (apart & (pl.min("size").over("run") > BARE_BYTES)))
         # A refused attempt may really come again at once, so two of those in one file prove nothing alone.
         .filter(~pl.col("empty").all().over("run") | apart | (pl.len().over("group") >= FEWEST_EMPTY_ECHOES))
         .filter(pl.col("merit") > pl.col("merit").min().over("run"))
