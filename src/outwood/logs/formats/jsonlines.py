@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache, reduce
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from outwood.logs.formats.batches import LINE, NO_LINES, Batch, Vocabulary, joined_lines, numbered_lines, plain
-from outwood.logs.formats.files import Block, count_lines
+from outwood.logs.formats.files import Block
 from outwood.logs.formats.json_shapes import Keys, Shape
 
 # A file cut out of a larger one may start in the middle of a record.
@@ -18,7 +17,7 @@ NOT_WHOLE = "it is not a whole JSON object"
 # JSON forbids these, but Python writes them.
 NOT_A_NUMBER = r'":\s*(NaN|-?Infinity)(\s*[,}])'
 PLAIN_KEY = re.compile(r"[\w .@#()-]+", re.ASCII)
-OBJECT_KEY = r'"[^"\\]+"\s*:\s*\{'
+OBJECT_KEY = r'"[^"\\]+"\s*:\s*\{$'
 
 
 def starts_as_json(text: bytes) -> bool:
@@ -32,8 +31,9 @@ def has_json_lines(text: bytes) -> bool:
 
 def read_block(block: Block, shape: Shape, vocabulary: Vocabulary) -> Batch:
     """A fixed schema finds a key that first appears a million lines in. The shape adds the file's own spellings."""
-    objects, count = _object_keys(block.text), count_lines(block.text)
-    routes = _present(_routes(shape, vocabulary, frozenset(objects)), shape, block.text)
+    records = pl.scan_lines(block.text, name="text").collect().to_series()
+    objects, count = _object_keys(records), len(records)
+    routes = _present(_routes(shape, vocabulary, frozenset(objects)), shape, records)
     groups = _without_clashes({keys for others in routes.values() for keys in others})
     text, lines, malformed = block.text, pl.int_range(count, eager=True).alias(LINE) + block.first_line, NO_LINES
     try:
@@ -58,13 +58,10 @@ def read_block(block: Block, shape: Shape, vocabulary: Vocabulary) -> Batch:
     return Batch(pl.DataFrame([lines, *columns]), malformed, NOT_WHOLE, keys=shape.columns)
 
 
-def _object_keys(text: bytes) -> set[str]:
-    """The keys that hold an object anywhere in the text. Most logs have none, which a count of braces shows."""
-    data = np.frombuffer(text, np.uint8)
-    if (data[np.flatnonzero(data[1:] == ord("{"))] == ord("\n")).all():
-        return set()
-    found = pl.scan_lines(text, name="text").select(pl.col("text").str.extract_all(OBJECT_KEY).explode().unique())
-    return set(found.collect().to_series().str.extract(r'"(.*)"').drop_nulls())
+def _object_keys(records: pl.Series) -> set[str]:
+    """The keys that hold an object in any record. A pattern that is tied to the end of a text is the quickest."""
+    before_braces = records.str.split("{", inclusive=True).explode().str.extract(OBJECT_KEY, 0)
+    return set(before_braces.unique().str.extract(r'"(.*)"').drop_nulls())
 
 
 @lru_cache(maxsize=16)
@@ -90,13 +87,13 @@ def _routes(shape: Shape, vocabulary: Vocabulary, objects: frozenset[str]) -> di
     return routes
 
 
-def _present(routes: dict[str, list[Keys]], shape: Shape, text: bytes) -> dict[str, list[Keys]]:
+def _present(routes: dict[str, list[Keys]], shape: Shape, records: pl.Series) -> dict[str, list[Keys]]:
     """Without the routes whose last key is nowhere in the text, since polars looks for each in every record."""
     known = {keys[-1] for keys in shape.fields}
     # A key with other characters may be written with escapes.
     doubted = {keys[-1] for each in routes.values() for keys in each if PLAIN_KEY.fullmatch(keys[-1])} - known
     met = pl.col("text").str.extract_many([f'"{key}"' for key in doubted], overlapping=True).explode().unique()
-    found = pl.scan_lines(text, name="text").select(met).collect().to_series().str.strip_chars('"')
+    found = records.to_frame().lazy().select(met).collect().to_series().str.strip_chars('"')
     absent = doubted - set(found)
     kept = {name: [keys for keys in each if keys[-1] not in absent] for name, each in routes.items()}
     return kept if any(kept.values()) else routes
