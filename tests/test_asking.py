@@ -215,7 +215,13 @@ ANSWERS = [
 
 @pytest.mark.parametrize(("query", "answer"), list(zip(PAGE, ANSWERS, strict=True)), ids=[title for title, _ in PAGE])
 def test_each_query_in_the_manual_puts_the_right_answer_first(place, query, answer):
-    assert answer.items() <= ask(place, query[1])[0].items()
+    assert answer.items() <= ask(place, "-- {}\n{}".format(*query))[0].items()
+
+
+def test_a_leading_comment_is_sql_and_an_unknown_option_is_not(place):
+    assert ask(place, "--n=1, in any logs\nSELECT 1 AS n") == [{"n": 1}]
+    done = CliRunner().invoke(app, ["query", "--rarest", "SELECT 1", str(place / "events")])
+    assert done.exit_code == 2 and "No such option: --rarest" in done.output
 
 
 def test_tables_are_there_with_no_logs_and_are_those_of_a_notebook(place, original):

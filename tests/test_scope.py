@@ -127,6 +127,9 @@ def test_a_lead_that_is_not_in_the_logs_is_named(result, logs):
         hunt(logs / "sysmon.json", lead="pc10.elsewhere.test")
     with pytest.raises(InputError, match="expected one host"):
         hunt(logs, lead="10.0.0.0/8")
+    for lead in ("pc10@13:00", "ann@corp.example@9:05:30Z", "10.0.0.5@1pm"):
+        with pytest.raises(InputError, match="time of --lead needs a date"):
+            hunt(logs, lead=lead)
 
 
 @pytest.mark.parametrize("lead", ["hxxps://cdn.tidal-sync[.]example/x", f"{QUIET}@2025-03-10T14:30"])

@@ -19,7 +19,7 @@ app = typer.Typer(
 )
 app.command()(hunt.hunt)
 app.command()(show.show)
-app.command()(query.query)
+app.command(cls=query.QueryCommand)(query.query)
 app.command()(review.review)
 app.command()(convert.convert)
 app.command()(learn.learn)

@@ -1,16 +1,27 @@
 """`outwood query`."""
 
 import os
+import re
 import sys
 from contextlib import ExitStack
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
+from typer.core import TyperCommand
 
 from outwood.cli.exit_codes import fail_if_damaged
 from outwood.cli.options import JUDGING, PRINTING, Options, taking, warn
 from outwood.cli.progress import progress_bar
 from outwood.errors import InputError
+
+# No option has white space in its name, nor a second line.
+COMMENTED = r"--(?:[^=\s]*\s|.*\n)"
+
+
+class QueryCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """SQL may begin with a comment. After a space, that no longer looks like an option."""
+        return super().parse_args(ctx, [" " * bool(re.match(COMMENTED, each)) + each for each in args])
 
 
 @taking(*JUDGING, "pseudonymize")

@@ -28,6 +28,7 @@ from outwood.logs.formats.times import parse_moment
 from outwood.settings import Settings, is_network
 
 TIMED = r"(.+)@(\d{4}-\d\d[\d:.TZtz +-]*|\d+[/.]\d+[/.]\d{4}[\d: ]*)"
+UNDATED = r"(?i).+@\s*T?\d\d?(?:(?::\d\d){1,2}(?:\.\d+)? ?(?:[ap]m|z|utc|[+-][\d:]+)?| ?[ap]m)"
 WITH_A_DOMAIN = r"\\[^.]|^[^/]*@"
 """Only an account is spelled so."""
 _ENDS = ("source", "destination", "workstation", "machine", "pc")
@@ -54,6 +55,8 @@ def read_leads(given: str | Iterable[str], settings: Settings) -> list[Lead]:
         timed = re.fullmatch(TIMED, text := str(each).strip())
         if not text or ("/" in text and is_network(text)):
             raise InputError(f"--lead is {text!r}; expected one host, account, address, domain or hash.")
+        if re.fullmatch(UNDATED, text):
+            raise InputError("The time of --lead needs a date, as in --lead WHAT@2025-03-10T14:00.")
         time = parse_moment(timed[2], "The time of --lead", settings.date_order) if timed else None
         leads.append(Lead(timed[1] if timed else text, time))
     return leads
