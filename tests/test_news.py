@@ -71,7 +71,9 @@ def test_without_a_baseline_what_begins_on_a_later_day_is_new_even_for_a_newcome
     network.beacon("10.0.0.6", "203.0.113.9", period=900, start=2 * DAY)
     network.write(tmp_path / "logs")
     tenant = forward(forward(Tenant(tmp_path / "logs", days=0), 0, "one@home.example"), 3, "two@drop.example")
-    found = tenant.hunt(new=True).findings
+    found = (result := tenant.hunt(new=True)).findings
+    assert "--new left out 2 findings, including 2 high or critical." in result.summary.warnings
+    assert result.summary.by_status["seen"] == 2
     assert sorted((each.source or each.user, each.count == 1) for each in found) == [("10.0.0.6", False), ("u1", True)]
 
 

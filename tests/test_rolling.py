@@ -70,7 +70,7 @@ def test_a_daily_hunt_for_what_is_new_finds_a_beacon_that_sleeps_four_hours(tmp_
     assert [each.source for each in hunt(rows.filter(day == 2)).findings] == ["10.0.0.6"]
     result = hunt(rows.filter(day == 2), baseline=path, new=True, top=1)
     assert [(each.kind, each.source, each.history) for each in result.findings] == [("beacon", "10.0.0.5", "changed")]
-    assert "--new left out 1 finding." in result.summary.warnings
+    assert "--new left out 1 finding, including 1 high or critical." in result.summary.warnings
 
 
 def test_an_update_keeps_what_a_baseline_of_format_1_knew(small, tmp_path):

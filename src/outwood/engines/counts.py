@@ -1,6 +1,7 @@
 """Counts what becomes of a hunt's events, and sets aside the few that are dated far from the rest."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -65,18 +66,14 @@ class EventCounts:
                 self.misdated.append((events, misdated))
             rows = rows.filter(inside)
         # Whole days are reported, and those before them are only history.
-        counts = rows["ts"] >= since // ONE_DAY * ONE_DAY
-        if events.apart is not None:
-            counts &= ~rows["uid"].str.starts_with(RETOLD_UID).fill_null(False)
-        if len(times := rows["ts"].filter(counts)):
+        times = own_times(events, rows)
+        if len(times := times.filter(times >= since // ONE_DAY * ONE_DAY)):
             self.kept[events] += len(times)
             self.spans.append((events, times.min(), times.max()))  # type: ignore[arg-type]
         return rows
 
     def is_record(self, events: Events) -> bool:
-        # A match repeats a record of another kind, and stands for it only if that is kept nowhere else.
-        others = (each == FLOW or ("log" in events.fields and "log" not in each.fields) for each in self.kept)
-        return not (events.beside and any(others))
+        return is_record(events, self.kept)
 
     @property
     def records(self) -> int:
@@ -92,6 +89,19 @@ class EventCounts:
         """The times of the first record and the last."""
         times = [time for events, *ends in self.spans if self.is_record(events) for time in ends]
         return min(times), max(times)
+
+
+def own_times(events: Events, rows: pl.DataFrame) -> pl.Series:
+    """Those of the rows that count. The rest retell an event of another kind."""
+    if events.apart is None:
+        return rows["ts"]
+    return rows["ts"].filter(~rows["uid"].str.starts_with(RETOLD_UID).fill_null(False))
+
+
+def is_record(events: Events, kept: Iterable[Events]) -> bool:
+    # A match repeats a record of another kind, and stands for it only if that is kept nowhere else.
+    others = (each == FLOW or ("log" in events.fields and "log" not in each.fields) for each in kept)
+    return not (events.beside and any(others))
 
 
 def _ends(rows: pl.DataFrame) -> pl.Series:

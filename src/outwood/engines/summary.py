@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from outwood.analysis.ranking.filters import LeftOut
 from outwood.analysis.ranking.pipeline import Ranking
 from outwood.common import units
 from outwood.engines.counts import EventCounts
@@ -42,8 +43,8 @@ def summary_of(
             f"Dropped {units.counted(counts.duplicates, 'duplicate record')}: the logs overlap, or several workers or"
             " sensors logged the same traffic."
         )
-    if left_out := len(ranking.order) - len(passed):
-        warnings.append(job.filters.left_out(left_out))
+    if (left_out := LeftOut.of(ranking, passed)).findings:
+        warnings.append(job.filters.warning(left_out))
     return Summary(
         records=counts.records,
         skipped=inventory.skipped,
@@ -63,7 +64,7 @@ def summary_of(
         by_severity={each: int((passed["severity"] == each.level).sum()) for each in reversed(Severity)},
         by_status={each: int((ranking.order["status"] == each).sum()) for each in Status},
         allowed=ranking.allowed,
-        filtered=left_out,
+        filtered=left_out.findings,
         unjudged=unjudged,
         warnings=[masked(warning, inventory.entries, job.mask) for warning in warnings],
         sensor=health.sensor,

@@ -56,6 +56,8 @@ class Checkpoint(Struct, forbid_unknown_fields=True):
     records: Natural
     beside: Natural = 0
     """Events that count as records only where there is nothing else."""
+    by_kind: dict[str, Natural] = {}
+    """Both of those together. Earlier releases did not keep this."""
     skipped: Natural = 0
     copies: Natural = 0
     alerts: dict[str, list[Alert]] = {}

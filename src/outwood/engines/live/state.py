@@ -12,6 +12,7 @@ from outwood.analysis.ranking.pipeline import Ranking
 from outwood.common.large_tables import slices
 from outwood.common.storage.bundle import Tables
 from outwood.common.threads import side_by_side
+from outwood.engines.counts import own_times
 from outwood.engines.duplicates import KEYS, copies, keys_of
 from outwood.engines.job import Job
 from outwood.engines.live.checkpoint import Clock
@@ -122,7 +123,7 @@ class WatchState:
             if len(rows):
                 queue = self.pending.queues[events]
                 (queue.add_open if still_open else queue.add)(rows)
-                taken[events] += len(rows)
+                taken[events] += len(own_times(events, rows))
                 for window in self._windows_of(events):
                     window.note(rows["ts"], still_open)
         if self.pending.fresh_rows > MOST_UNSUMMARISED:

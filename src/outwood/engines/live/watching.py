@@ -11,10 +11,12 @@ import msgspec
 from filelock import lock_descriptor
 
 from outwood.analysis.behaviours.view import Scene
+from outwood.analysis.ranking.filters import LeftOut
 from outwood.analysis.ranking.pipeline import Pipeline, Ranking
 from outwood.common import units
 from outwood.common.storage.bundle import reading_bundle, write_bundle
 from outwood.common.units import MICROSECONDS
+from outwood.engines.counts import is_record
 from outwood.engines.job import Job
 from outwood.engines.live.checkpoint import Checkpoint
 from outwood.engines.live.emitted import EmittedActs, unrecorded
@@ -28,6 +30,7 @@ from outwood.engines.live.window import MOST_SUMMARIES, Window
 from outwood.engines.spark.streaming import SparkFollower
 from outwood.errors import InputError, os_errors
 from outwood.findings.record import Finding
+from outwood.logs.events.kind import Events
 from outwood.logs.formats.files import STANDARD_INPUT
 from outwood.logs.reading.inventory import Inventory
 from outwood.outliers.algorithms.precompiling import load_both
@@ -64,7 +67,7 @@ class Watch:
         self._told: set[str] = set()
         self._read = Inventory()
         self._allowed: dict[bool, int] = {}
-        self._left_out: dict[bool, int] = {}
+        self._left_out: dict[bool, LeftOut] = {}
         self._saved_at, self._unsaved = time.monotonic(), False
 
     def run(self, stop: threading.Event, once: bool) -> None:
@@ -73,7 +76,7 @@ class Watch:
         kind = SparkFollower if self.job.engine == "spark" else local
         follower = kind(self.path, self.job, self.reader, own, stop, once)
         with self._sole_use():
-            self._resume()
+            self._resume(once)
             load_both()
             with self.outbox.sending(stop):
                 self._follow(follower)
@@ -84,8 +87,8 @@ class Watch:
             self._checkpoint(now=True)
         allowed = max(self._allowed.values(), default=0)
         hidden = f" Allow rules hide {units.counted(allowed, 'finding')}." * bool(allowed)
-        if left_out := max(self._left_out.values(), default=0):
-            hidden += f" {self.job.filters.left_out(left_out)}"
+        if (left_out := max(self._left_out.values(), default=LeftOut())).findings:
+            hidden += f" {self.job.filters.warning(left_out)}"
         records = units.counted(self._records, "record")
         copies = f", {self.progress.copies:,} dropped as copies" * bool(self.progress.copies)
         self.tell(f"Stopped after {records}, {self.progress.skipped:,} skipped{copies}.{hidden}")
@@ -101,7 +104,14 @@ class Watch:
 
     @property
     def _records(self) -> int:
-        return self.progress.records or self.progress.beside
+        beside = sum(self.progress.by_kind[each.name] for each in self._counted if each.beside)
+        return (self.progress.records + beside) or self.progress.beside
+
+    @property
+    def _counted(self) -> list[Events]:
+        """The kinds of event that have come, and that a hunt would count as records."""
+        held = {each.digest.events for each in self.held.windows if self.progress.by_kind.get(each.digest.events.name)}
+        return [each for each in held if is_record(each, held)]
 
     def _follow(self, follower: Follower) -> None:
         with closing(follower.steps(self.progress)) as steps:
@@ -138,7 +148,7 @@ class Watch:
                 raise InputError(f"Another watch is using {self.state}; stop it, or name another --state.")
             yield
 
-    def _resume(self) -> None:
+    def _resume(self, once: bool) -> None:
         if self.state and self.state.exists():
             with reading_bundle(self.state, *self._format, "delete it to start afresh") as (note, tables):
                 progress = note["progress"]
@@ -154,7 +164,7 @@ class Watch:
             self.outbox.restore(self.progress.alerts)
             if unused:
                 self.tell(f"warning: No view reads {units.listed(unused)} any more, so that past is forgotten.")
-        elif self.warm_up_seconds:
+        elif self.warm_up_seconds and not once:
             self.tell(f"With no baseline, findings start after {units.duration(self.warm_up_seconds)} of logs.")
         written = self.stream.written_since(self.progress.output_size)
         self.emitted.add(unrecorded((key, severity, 0, "") for key, severity in written))
@@ -176,7 +186,8 @@ class Watch:
         self._unsaved |= bool(parsed.parts)
         progress.records += sum(count for events, count in taken.items() if not events.beside)
         progress.beside += sum(count for events, count in taken.items() if events.beside)
-        progress.copies += sum(count for events, count in copies.items() if not (events.beside and progress.records))
+        progress.by_kind |= {each.name: progress.by_kind.get(each.name, 0) + taken[each] for each in taken}
+        progress.copies += sum(copies[each] for each in copies if not each.beside or each.whole in self._counted)
         progress.skipped += inventory.skipped
 
     def _started(self, history: bool) -> list[Window]:
@@ -250,7 +261,7 @@ class Watch:
             self.after_emitting(findings, ranking)
         self.emitted.remember(ranking, order, {each.digest.name: (each.now, self.held.leap(each)) for each in windows})
         of_history = any(each.is_history for each in windows)
-        self._allowed[of_history], self._left_out[of_history] = ranking.allowed, len(ranking.order) - len(order)
+        self._allowed[of_history], self._left_out[of_history] = ranking.allowed, LeftOut.of(ranking, order)
         # Hours that lie ahead of the clock are not missing, but yet to be read.
         until = max((each.now for each in self._pacing), default=2**62)
         for topic, warning in ranking.health(mask, until).warnings.items():
