@@ -42,13 +42,13 @@ def print_findings(findings: Sequence[Finding], summary: Summary, stories: Seque
             console.print()
             print_block(_lines(finding), console, " " * indent + label.ljust(len(steps[-1][0]) + 2))
         if each.elsewhere:
+            rest = [str(n) for n, part in enumerate(shown, 1) if part.story.rank == each.story.rank and n != number]
             console.print()
-            print_block(
-                [Text(f"And {units.counted(each.elsewhere, 'step')} under another heading.")], console, " " * indent
-            )
+            told = f"And {units.counted(each.elsewhere, 'more step')} of this story under {units.listed(rest)}."
+            print_block([Text(told)], console, " " * indent)
         if each.left_out:
             console.print()
-            print_block([Text(f"And {units.counted(each.left_out, 'lesser step')}.")], console, " " * indent)
+            print_block([Text(f"And {units.counted(each.left_out, 'more step')}, not shown.")], console, " " * indent)
     if hidden := words.not_shown(summary, findings):
         console.print(Text(f"\nNot shown: {hidden}; --top 0 shows all."))
 

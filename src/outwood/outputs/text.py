@@ -2,8 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import product
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import structs
@@ -81,15 +80,21 @@ class ShownStory(NamedTuple):
 
 
 def shown_stories(stories: Sequence[Story], findings: Sequence[Finding]) -> list[ShownStory]:
-    """By status. A story whose steps differ in that is shown in parts."""
-    shown, parts = {finding.id: finding for finding in findings}, []
-    for status, story in product(Status, stories):
-        steps = [shown[each] for each in story.findings if each in shown]
-        if own := [each for each in steps if each.status == status]:
-            worst = max((each.severity for each in own), key=lambda each: each.level)
-            told = story if len(own) == len(steps) else structs.replace(story, severity=worst)
-            parts.append(ShownStory(told, own, len(steps) - len(own)))
-    return parts
+    """By status. A story whose steps differ in that is shown in parts, each placed by its own severity."""
+    shown = {finding.id: finding for finding in findings}
+    parts = [part for story in stories for part in _parts(story, [shown[n] for n in story.findings if n in shown])]
+    if any(each.elsewhere for each in parts):
+        parts.sort(key=lambda each: -each.story.severity.level)
+    return sorted(parts, key=lambda each: list(Status).index(each.status))
+
+
+def _parts(story: Story, steps: list[Finding]) -> Iterator[ShownStory]:
+    parts = [own for status in Status if (own := [each for each in steps if each.status == status])]
+    for number, own in enumerate(parts, 1):
+        worst = max((each.severity for each in own), key=lambda each: each.level)
+        title = f"Part {number} of {len(parts)} of the story of {story.title}"
+        told = story if len(parts) == 1 else structs.replace(story, severity=worst, title=title)
+        yield ShownStory(told, own, len(steps) - len(own))
 
 
 def statuses(summary: Summary) -> str:
