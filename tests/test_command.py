@@ -124,6 +124,9 @@ def test_the_demo_says_it_is_synthetic_and_keeps_logs_that_give_the_same_finding
     assert serious >= {"beacon", "host-sweep", "dns-tunnel", "generated-domains", "large-upload", "kerberoasting"}
     assert next(f.kind for f in found if any(clue.topic == "tree" for clue in f.context)) == "unexpected-shell"
     assert all(finding.id in result.out for finding in found)
+    # What is new can be lowered only by a habit that is wider than itself, and the reason says which.
+    [move] = [f for f in found if f.history == "new" and any(each.feature == "administrator" for each in f.reasons)]
+    assert move.title.endswith("which is rare here.") and any("other machines" in each.text for each in move.reasons)
 
 
 @pytest.mark.parametrize(

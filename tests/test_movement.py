@@ -67,6 +67,13 @@ def test_an_attack_is_high(findings, days, attack):
         assert [f.severity for f in found] == ["high"]
 
 
+def test_a_roaming_account_s_title_tells_its_machines_from_the_hosts_that_checked_it(findings, days):
+    found = [f for f in of(findings, HOSTS["roaming-account"]) if f.kind == "roaming-account"]
+    assert found or days == 1
+    for each in found:
+        assert set(each.destinations) == set(CONTROLLERS) and each.title.endswith("logons were checked by 2 hosts.")
+
+
 def test_steps_on_one_target_are_one_finding(findings):
     (finding,) = of(findings, HOSTS["psexec"])
     assert "put a program on an admin share and created a service" in finding.title

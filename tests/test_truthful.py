@@ -129,6 +129,7 @@ def test_a_spray_holds_the_account_that_was_let_in_whenever_it_comes_back(tmp_pa
     result = tenant.hunt()
     [spray] = result.findings
     assert spray.severity == "high" and "let in as victim" in spray.title and "victim" in result.records(spray)["user"]
+    assert spray.reasons[0].text == "29 other accounts tried from there, and never let in"
 
 
 def test_a_baseline_knows_how_long_an_account_has_slept(tmp_path):

@@ -13,7 +13,7 @@ def _title(words: Wording) -> str:
     start = f"{words.who} used remote services of {words.whom}, on {words.where}"
     if words.lead[spreading.PASSED_ON.name]:
         return f"{start}, and the same then spread from there, as a worm does."
-    return f"{start}, {'as few other hosts do' if words.lead[actions.RARE_REMOTE.name] else 'many times over'}."
+    return f"{start}, {'which is rare here' if words.lead[actions.RARE_REMOTE.name] else 'many times over'}."
 
 
 REMOTE_SERVICE = Detection(

@@ -79,7 +79,8 @@ CORROBORATED = Feature(
     "other_matches", pl.col("others") * _GRAVITY, 0, 2,
     lambda row: (
         f"{units.counted(row['others'], 'other high or critical rule')} fired there" if row["on_machine"]
-        else f"{units.counted(row['others'], 'other indicator')} or alert met the same two hosts"
+        else f"{units.counted(row['others'], 'other indicator')} or alert{'s' * (row['others'] != 1)}"
+        " met the same two hosts"
     ),
 )  # fmt: skip
 EVERYWHERE = fact(

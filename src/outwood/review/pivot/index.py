@@ -94,7 +94,10 @@ class Pivot:
         machine = self._aliases(subject) if subject.kind == "machine" else []
         aliases = sorted(map(self._subjects.shown, self._aliases(subject)))
         dealt = own.filter((pl.col("log") < self._judged) | pl.col("is_text"))
-        peers = (peers_of(each, dealt, self._rare, new_since, self._described, self._moment) for each in RELATIONS)
+        peers = (
+            peers_of(each, dealt, self._rare, self._hosts.machines, new_since, self._described, self._moment)
+            for each in RELATIONS
+        )
         return Profile(
             subject=self._subjects.shown(subject.text, subject.kind == "account"),
             kind=subject.kind,
@@ -243,7 +246,7 @@ class Pivot:
         return list({*named, *tied, *further} - {subject.text.lower()})
 
     def _described(self, value: str, is_account: bool, moment: int) -> tuple[str, str | None]:
-        name = self._hosts.names_at([value], moment).get(value)
+        name = self._hosts.names_at([value], moment).get(value) if is_network(value) else None
         return self._subjects.shown(value, is_account), name and self._subjects.shown(name)
 
     def _moment(self, ts: int) -> str:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from outwood.findings.profile import Peer, PeerGroup
+from outwood.logs.entities.machines import Machines
+from outwood.logs.entities.spellings import ADDRESS_LIKE
 
 MOST_PEERS, MOST_SERVICES = 15, 3
 # Among fewer hosts and accounts, every peer would be rare.
@@ -53,19 +55,19 @@ def peers_of(
     relation: Relation,
     own: pl.DataFrame,
     rare: pl.Series,
+    machines: Machines,
     new_since: int | None,
     shown: Callable[[str, bool, int], tuple[str, str | None]],
     moment: Callable[[int], str],
 ) -> PeerGroup:
     """`shown` gives a peer as it may be printed, with its name at a time."""
     rows = own.lazy().filter(relation.rows).with_columns(peer=relation.peer).drop_nulls("peer")
+    rows = rows.with_columns(rare=pl.col("peer").is_in(rare.implode()) if relation.may_be_rare else False)
+    rows = rows if relation.is_account else _by_address(rows, machines)
     peers = (
         rows.group_by("peer")
-        .agg(pl.sum("sent", "received"), records=pl.len(), first=pl.min("ts"), last=pl.max("ts"))
-        .with_columns(
-            new=pl.col("first") > new_since if new_since else pl.lit(False),
-            rare=pl.col("peer").is_in(rare.implode()) if relation.may_be_rare else False,
-        )
+        .agg(pl.sum("sent", "received"), pl.all("rare"), records=pl.len(), first=pl.min("ts"), last=pl.max("ts"))
+        .with_columns(new=pl.col("first") > new_since if new_since else pl.lit(False))
         .collect()
     )
     if peers.is_empty():
@@ -91,6 +93,19 @@ def peers_of(
         busiest=list(map(described, busiest.iter_rows(named=True))),
         unusual=list(map(described, unusual.iter_rows(named=True))),
     )
+
+
+def _by_address(rows: pl.LazyFrame, machines: Machines) -> pl.LazyFrame:
+    """A machine that one log names and another gives by address is one peer. A name that was asked for stays."""
+    peers = rows.select(pl.col("peer").unique()).collect()["peer"].cast(pl.String)
+    is_address = peers.str.contains(ADDRESS_LIKE)
+    if is_address.all() or not is_address.any():
+        return rows
+    by_name = pl.col("peer").is_in(peers.filter(~is_address).implode()) & pl.col("peer").ne_missing(pl.col("name"))
+    named = rows.filter(by_name).collect()
+    held = machines.at(named["peer"], named["ts"])["address"]
+    one = held.zip_with(held.is_in(peers.implode()), named["peer"].cast(pl.String)).cast(pl.Categorical)
+    return pl.concat([rows.filter(~by_name), named.with_columns(peer=one).lazy()])
 
 
 def _busiest(peers: pl.DataFrame) -> pl.DataFrame:

@@ -1,5 +1,8 @@
 """Each source's attempts to log on as each account."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import polars as pl
 
 from outwood.analysis.behaviours.feature import Feature, fact, ramp
@@ -34,10 +37,13 @@ _GUESSES = pl.col("attempts") * WRONG
 _AT_ONCE = pl.col("at_once") * _NEVER_IN
 _SEVERAL_AT_ONCE = pl.col("in_burst") > pl.col("at_once")
 
-SPRAYED = Feature(
-    "accounts_refused", pl.col("sprayed"), 3, 14,
-    lambda row: f"{units.counted(row['refused'], 'account')} tried from there, and never let in",
-)  # fmt: skip
+
+def _sprayed_phrase(row: Mapping[str, Any]) -> str:
+    accounts = units.counted(row["kept_out"], "other account" if row["successes"] else "account")
+    return f"{accounts} tried from there, and never let in"
+
+
+SPRAYED = Feature("accounts_refused", pl.col("sprayed"), 3, 14, _sprayed_phrase)
 # Nobody mistypes the passwords of several accounts in one minute.
 HASTE = Feature("accounts_a_minute", pl.col("haste"), 1, 8, "{value} account[s] refused within a minute")
 ONE_WORKED = fact(
@@ -113,6 +119,7 @@ def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     return table.with_columns(
         haste=haste,
         in_burst=_AT_ONCE.sum().over("source", _FIRST_WRONG // (MINUTE * MICROSECONDS)) * (_AT_ONCE > 0),
+        kept_out=tried.sum().over("source"),
         refused=pl.max_horizontal(tried.sum().over("source"), haste.max().over("source")),
         # Where many accounts come and go, none of them stands out by being let in.
         worked=worked * (1 - crowded),

@@ -147,7 +147,7 @@ MACHINES = Feature(
 ADMINISTERS = fact(
     "administrator",
     ramp(pl.col("days_administering"), 1, 3) * ramp(pl.col("machines_ever"), 3, 8),
-    "the source has done so on most days",
+    "the source has reached other machines in this way on other days",
 )
 # One day of logs shows no habit. It does show a source that has clients of its own, or that takes hours over its round.
 DEPLOYS = fact(

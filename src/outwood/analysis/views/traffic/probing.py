@@ -40,6 +40,7 @@ _TOTALS = [
     (PORT >= protocols.FIRST_EPHEMERAL_PORT).mean().alias("ephemeral_share"),
     pl.col("destination").filter("swept").n_unique().alias("hosts"),
     pl.col("source").filter(_TRIED > 0).n_unique().alias("sources"),
+    pl.col("source").n_unique().alias("senders"),
     PORT.filter(_TRIED > 0).n_unique().alias("ports"),
     _TRIED.sum().alias("attempts"),
     pl.len().alias("probes"),
@@ -60,6 +61,12 @@ def _hosts_phrase(row: Mapping[str, Any]) -> str:
     inside = round(row["hosts"] * row["internal_share"])
     aim = ", address after address" if row["in_a_row"] > 0.5 else ", for a service that intruders seek"
     return f"{units.counted(inside, 'inside host')} probed{aim * (row['hosts_tried'] > 1.5 * inside)}"
+
+
+def _probers_phrase(row: Mapping[str, Any]) -> str:
+    strays = row["senders"] - row["sources"]
+    but = f", {strays:,} of them only with stray packets" * (strays > 0)
+    return f"{units.counted(row['senders'], 'outside host')} probed it{but}"
 
 
 _AIMED_PORTS = pl.max_horizontal(5 * pl.col("pair_sought"), 2.5 * pl.col("sought")) * ramp(_UNANSWERED, 0.1, 0.4)
@@ -127,7 +134,7 @@ REPLIES = fact(
     "the ports are those that clients call from, so these may be replies",
 )
 
-PROBERS = Feature("outside_sources", pl.col("sources"), usual=3, large=40, phrase="{value} outside host[s] probed it")
+PROBERS = Feature("outside_sources", pl.col("sources"), usual=3, large=40, phrase=_probers_phrase)
 PORTS_PROBED = Feature("ports_probed", pl.col("ports"), usual=3, large=20, phrase="{value} port[s] tried")
 ATTEMPTS = Feature("connections", pl.col("attempts"), usual=8, large=60, phrase="{value} connection[s]")
 SWEPT = fact("part_of_a_sweep", pl.col("wide"), "it is one of many that a source tried")
