@@ -1,7 +1,7 @@
 """What it takes to declare a kind of finding."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -115,6 +115,8 @@ class Detection:
     """Kinds of one family neither hide nor yield to each other, and their behaviours fold together."""
     also_answered: Callable[[pl.DataFrame], list[str]] | None = None
     """The ports, such as `22/tcp`, that answered it in connections which are not its records, given its behaviours."""
+    own_words: Mapping[str, Collection[str]] = field(default_factory=dict)
+    """By column, the values that are fixed words and name nobody. Under pseudonyms, all other text is replaced."""
 
     @property
     def began(self) -> pl.Expr:

@@ -15,6 +15,8 @@ from outwood.analysis.detections.evidence import (
 )
 from outwood.analysis.views import context, matches
 
+# Sources give these names themselves. Any other is the log's own text.
+_TOOLS = ("Snort", "Suricata", "FortiGate", "Palo Alto", "Hayabusa", "Chainsaw", "Zircolite")
 _INBOUND = pl.col("inbound")
 _PROBE = _INBOUND & (matches.LET_IN == 0)
 
@@ -66,5 +68,6 @@ KNOWN_BAD = Detection(
         Fold(("source",)),
         Fold(("indicator",), whole=True, where=pl.col("by_tool").is_not_null()),
     ),
+    own_words={"by_tool": _TOOLS},
     stage="control",
 )

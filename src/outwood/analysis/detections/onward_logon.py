@@ -19,6 +19,7 @@ ONWARD_LOGON = Detection(
     attack=lambda s: ["T1021.004" if s.lead["way"] == "ssh" else "T1021.001"],
     next_steps="Ask the account's owner whether this was their work. If not, see what was run in that session.",
     folds=(Fold(("source", "user")),),
+    own_words={"way": movement.WAYS_IN},
     order=61,
     stage="action",
     is_a_move=True,

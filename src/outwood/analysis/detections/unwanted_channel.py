@@ -3,6 +3,7 @@
 from outwood.analysis.detections.detection import Detection, Fold, Wording
 from outwood.analysis.detections.evidence import FAIR, LARGELY, MOSTLY, PARTLY, STRONG, WEAK, Evidence
 from outwood.analysis.views import channels, context
+from outwood.logs.entities.channels import PRODUCTS
 
 
 def _kind(words: Wording) -> tuple[str, str]:
@@ -30,5 +31,6 @@ UNWANTED_CHANNEL = Detection(
     attack=lambda words: [_kind(words)[1]],
     next_steps="Ask whether the site allows it on this host. If not, find the program, and who installed it and when.",
     folds=(Fold(("product",)),),
+    own_words={"product": PRODUCTS},
     stage="control",
 )

@@ -85,7 +85,10 @@ class Ranking:
                 writer = CaseWriter(days, found.with_columns(of_kind(self.detections, "name")), mask)
                 findings = map(writer.told, findings)
             by_rank |= {finding.rank: finding for finding in findings}
-            support = (*reasons_from_alerts(found, mask), *reasons_from_sequels(found, mask))
+            support = (
+                *reasons_from_alerts(found, mask),
+                *reasons_from_sequels(found, self.order, self.detections, mask),
+            )
             for rank, reason in (*support, *remarks(found, self.book.verdicts, mask)):
                 by_rank[rank] = structs.replace(by_rank[rank], reasons=[*by_rank[rank].reasons, reason])
         for rank in shown.filter("raised")["rank"] if "raised" in shown else ():

@@ -35,7 +35,7 @@ AT_ONCE, MOVING_ON = (10 * MINUTE, 2 * HOUR), (6 * HOUR, 3 * DAY)
 # Everything seems to begin when the logs do, or when a machine is switched on.
 WATCHED = (10 * MINUTE, HOUR)
 FEW_CLIENTS = (3, 8)
-NEAR, ONWARD, CONTROLLER = "near", "onward", "controller"
+NEAR, IN_SESSION, ONWARD, CONTROLLER = "near", "near a session", "onward", "controller"
 
 _FIRST, _SEVERITY, _POINTS, _IMPACT = map(pl.col, ("first", "severity", "points", "impact"))
 _GAP = (_FIRST - pl.col("cause_at")) / MICROSECONDS
@@ -47,7 +47,7 @@ _SUPPORT = pl.Schema({
 
 def with_sequels(scene: Scene, detections: Sequence[Detection], tables: Tables, serious: Tables) -> Tables:
     """`tables` are graded, and still hold what is too weak to report. `serious` has those that are medium or more."""
-    parts = [_acts(detections, table) for table in serious.values() if len(table) and _is_of_machines(table)]
+    parts = [_acts(detections, view, table) for view, table in serious.items() if len(table) and _is_of_machines(table)]
     if not parts:
         return tables
     trouble = Trouble(scene, detections, pl.concat(parts))
@@ -65,7 +65,18 @@ def _ends(table: pl.DataFrame) -> list[pl.Expr]:
     return [pl.col("source").cast(pl.String), destination.cast(pl.String).alias("destination")]
 
 
-def _acts(detections: Sequence[Detection], table: pl.DataFrame) -> pl.DataFrame:
+def _moment(detections: Sequence[Detection], view: BaseView) -> pl.Expr:
+    """Calls to ever more places are one channel. Something is always near one of them, so only its start counts."""
+    starts = (
+        pl.when(pl.col("kind") == place).then(each.began).min().over("kind", *fold.key)
+        for place, each in enumerate(detections)
+        for fold in each.folds
+        if each.view == view and each.stage == "control" and fold.ongoing and fold.where is True
+    )
+    return pl.coalesce(*starts, _FIRST)
+
+
+def _acts(detections: Sequence[Detection], view: BaseView, table: pl.DataFrame) -> pl.DataFrame:
     scans = [place for place, each in enumerate(detections) if each.view in (SCANNERS, SWEEPERS)]
     return table.filter(_SEVERITY >= MEDIUM, ~pl.col("expected"), ~of_kind(detections, "prelude")).select(
         *_ends(table),
@@ -75,6 +86,7 @@ def _acts(detections: Sequence[Detection], table: pl.DataFrame) -> pl.DataFrame:
         acts=(of_kind(detections, "stage") == "action") & ~pl.col("kind").is_in(scans),
         cause_at="first",
         cause_until="last",
+        moment=_moment(detections, view),
         weight=((pl.col("score") * _IMPACT - SERIOUS_FROM) / (STEPS[-1] - SERIOUS_FROM)).clip(0, 1).cast(pl.Float64),
     )
 
@@ -116,7 +128,7 @@ class Trouble:
         rows = rows.filter(pl.col("entered") | (pl.col("weight") > 0)).drop_nulls("cause_on")
         spell = (pl.col("cause_at") // (MINUTE * MICROSECONDS)).alias("spell")
         rows = rows.group_by("cause_on", "cause", "acts", "entered", spell).agg(
-            pl.min("cause_at"), pl.max("cause_until", "severity", "weight")
+            pl.min("cause_at", "moment"), pl.max("cause_until", "severity", "weight")
         )
         rows = rows.with_columns(self._machine(rows, "cause_on", "cause_at"))
         return rows.sort("cause_at", "cause", "cause_on")
@@ -124,11 +136,12 @@ class Trouble:
     @cached_property
     def _with_origins(self) -> pl.DataFrame:
         """An act in a remote session is also an act of the machine that the session came from."""
-        rows = self.machines.filter(pl.col("weight") > 0)
+        rows = self.machines.filter(pl.col("weight") > 0).with_columns(cause_at="moment", sequel=pl.lit(NEAR))
+        rows = rows.sort("cause_at", maintain_order=True)
         origins = self._sessions.origins(rows["machine"], rows["cause_at"])
-        return pl.concat([rows, rows.with_columns(machine=origins).drop_nulls("machine")]).sort(
-            "cause_at", maintain_order=True
-        )
+        way = pl.when(pl.col("machine") == origins).then("sequel").otherwise(pl.lit(IN_SESSION))
+        remote = rows.with_columns(machine=origins, sequel=way).drop_nulls("machine")
+        return pl.concat([rows, remote]).sort("cause_at", maintain_order=True)
 
     @cached_property
     def _controllers(self) -> pl.DataFrame:
@@ -179,7 +192,7 @@ class Trouble:
             for least in (MEDIUM, HIGH)
         )
         strength = pl.col("weight") * (1 - ramp(_GAP.abs(), *AT_ONCE)) * _watched(pl.col("host_first"))
-        return met.with_columns(sequel=pl.lit(NEAR), sequel_points=WEAK * strength)
+        return met.with_columns(sequel_points=WEAK * strength)
 
     def _onward(self, slight: pl.DataFrame) -> pl.DataFrame:
         moves, causes = self._fresh(slight.filter("moves")), self.machines
@@ -207,14 +220,20 @@ def _met(rows: pl.DataFrame, causes: pl.DataFrame, strategy: Literal["nearest", 
     return met.drop_nulls("cause")
 
 
-def reasons_from_sequels(found: pl.DataFrame, mask: Mask) -> Iterator[tuple[int, Reason]]:
+def reasons_from_sequels(
+    found: pl.DataFrame, order: pl.DataFrame, detections: Sequence[Detection], mask: Mask
+) -> Iterator[tuple[int, Reason]]:
     """Each with its finding's rank. A finding that is as strong without this does not mention it."""
     if "sequel" not in found:
         return
     leads = found.sort("score", "sequel", "cause_at", descending=True).unique("rank", keep="first").drop_nulls("sequel")
-    rows = leads.select("rank", "sequel", "cause", "cause_on", _GAP, "sequel_points")
-    for rank, way, cause, place, gap, added in rows.iter_rows():
+    starts = set(order.select(of_kind(detections, "name"), "began").iter_rows())
+    rows = leads.select("rank", "sequel", "cause", "cause_on", "cause_at", _GAP, "sequel_points")
+    for rank, way, cause, place, moment, gap, added in rows.iter_rows():
         other, place = f"a more serious finding ({kind_in_words(cause)})", mask.peer(place)
         when = f"{units.duration(abs(gap))} {'before' if gap < 0 else 'after'}"
+        # The gap is to one of that finding's behaviours, which need not be its first.
+        when += " a part of" * ((cause, moment) not in starts)
         text = f"{place} is also in {other}" if way == CONTROLLER else f"it began {when} {other} about {place}"
+        text += ", which had a logon from this source" * (way == IN_SESSION)
         yield rank, Reason("sequel", round(gap), 0, text, round(added, 4))

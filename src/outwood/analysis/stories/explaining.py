@@ -41,7 +41,7 @@ def explain(
     """Those of the `shown` findings whose behaviours are `found` in one view. `steps` are by story."""
     zone = behaviours.scene.settings.timezone if model.view.digests[0].events.local_time else "UTC"
     facts = behaviours.facts(found)
-    leads = {lead["finding"]: (lead, reasons) for lead, reasons in _leads(found, model, detections)}
+    leads = {finding: (lead, reasons) for finding, lead, reasons in _leads(found, model, detections, mask)}
     site = SiteWording(behaviours.scene.site.network.knowledge, mask)
     labels = site.labels({key: (fact["source"] + fact["address"], fact["first"]) for key, fact in facts.items()})
     for row in shown.filter(pl.col("finding").is_in(list(leads))).iter_rows(named=True):
@@ -56,11 +56,8 @@ def explain(
             names |= dict.fromkeys(set(fact["address"]) - set(fact["domain"]), fact["domain"][0])
         for listed in ("source", "destination", "address", "domain", "via"):
             fact[listed] = [mask.peer(each) for each in fact[listed]]
-        for end in ("source", "destination"):
-            lead[end] = mask.peer(lead.get(end) or "")
-        fact["user"], lead["user"] = [mask("user", each) for each in fact["user"]], mask("user", lead.get("user") or "")
-        lead |= {name: lead[name] and mask("text", lead[name]) for name in _free_text(kind.view, found)}
         apart = kind.also_answered(found.filter(finding=row["finding"])) if kind.also_answered else []
+        fact["user"] = [mask("user", each) for each in fact["user"]]
         words = Wording(
             who=_some(fact["source"], fact["source_count"], "host")
             if fact["source"]
@@ -146,6 +143,14 @@ def story_name(row: dict[str, Any], mask: Mask) -> str | None:
     return row["story"] and (mask("user", row["story"]) if row["of_account"] else mask.peer(row["story"]))
 
 
+def _masked(free_text: list[str], mask: Mask, kind: Detection, lead: dict[str, Any]) -> dict[str, Any]:
+    """A behaviour's row, as its title and its reasons may quote it."""
+    parties = {end: mask.peer(lead.get(end) or "") for end in ("source", "destination")}
+    logged = (name for name in free_text if lead[name] and lead[name] not in kind.own_words.get(name, ()))
+    texts = {name: mask("text", lead[name]) for name in logged}
+    return lead | parties | texts | {"user": mask("user", lead.get("user") or "")}
+
+
 def _free_text(view: BaseView, found: pl.DataFrame) -> list[str]:
     """A declared view may keep any field of a log, and a title may quote it."""
     text = found.select(pl.col(pl.String, pl.Categorical)).columns if isinstance(view, View) else []
@@ -195,8 +200,8 @@ def _ports(services: list[str], total: int) -> str:
 
 
 def _leads(
-    behaviours: pl.DataFrame, model: Model, detections: Sequence[Detection]
-) -> Iterator[tuple[dict[str, Any], list[Reason]]]:
+    behaviours: pl.DataFrame, model: Model, detections: Sequence[Detection], mask: Mask
+) -> Iterator[tuple[str, dict[str, Any], list[Reason]]]:
     """Each finding's strongest behaviour, and the reasons for its score."""
     peaks = (
         busiest_days(model.view.key[0], behaviours.unique([*model.view.key, "finding"]), "finding")
@@ -221,4 +226,5 @@ def _leads(
         may_lead=holds(lambda kind: kind.leads),
     )
     leads = counted.sort("was_let_in", "got_in", "may_lead", "score", "count", "own", descending=True)
-    return with_reasons(leads.unique("finding", keep="first"), model, detections)
+    shown = partial(_masked, _free_text(model.view, behaviours), mask)
+    return with_reasons(leads.unique("finding", keep="first"), model, detections, shown)

@@ -1,6 +1,6 @@
 """Why a behaviour scored as it did: the features that raised it, and those that lowered it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import polars as pl
@@ -21,13 +21,17 @@ DETECTORS_PART = 0.4
 
 
 def with_reasons(
-    leads: pl.DataFrame, model: Model, detections: Sequence[Detection]
-) -> Iterator[tuple[dict[str, Any], list[Reason]]]:
+    leads: pl.DataFrame,
+    model: Model,
+    detections: Sequence[Detection],
+    shown: Callable[[Detection, dict[str, Any]], dict[str, Any]],
+) -> Iterator[tuple[str, dict[str, Any], list[Reason]]]:
+    """Each after its `finding`. `shown` gives a behaviour's row as it may be quoted."""
     for (kind,), rows in leads.partition_by("kind", as_dict=True).items():
         detection = detections[kind]
         parts, left = detection.weighed.parts(rows), detection.weighed.shares_left(rows)
         credits = model.credits(model.matrix(rows)).clip(0)
-        for place, lead in enumerate(rows.iter_rows(named=True)):
+        for place, lead in enumerate(shown(detection, row) for row in rows.iter_rows(named=True)):
             own = {feature: float(points[place]) for feature, points in parts.items() if points[place] > 0}
             seen = {
                 feature: float(credit)
@@ -36,6 +40,7 @@ def with_reasons(
             }
             kept = {feature: float(share[place]) for feature, share in left.items()}
             yield (
+                rows["finding"][place],
                 lead,
                 [*_raising(detection, lead, own, seen, model), *_corroboration(lead), *_lowering(lead, kept, model)],
             )

@@ -208,6 +208,7 @@ VISITS = View(
 
 # Sessions
 
+WAYS_IN = ("ssh", logon.DESKTOP)
 FIRST_SESSION = fact(
     "first_session",
     ~RECURRING * (1 - ramp(pl.col("hours"), 2, 6)),
@@ -236,7 +237,7 @@ SESSIONS = View(
     (*PAIR, "user"),
     (FIRST_SESSION, BUILT_IN, JUMP_HOST, SERVER, context.IS_NEW),
     events=LOGON,
-    where=pl.col("success") & pl.col("method").is_in(["ssh", logon.DESKTOP]) & pl.col("user").is_not_null(),
+    where=pl.col("success") & pl.col("method").is_in(WAYS_IN) & pl.col("user").is_not_null(),
     totals={"way": pl.min("method")},
     among_own=_from_inside,
 )

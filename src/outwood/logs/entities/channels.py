@@ -11,6 +11,7 @@ TOR, MINING = "Tor", "Mining"
 DOMAIN, PORT, RANDOM_NAME, CERTIFICATE = "domain", "port", "random name", "certificate"
 
 _PRODUCTS = tomllib.loads(files("outwood.logs.entities").joinpath("channels.toml").read_text("utf-8"))
+PRODUCTS = tuple(_PRODUCTS)
 PORTS: dict[int, str] = {port: name for name, each in _PRODUCTS.items() for port in each.get("ports", ())}
 _DOMAINS = {domain: name for name, each in _PRODUCTS.items() for domain in each["domains"]}
 _UNDER = rf"(?:^|\.)({'|'.join(map(re.escape, _DOMAINS))})$"
