@@ -189,6 +189,15 @@ def test_a_copy_takes_its_year_from_the_logs_beside_it_or_says_which_it_took(tmp
     assert years(tmp_path) == ([2025], [])
 
 
+def test_a_watch_takes_the_year_from_logs_in_other_subfolders(tmp_path):
+    row = {"ts": START.timestamp(), "id.orig_h": "10.0.0.1", "id.resp_h": "10.0.0.2", "id.resp_p": 22, "proto": "tcp"}
+    for name, text in (("web1/auth.log", classic("Mar 11")), ("zeek/conn.log", json.dumps(row) + "\n")):
+        (path := tmp_path / "logs" / name).parent.mkdir(parents=True)
+        saved(path, text, MAY)
+    told = run_watch(tmp_path / "logs", tmp_path / "found.jsonl", None)
+    assert "Stopped after" in told and "no year" not in told
+
+
 @pytest.mark.slow
 def test_a_watch_counts_a_failure_once_though_its_lines_come_apart(tmp_path):
     log, output, job, said = tmp_path / "auth.log", tmp_path / "found.jsonl", Job([], Settings()), []

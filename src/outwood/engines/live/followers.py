@@ -24,6 +24,7 @@ from outwood.logs.formats.failures import FAILURES, as_input_error
 from outwood.logs.formats.files import BLOCK_SIZE, HEAD_SIZE, LONGEST_LINE, LogFile, SkippedFile, find_files
 from outwood.logs.mapping.source import Source
 from outwood.logs.reading.reader import Reader
+from outwood.logs.sources.linux.years import MOST_SIBLINGS
 from outwood.logs.sources.zeek.log_names import reading_order
 
 # How long a cursor outlives its file, which may come back compressed.
@@ -68,6 +69,11 @@ class Follower:
     def _finished(self) -> bool:
         return self.once
 
+    def _note_watched(self, files: list[LogFile]) -> None:
+        """Lines with no year take it from some of the other logs, as in a hunt."""
+        logs = [file for file in files if not isinstance(file, SkippedFile)]
+        self.reader.watched = logs[:: len(logs) // MOST_SIBLINGS + 1]
+
 
 class Visit(NamedTuple):
     signature: tuple[int, ...] = ()
@@ -93,6 +99,7 @@ class FileFollower(Follower):
             files = [*self._rotated(folder, files, cursors), *files]
         else:
             files.sort(key=lambda file: reading_order(file.name))
+            self._note_watched(files)
         known, now = self._visits, time.time()
         self._visits = {file.path: known[file.path] for file in files if file.path in known}
         for file in files:

@@ -154,8 +154,9 @@ class SparkFollower(Follower):
         progress.pending += sorted(new, key=lambda path: (reading_order(path), path))
 
     def _queue_changed(self, progress: Checkpoint) -> Iterator[Step]:
-        sizes = {}
-        for file in find_files([self._folder]):
+        sizes, files = {}, find_files([self._folder])
+        self._note_watched(files)
+        for file in files:
             if not isinstance(file, SkippedFile):
                 sizes[file.name] = file.size
             elif file.trouble:

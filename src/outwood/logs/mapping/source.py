@@ -59,6 +59,7 @@ class Reading:
     """Holds every source and its vocabulary, for a source whose rows wrap another's text."""
     hunted: Sequence[LogFile] = ()
     """All the files of the hunt. A watch has no such list."""
+    watched: Sequence[LogFile] = ()
     earlier: dict[str, pl.DataFrame] = field(default_factory=dict)
 
     def with_earlier(self, name: str, facts: pl.DataFrame, key: Sequence[str]) -> pl.DataFrame:

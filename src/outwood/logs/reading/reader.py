@@ -51,6 +51,8 @@ class Reader:
     """Further columns to keep as text, with their spellings."""
     inventory: Inventory = field(default_factory=Inventory)
     hunted: Sequence[LogFile] = ()
+    watched: Sequence[LogFile] = ()
+    """The files that a watched folder held at the last look."""
     keeps_going: bool = False
     """A damaged log is entered in the inventory, and raises no error."""
     keeps_originals: bool = False
@@ -135,7 +137,7 @@ class Reader:
     def reading(self, source: Source, file: LogFile, name: str = "") -> Reading:
         whole_file = partial(column_again, file, self.vocabulary(source), source.time)
         clock = Clock(name or file.name, self.settings.date_order, whole_file=whole_file, home=self.settings.timezone)
-        return Reading(file, self.settings, Tally(clock.name), clock, self.recogniser, self.hunted)
+        return Reading(file, self.settings, Tally(clock.name), clock, self.recogniser, self.hunted, self.watched)
 
     def parts_of(
         self,

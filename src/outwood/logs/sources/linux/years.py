@@ -113,8 +113,8 @@ def _other_dates(rows: pl.DataFrame, reading: Reading) -> Iterator[list[date]]:
     yield _dates(rows["stamp"].filter(~rows["stamp"].str.contains(_DAY)).head(1))
     named = re.findall(NAMED_DATE, reading.file.plain_name)
     yield [_on(int(year), (int(month), int(day or 15))) for year, month, day in named]
-    # A watch has no list of files, so it looks in the folder. A pipe could not be read again.
-    others = reading.hunted or files_beside(reading.file)
+    # A watch of one file looks in its folder. A pipe could not be read again.
+    others = reading.hunted or reading.watched or files_beside(reading.file)
     siblings = [each for each in others if each != reading.file and each.path and not each.pipe]
     yield [
         each
