@@ -3,6 +3,7 @@
 Needs the peers: pip install '.[peers]'
 """
 
+import copy
 import sys
 import time
 import tracemalloc
@@ -31,7 +32,7 @@ def race(title, runs, rounds=5):
             best[name] = min(best[name], time.perf_counter() - start)
     print(title)
     for name, seconds in best.items():
-        print(f"  {name:18}{seconds:9.4f} s {seconds / next(iter(best.values())):7.1f} x", flush=True)
+        print(f"  {name:20}{seconds:9.4f} s {seconds / next(iter(best.values())):7.1f} x", flush=True)
 
 
 def ours(kind, **options):
@@ -59,6 +60,10 @@ def forest():
     for title, forests in (("one column a cut", axis), ("full extension", full)):
         race(f"Fit, {title}", {name: lambda each=each: each.fit(rows) for name, each in forests.items()}, rounds=9)
         scorers = {name: each.predict if name == "isotree" else each.score_samples for name, each in forests.items()}
+        # A forest lays its trees out anew for its first large table, and keeps that. A copy starts without.
+        first = next(iter(forests.values()))
+        fresh = [copy.deepcopy(first) for _ in range(3)]
+        scorers["outwood, first call"] = lambda rows, fresh=fresh: fresh.pop().score_samples(rows)
         # scikit-learn scores on several threads only when told to in this way.
         with parallel_config("threading", n_jobs=THREADS):
             race(

@@ -1,4 +1,4 @@
-"""What a hunt costs when there is little to read: python benchmarks/small_hunts.py ARCHIVE"""
+"""What a hunt costs when there is little to read: python benchmarks/small_hunts.py ARCHIVE CAPTURE"""
 
 import os
 import sys
@@ -32,7 +32,11 @@ def show(costs: dict, pairs: dict[str, str]) -> None:
 with tempfile.TemporaryDirectory() as name:
     archive, folder, hunt = Path(sys.argv[1]), Path(name), [*OUTWOOD, "hunt"]
     write_copies(archive, 200, small := folder / "conn.log")
-    commands = {"importing polars": python("import polars"), "200 rows": [*hunt, small]}
+    commands = {
+        "importing polars": python("import polars"),
+        "200 rows": [*hunt, small],
+        "a capture": [*hunt, sys.argv[2]],
+    }
     commands |= {
         f"{files:,} files": [*hunt, write_tiny(archive, files, folder / str(files))] for files in (2000, 20_000)
     }
@@ -44,5 +48,6 @@ with tempfile.TemporaryDirectory() as name:
 
     os.environ["NUMBA_CACHE_DIR"] = str(folder / "empty")
     costs["a first run"] = run([*hunt, small])
+    show(costs, {"a capture": "importing polars"})
     show(costs, {"200 rows": "importing polars", "a first run": "200 rows", "2,000 files": "200 rows"})
     show(costs, {"20,000 files": "2,000 files", "with --report": "the demo"})

@@ -7,7 +7,11 @@ from outwood.analysis import detections
 from outwood.logs import sources
 from outwood.outliers.algorithms import precompiling
 
-for name in ("pytest", "filelock", "outwood.cli.main", "outwood.engines.hunting", "outwood.outputs.terminal"):
+COMMON = (
+    "cli.main", "engines.hunting", "engines.live.watching", "outputs.terminal", "outputs.html.hunt", "outputs.records",
+    "review.pivot.index", "analysis.ranking.rule_drafts",
+)  # fmt: skip
+for name in ("pytest", "filelock", *(f"outwood.{each}" for each in COMMON)):
     import_module(name)
 for package in (detections, sources):
     for module in iter_modules(package.__path__, f"{package.__name__}."):

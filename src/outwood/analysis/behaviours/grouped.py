@@ -19,7 +19,7 @@ from outwood.analysis.behaviours.site import Network
 from outwood.analysis.behaviours.table import Behaviours
 from outwood.analysis.behaviours.view import BUCKET_SECONDS, ROUTES, SUMMARIES, BaseView, Digest, Scene
 from outwood.common.hashing import tie_breaker
-from outwood.common.large_tables import by_pieces, has_twin, lean
+from outwood.common.large_tables import FEW_ROWS, by_pieces, has_twin, lean
 from outwood.common.shards import ROWS, Shards, Tables
 from outwood.common.units import MICROSECONDS
 from outwood.errors import InputError
@@ -186,6 +186,8 @@ class View(BaseView):
         key = [*(name for name in self._read if name not in (*amounts, *masks)), "bucket"]
         totals = [pl.sum("count", *amounts), pl.col(masks).bitwise_or(), pl.min("first"), pl.max("last")]
         totals += [pl.col("seconds").explode().unique()] * self.timed
+        if len(parts) <= FEW_ROWS:
+            return merged(parts, key, totals)
         # Many rows have no twin, and grouping them would be wasted work.
         twinned = has_twin(parts.select(key).hash_rows())
         alone = parts.filter(~twinned).with_columns(pl.col(amounts).fill_null(0))
