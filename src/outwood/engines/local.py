@@ -13,6 +13,7 @@ from outwood.engines.counts import EventCounts
 from outwood.engines.job import Job
 from outwood.engines.result import KeptEvents, SpooledEvents
 from outwood.engines.spool import Spool, SpooledShards
+from outwood.logs.entities import world
 from outwood.logs.events.kind import Events
 from outwood.logs.reading.many_files import read_logs
 from outwood.logs.reading.reader import Reader
@@ -28,6 +29,9 @@ def summarise_here(job: Job, reader: Reader, scene: Scene, counts: EventCounts) 
     """Gives the scene its summaries. `reader` and `counts` record what was read."""
     assembler, unjudged, periods = Assembler(counts), Assembler(EventCounts()), job.periods()
     for file, part in prefetched(read_logs(reader, job.logs)):
+        # Labels bring the names of peers.
+        if part.events is None and len(part.rows):
+            world.load_ahead()
         is_judged = not (job.every_event and part.events and part.events.whole not in reader.wanted)
         (assembler if is_judged else unjudged).add(file, in_period(part, periods))
     kept = summarise(job, assembler.events(periods), scene, counts)

@@ -4,6 +4,7 @@ Popularity is a prior. It gives no cover to a tenant of a cloud or a CDN, whose 
 apart, and little on a site that attackers are known to borrow.
 """
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -53,6 +54,12 @@ def _famous_domains() -> pl.Series:
     return registered(_entries(*FAMOUS_DOMAINS)).drop_nulls().unique()
 
 
+@cache
+def load_ahead() -> Future[object]:
+    """The long lists take a quarter of a second, which another core can spend while the logs are read."""
+    return ThreadPoolExecutor(1).submit(lambda: (_list("tranco"), _famous_domains()))
+
+
 def _under(name: pl.Expr, *lists: str) -> pl.Expr:
     parents = (name.str.extract(rf"((?:[^.]+\.){{{dots}}}[^.]+)$") for dots in range(1, 5))
     return pl.any_horizontal(
@@ -84,6 +91,7 @@ def of_names(names: pl.Series) -> pl.DataFrame:
         return table.select("name", fame=pl.lit(0, pl.Float32), dynamic=False, **looks)
 
     under = partial(_under, name)
+    load_ahead().result()
     # The smaller side is the one to hash.
     million = _list("tranco")
     listed = million.filter(million.is_in(table["domain"].implode()))
