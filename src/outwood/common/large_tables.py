@@ -1,6 +1,7 @@
 """Steps on millions of rows, where polars' plain way takes several times the time or the memory."""
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -106,6 +107,13 @@ class Groups:
         places = pl.Series(np.flatnonzero(sizes[sizes > 0] > 1), dtype=pl.UInt32)
         changed = side_by_side(lambda each: table[each.name].filter(is_first).scatter(places, each), added)
         return table.select(key).filter(is_first).hstack(list(changed))
+
+
+def on_all_cores(table: pl.DataFrame, *columns: pl.Expr, **named: Any) -> pl.DataFrame:
+    """`table.with_columns`, for slow work on text. Unless it streams, polars gives each column only one core."""
+    if len(table) <= FEW_ROWS:
+        return table.with_columns(*columns, **named)
+    return table.lazy().with_columns(*columns, **named).collect(engine="streaming")
 
 
 def by_distinct(table: pl.DataFrame, **values: pl.Expr) -> pl.DataFrame:

@@ -60,8 +60,8 @@ def read_block(block: Block, shape: Shape, vocabulary: Vocabulary) -> Batch:
 
 def _object_keys(records: pl.Series) -> set[str]:
     """The keys that hold an object in any record. A pattern that is tied to the end of a text is the quickest."""
-    before_braces = records.str.split("{", inclusive=True).explode().str.extract(OBJECT_KEY, 0)
-    return set(before_braces.unique().str.extract(r'"(.*)"').drop_nulls())
+    keys = pl.col("text").str.split("{", inclusive=True).explode().str.extract(OBJECT_KEY, 0).unique()
+    return set(records.to_frame().lazy().select(keys).collect().to_series().str.extract(r'"(.*)"').drop_nulls())
 
 
 @lru_cache(maxsize=16)

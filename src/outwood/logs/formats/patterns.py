@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from outwood.common.large_tables import on_all_cores
 from outwood.logs.formats import syslog
 from outwood.logs.formats.batches import LINE, Batch, Lines, numbered_lines
 from outwood.logs.formats.files import Block
@@ -66,7 +67,7 @@ def read_lines(blocks: Iterable[Block], form: Lines) -> Iterator[Batch]:
 
 def split_lines(lines: pl.DataFrame, form: Lines) -> Batch:
     """The first pattern that fits a line splits it. A line that has the mark and fits none is a row with no values."""
-    rest = lines.with_columns(is_marked(_TEXT, form).alias(OWN))
+    rest = on_all_cores(lines, is_marked(_TEXT, form).alias(OWN))
     foreign = ~pl.when(~pl.col(OWN)).then(_TEXT).str.contains(syslog.START).fill_null(True)
     bad = rest.select(foreign | (pl.col(OWN) & (_TEXT.str.len_bytes() > LONGEST))).to_series()
     malformed, rest, parts = rest[LINE].filter(bad), rest.filter(~bad), []
@@ -77,8 +78,8 @@ def split_lines(lines: pl.DataFrame, form: Lines) -> Batch:
         whole = f"^{header}(?:{pattern})"
         # Where the only pattern is the mark too, it has been tried already.
         tried = not form.mark and len(form.patterns) == 1
-        fits = rest[OWN] if tried else rest.select(pl.col(OWN) & _TEXT.str.contains(whole)).to_series()
-        parts.append(rest.filter(fits).with_columns(_TEXT.str.extract_groups(whole).struct.unnest()))
+        fits = rest[OWN] if tried else on_all_cores(rest, pl.col(OWN) & _TEXT.str.contains(whole))[OWN]
+        parts.append(on_all_cores(rest.filter(fits), _TEXT.str.extract_groups(whole).struct.unnest()))
         rest = rest.filter(~fits)
     # Such a line is damaged if it begins as one that is wanted.
     damaged = pl.col(OWN) & (is_marked(_TEXT, form._replace(mark=form.wanted)) if form.wanted else pl.lit(True))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from outwood.common.large_tables import on_all_cores
 from outwood.logs.formats.batches import LINE, Batch, numbered_lines
 from outwood.logs.formats.files import Block
 
@@ -44,7 +45,8 @@ def read_syslog(blocks: Iterable[Block]) -> Iterator[Batch]:
         lines = numbered_lines(block.text, block.first_line).filter(~text.str.starts_with(CONTINUED))
         lines = lines.with_columns(text.str.strip_chars(" \t\0\ufeff"))
         rows = lines.filter(text != "", ~text.str.starts_with("-- ")).collect()
-        tagged, numbered = (rows["text"].str.extract_groups(form).struct.rename_fields(COLUMNS) for form in FORMS)
+        split = (text.str.extract_groups(form).struct.rename_fields(COLUMNS) for form in FORMS)
+        tagged, numbered = (on_all_cores(rows, each)["text"] for each in split)
         rows = rows.with_columns(tagged.struct[name].fill_null(numbered.struct[name]) for name in COLUMNS)
         unread = rows["stamp"].is_null() & ~rows["text"].str.contains(rf"^(?:<[0-9]+>)?(?:{_STAMP}) [^ ]+ ")
         again = pl.col("stamp").is_not_null() & pl.col("program").is_null()

@@ -8,6 +8,7 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
+from outwood.common.large_tables import on_all_cores
 from outwood.common.units import DAY, MICROSECONDS
 from outwood.errors import InputError
 from outwood.logs.formats.values import ValueType, decimal, trimmed
@@ -129,7 +130,8 @@ class Clock:
             )
 
     def _read_words(self, text: pl.Series) -> pl.Series:
-        parts = text.str.replace(APACHE_DATE, "$1 ").str.extract_groups(PARTS).struct.unnest()
+        split = pl.col("text").str.replace(APACHE_DATE, "$1 ").str.extract_groups(PARTS)
+        parts = on_all_cores(text.to_frame("text"), split).unnest("text")
         hour, minute, hours, minutes = (
             pl.col(name).cast(pl.Int64, strict=False) for name in ("hour", "minute", "hours", "minutes")
         )

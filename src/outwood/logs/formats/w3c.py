@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import polars as pl
 
+from outwood.common.large_tables import on_all_cores
 from outwood.logs.formats.batches import LINE, Batch, Vocabulary, numbered_lines
 from outwood.logs.formats.files import Block
 from outwood.logs.formats.patterns import TEXT
@@ -33,7 +34,7 @@ def read_w3c(blocks: Iterable[Block], vocabulary: Vocabulary) -> Iterator[Batch]
 def _batch(rows: pl.DataFrame, header: list[str], vocabulary: Vocabulary) -> Batch:
     text, cells = pl.col("text"), pl.col("cells")
     # Proxies quote what has spaces. IIS never does, and there a stray quote in a request must not hide the line.
-    rows, whole = rows.with_columns(cells=text.str.extract_all(r"[^ \t]+")), cells.list.len() == len(header)
+    rows, whole = on_all_cores(rows, cells=text.str.extract_all(r"[^ \t]+")), cells.list.len() == len(header)
     if not rows.select(whole.all()).item():
         quoted = pl.when(~whole).then(text).str.extract_all(r'"(?:[^"]|"")*"|[^ \t]+')
         rows = rows.with_columns(cells=pl.coalesce(quoted, cells))

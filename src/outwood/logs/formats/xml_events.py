@@ -14,6 +14,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 import numpy as np
 import polars as pl
 
+from outwood.common.large_tables import on_all_cores
 from outwood.errors import InputError
 from outwood.logs.formats.batches import LINE, Batch, Vocabulary, faulty
 from outwood.logs.formats.files import Block, Unparsed
@@ -93,13 +94,13 @@ def _filled_in(events: pl.DataFrame, parse: Parse) -> pl.DataFrame:
     """Leaves out the events that only a parser can read, and the damaged."""
     escaped = _TEXT.str.count_matches("|".join(each for each in ESCAPES if each[0] == "&"))
     is_plain = ~_TEXT.str.contains(f"<[!?]|{BLANK}") & (_TEXT.str.count_matches("&", literal=True) == escaped)
-    events = events.filter(is_plain).with_columns(form=_TEXT.str.replace_all(VALUE, BLANK))
+    events = on_all_cores(events.filter(is_plain), form=_TEXT.str.replace_all(VALUE, BLANK))
     firsts = events.unique("form").select("form", "text")
     forms = _parsed(firsts.with_columns(pl.Series("text", map(_blanked, firsts["text"]), pl.String)), parse)
     columns = forms.columns[1:]
     # A `>` in an attribute was taken for the end of its tag.
     forms = forms.filter(~pl.any_horizontal(False, pl.col(columns).str.contains(f"(?s).{BLANK}").fill_null(False)))
-    rows = events.join(forms, on="form").with_columns(values=_TEXT.str.extract_all(VALUE))
+    rows = on_all_cores(events.join(forms, on="form"), values=_TEXT.str.extract_all(VALUE))
 
     def value(column: str) -> pl.Expr:
         blank = pl.when(pl.col(column).str.starts_with(BLANK)).then(column).str.slice(1).cast(pl.Int64)

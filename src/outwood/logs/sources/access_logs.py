@@ -8,7 +8,7 @@ from functools import partial
 
 import polars as pl
 
-from outwood.common.large_tables import by_distinct
+from outwood.common.large_tables import by_distinct, on_all_cores
 from outwood.logs.entities.networks import ON_LINK, PRIVATE, within
 from outwood.logs.events.flow import FLOW
 from outwood.logs.events.kind import TIME
@@ -84,7 +84,8 @@ def _requests(rows: pl.DataFrame, reading: Reading, only_proxies: bool = False) 
     asks = (tunnel | _URL.str.contains(_ORIGIN)).fill_null(False)
     passed_on = asks & (pl.lit(own) | only_proxies | ((asks.mean() > 0.5) & (pl.len() >= FEWEST_TELLING)))
     rows, passed_on, writer = rows.with_columns(passed_on=passed_on), pl.col("passed_on"), writer_of(reading)
-    return rows.with_columns(
+    return on_all_cores(
+        rows,
         client=pl.coalesce(pl.when(pl.lit(own), ~passed_on).then("forwarded"), "client"),
         url=pl.when(passed_on).then(_URL).otherwise(_URL.str.replace(_ORIGIN, "")),
         site=first((~passed_on, pl.col("site")), (tunnel, _URL), (True, _URL.str.extract(_ORIGIN))),

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from outwood.common.large_tables import on_all_cores
 from outwood.logs.events.alert import ALERT
 from outwood.logs.formats.batches import Lines
 from outwood.logs.mapping.fields import first
@@ -30,7 +31,7 @@ _ALERT: Fields = {
 
 def _prepared(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
     # A value may have spaces, but its equals signs are escaped.
-    pairs = rows.with_columns(pl.col("pairs").str.replace_all(r" +([A-Za-z0-9_.]+=)", "\n$1"))
+    pairs = on_all_cores(rows, pl.col("pairs").str.replace_all(r" +([A-Za-z0-9_.]+=)", "\n$1"))
     rows = untranslated(pairs.with_columns(values_of(pairs["pairs"], **_KEYS)))
     # By the standard, `in` is from the source to the destination. These two have it the other way.
     turned = (pl.col("vendor") == "Fortinet") | (

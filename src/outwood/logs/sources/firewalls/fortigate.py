@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from outwood.common.large_tables import on_all_cores
 from outwood.logs.events.dns import DNS
 from outwood.logs.events.web import WEB
 from outwood.logs.formats.batches import Lines
@@ -27,7 +28,7 @@ INTERIM = "00020"
 
 
 def _prepared(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
-    pairs = rows.with_columns(pl.col("pairs").str.extract_all(_PAIR).list.join("\n"))
+    pairs = on_all_cores(rows, pl.col("pairs").str.extract_all(_PAIR).list.join("\n"))
     action, interim = pl.col("action"), pl.col("logid").str.ends_with(INTERIM).fill_null(False)
     pairs = pairs.with_columns(values_of(pairs["pairs"], **_KEYS))
     of_utm = pairs.select(pl.when(type="utm").then("pairs"))

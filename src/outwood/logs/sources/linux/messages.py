@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from outwood.common.large_tables import Groups
+from outwood.common.large_tables import Groups, on_all_cores
 from outwood.errors import InputError
 from outwood.logs.formats.batches import LINE
 from outwood.logs.formats.files import HEAD_SIZE, Block, as_lines, opened
@@ -73,11 +73,13 @@ def with_meanings(rows: pl.DataFrame, reading: Reading) -> pl.DataFrame:
 def _events(rows: pl.DataFrame) -> pl.DataFrame:
     # The journal keeps the line break that ends some messages.
     rows = rows.with_columns(pl.col("program").str.replace(r"^.*/", ""), pl.col("message").str.strip_chars_end())
-    found, message = [], pl.col("message")
+    found, message, named = [], pl.col("message"), rows["program"].unique()
     for what, (programs, pattern) in LINES.items():
-        lines = rows.filter(pl.col("program").str.contains(f"^(?:{programs}|{UNIT})$"), message.str.contains(pattern))
+        own = named.filter(named.str.contains(f"^(?:{programs}|{UNIT})$"))
+        lines = rows.select("place", "host", "pid", message).filter(rows["program"].is_in(own.implode()))
+        lines = lines.filter(message.str.contains(pattern))
         groups = message.str.extract_groups(pattern).struct.unnest()
-        found.append(lines.select("place", "host", "pid", groups, what=pl.lit(what)))
+        found.append(on_all_cores(lines, groups, what=pl.lit(what)).drop("message"))
     return pl.concat(found, how="diagonal").sort("place")
 
 
