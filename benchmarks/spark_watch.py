@@ -15,7 +15,8 @@ atexit.register(lambda: print(re.findall(r"VmHWM:\\s*(\\d+)", pathlib.Path("/pro
 main()
 """
 
-for rows in (2_000_000, 6_000_000):
+# The window is full by the first of these.
+for rows in (4_000_000, 8_000_000):
     with tempfile.TemporaryDirectory() as folder:
         (logs := Path(folder, "logs")).mkdir()
         run([sys.executable, Path(__file__).with_name("zeek_copies.py"), sys.argv[1], rows, logs / "conn.log"])
