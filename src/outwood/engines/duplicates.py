@@ -173,6 +173,12 @@ def copies(keys: pl.DataFrame, settled: int = 0) -> pl.Series:
     return marks.scatter(pl.concat([shared["row"].filter(again), echoes, restated]).sort(), True)
 
 
+def outdone(keys: pl.DataFrame) -> pl.Series:
+    """The `identity` of each second-hand connection without sizes, of which there is a fuller row."""
+    rows = keys[_retold(keys.with_row_index("row").filter(has_twin(keys["socket"])), settled=0)]
+    return rows.filter(size=0)["identity"]
+
+
 def _retold(keys: pl.DataFrame, settled: int) -> pl.Series:
     """A firewall's rows of the connections that a sensor logged, or that it logged again itself, with their sizes.
 

@@ -1,6 +1,6 @@
 """Events that are not yet summarised: those that wait for their labels, and those that are still open."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import polars as pl
 
@@ -8,7 +8,7 @@ from outwood.common.units import MICROSECONDS
 from outwood.engines.live.eviction import ends_of, stays
 from outwood.engines.live.state_table import StateTable, copied
 from outwood.logs.events.enrichment import LABELS, labelled, one_each
-from outwood.logs.events.kind import SOCKET, Events
+from outwood.logs.events.kind import SECOND_HAND_UID, SOCKET, Events
 
 MOST_OPEN = 50_000
 # A label is written when its connection begins, so labels wait long. A connection waits only for a file that is late.
@@ -36,6 +36,15 @@ class EventQueue:
         same = [name for name in SOCKET if name in rows and name != "ts"]
         rows = rows.sort(self._seconds, *amounts).unique(same, keep="last").sort("ts", "uid")
         self.open.rows = copied(rows.filter(stays(rows, MOST_OPEN, ends_of(rows, "uid"), need=self._seconds)))
+
+    def withdraw(self, is_replaced: Callable[[pl.DataFrame], pl.Series]) -> pl.DataFrame:
+        """Takes back those of the second-hand rows that are replaced. What is already summarised has to stay."""
+        rows = self.unlabelled.extended(*self.fresh)
+        second_hand = rows["uid"].str.starts_with(SECOND_HAND_UID).fill_null(False)
+        gone = second_hand.clone().scatter(second_hand.arg_true(), is_replaced(rows.filter(second_hand)))
+        waited, kept = int((~gone).head(len(self.unlabelled.rows)).sum()), rows.filter(~gone)
+        self.unlabelled.rows, self.fresh = kept.head(waited), [kept.slice(waited)]
+        return rows.filter(gone)
 
     def take_outside(self, since: int, until: int) -> pl.DataFrame:
         """Gives up waiting for the labels of those that lie outside this period."""

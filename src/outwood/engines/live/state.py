@@ -9,11 +9,12 @@ import polars.selectors as cs
 
 from outwood.analysis.behaviours.view import Scene, Summaries
 from outwood.analysis.ranking.pipeline import Ranking
+from outwood.common.hashing import stable_hash
 from outwood.common.large_tables import slices
 from outwood.common.storage.bundle import Tables
 from outwood.common.threads import side_by_side
 from outwood.engines.counts import own_times
-from outwood.engines.duplicates import KEYS, copies, keys_of
+from outwood.engines.duplicates import KEYS, copies, keys_of, outdone
 from outwood.engines.job import Job
 from outwood.engines.live.checkpoint import Clock
 from outwood.engines.live.eviction import ENDS, stays, thinned
@@ -23,6 +24,7 @@ from outwood.engines.live.state_table import StateTable, as_text
 from outwood.engines.live.window import Thinner, Window
 from outwood.logs.entities.background import TABLES, Background
 from outwood.logs.events.enrichment import about
+from outwood.logs.events.flow import FLOW
 from outwood.logs.events.kind import Events
 from outwood.logs.reading.reader import Part
 
@@ -47,12 +49,27 @@ class RecentKeys(StateTable):
         self.earlier = StateTable(EARLIER + self.name, KEYS.to_frame().select("identity"), ["identity"])
         """Those that a state of format 2 held, by polars' hash. They serve until newer ones fill the room."""
 
+    def _near(self, keys: pl.DataFrame) -> pl.DataFrame:
+        return self.rows.filter(pl.col("group").is_in(keys["group"].unique().implode()))
+
+    def give_way_to(self, keys: pl.DataFrame) -> pl.Series:
+        """Forgets the connections without sizes that these rows tell in full, and returns the `identity` of each.
+
+        A host logs a connection as it begins, and so always before a sensor does.
+        """
+        unsized = self.rows["second_hand"] & (self.rows["size"] == 0)
+        if not unsized.any():
+            return keys["identity"].clear()
+        lesser = outdone(pl.concat([self._near(keys), keys]))
+        self.rows = self.rows.filter(~(unsized & self.rows["identity"].is_in(lesser.implode())).fill_null(False))
+        return lesser
+
     def copies_among(self, part: Part, keys: pl.DataFrame) -> pl.Series:
         if part.still_open:
             # A connection's closed row may have been read before its open one.
             marks = keys["identity"].is_in(self.rows["identity"].implode())
         else:
-            known = self.rows.filter(pl.col("group").is_in(keys["group"].unique().implode()))
+            known = self._near(keys)
             marks = copies(pl.concat([known, keys]), settled=len(known)).slice(len(known))
             self.rows = pl.concat([self.rows, keys], rechunk=self.rows.n_chunks() >= MOST_CHUNKS).tail(MOST_SEEN)
         if len(self.rows) >= MOST_SEEN:
@@ -107,10 +124,13 @@ class WatchState:
         self.background.absorb(parsed.inventory.background)
         self.pending.fresh_labels += parsed.labels
         taken, copied, new = Counter[Events](), Counter[Events](), defaultdict(list)
+        replaced = []
         for part, keys in parsed.parts:
             events = part.events
             assert events
             seen = self.seen.get(events.name) or self.seen.setdefault(events.name, RecentKeys(events.name))
+            if events == FLOW and not part.still_open and len(lesser := seen.give_way_to(keys)):
+                replaced.append(lesser)
             known = seen.copies_among(part, keys)
             copied[events] += 0 if part.still_open else int(known.sum())
             new[events, part.still_open].append(part.rows.filter(~known))
@@ -126,6 +146,10 @@ class WatchState:
                 taken[events] += len(own_times(events, rows))
                 for window in self._windows_of(events):
                     window.note(rows["ts"], still_open)
+        if replaced:
+            withdrawn = self.pending.queues[FLOW].withdraw(partial(_is_among, pl.concat(replaced)))
+            taken[FLOW] -= len(own_times(FLOW, withdrawn))
+            copied[FLOW] += len(withdrawn)
         if self.pending.fresh_rows > MOST_UNSUMMARISED:
             self._release()
         return taken, copied
@@ -205,6 +229,10 @@ class WatchState:
                 need = pl.col(key).replace_strict(counts[key], counts["len"], default=0) / pl.len().over(key)
                 table = table.filter(stays(table, most, [key], need))
             self.background.parts[name] = [table.tail(most)]
+
+
+def _is_among(identities: pl.Series, connections: pl.DataFrame) -> pl.Series:
+    return keys_of(Part(FLOW, connections), 0, stable_hash)["identity"].is_in(identities.implode())
 
 
 def _keys_in_findings(ranking: Ranking | None, window: Window) -> list[pl.DataFrame]:
