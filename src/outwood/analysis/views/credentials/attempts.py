@@ -111,16 +111,16 @@ def _among_own(table: pl.DataFrame, network: Network) -> pl.DataFrame:
     # A machine's own user comes back again and again, but so does an intruder who has found a password.
     intruder = outsider | ((first_in >= start) & (end - start <= SHORT_SPRAY))
     worked = worked.fill_null(False) / pl.when(intruder).then(1).otherwise(pl.col("hours_in").clip(1) ** 2)
-    entrants = (worked > 0).sum().over("source")
-    crowded = ramp(entrants, 3, 12) * ramp(entrants / tried.sum().over("source").clip(1), 0.3, 1)
+    entrants, kept_out = (worked > 0).sum().over("source"), tried.sum().over("source")
+    crowded = ramp(entrants, 3, 12) * ramp(entrants / kept_out.clip(1), 0.3, 1)
     # The evidence of a spray is its source's. Every account in it shares that, or the finding would lack some of them.
     in_spray = tried | (pl.col("haste") > 1) | _LET_IN_AMONG_THEM
     best = (pl.col("worked") * _LET_IN_AMONG_THEM).max().over("source")
     return table.with_columns(
         haste=haste,
         in_burst=_AT_ONCE.sum().over("source", _FIRST_WRONG // (MINUTE * MICROSECONDS)) * (_AT_ONCE > 0),
-        kept_out=tried.sum().over("source"),
-        refused=pl.max_horizontal(tried.sum().over("source"), haste.max().over("source")),
+        kept_out=kept_out,
+        refused=pl.max_horizontal(kept_out, haste.max().over("source")),
         # Where many accounts come and go, none of them stands out by being let in.
         worked=worked * (1 - crowded),
         unknown=unknown.sum().over("source") * unknown,
